@@ -23,7 +23,7 @@ def load_cases(run: "str | PathLike[str]") -> "DataFrame":
 
     from pandas import DataFrame
 
-    from bench.report.rows import case_rows
     from bench.store.reader import read_summary
+    from bench.views.sweep.rows import case_rows
 
     return DataFrame(case_rows(read_summary(Path(run))))

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from tests.product import Product
-from tests.timeline import stories
-from tests.timeline.files import kineto_text, write_nsys
+from tests.trace import stories
+from tests.trace.files import kineto_text, write_nsys
 
 FOLDER = Path(__file__).parent
 SWEEP = {

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 import bench
 from bench.analysis.diagnosis.conclude import conclude
 from bench.analysis.idle import time_lost
-from bench.config.case import NAMED_ALGORITHMS, Layout
-from bench.config.load import load_plan
 from bench.gpu.ticks import find_tick_ns
+from bench.importers.load import load_plan
+from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.summary import Status
+from bench.runner.crew import Crew
+from bench.runner.messages import Probe, Probed
 from bench.store.diagnosis import read_diagnosis
-from bench.store.format import Status
 from bench.store.reader import read_summary
-from bench.sweep.crew import Crew
-from bench.sweep.messages import Probe, Probed
-from bench.timeline.names import shorten
+from bench.trace.names import shorten
 from tests.cli.in_process import bench as command
 from tests.gpu_check.cases import case_of
 from tests.product import ROOT, TIMEOUT_NS

@@ -5,9 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bench.cli.app import app
-from bench.timeline.readers.detect import read_trace
+from bench.readers.detect import read_trace
 from samples import generate
-from tests.timeline.program import explained
+from tests.trace.program import explained
 
 SUMMARIES = [generate.FOLDER / f"simulated-{label}.json" for label in generate.SWEEPS]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
-from bench.config.case import Algorithm
+from bench.model.case import Algorithm
 
 _Times = dict[Entry, Estimate]
 

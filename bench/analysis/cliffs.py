@@ -8,7 +8,7 @@ import numpy as np
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.groups import Group
-from bench.config.case import Algorithm
+from bench.model.case import Algorithm
 
 ALIKE = 1.25  # two shapes are alike if each size is within this factor, or differs by one
 STEEP = 1.5  # times slower than the difference in work explains

@@ -6,7 +6,7 @@ from enum import Enum
 
 from bench.analysis.choice import fastest
 from bench.analysis.groups import Entry, Group, Setting, partition
-from bench.config.case import Algorithm, Cache, Embedding, StepKind
+from bench.model.case import Algorithm, Cache, Embedding, StepKind
 
 
 class Variant(Enum):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bench.analysis.choice import fastest
 from bench.analysis.groups import Group, partition
 from bench.analysis.idle import Bound
-from bench.config.case import Algorithm, Cache
+from bench.model.case import Algorithm, Cache
 
 
 @dataclass(frozen=True)

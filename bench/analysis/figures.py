@@ -2,7 +2,7 @@
 
 from bench.analysis.estimate import Estimate, estimate
 from bench.analysis.ticks import errors_in_ticks, tick_ns
-from bench.store.format import CaseRecord, Pass
+from bench.model.summary import CaseRecord, Pass
 
 
 def samples(record: CaseRecord, field: str) -> list[float]:

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.idle import TimeLost, time_lost
-from bench.config.case import Algorithm, Cache, Embedding
-from bench.config.geometry import Geometry
-from bench.store.format import CaseRecord, Resolved, Status
+from bench.model.case import Algorithm, Cache, Embedding
+from bench.model.geometry import Geometry
+from bench.model.summary import CaseRecord, Resolved, Status
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

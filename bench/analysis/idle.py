@@ -5,8 +5,8 @@ from enum import Enum
 
 from bench.analysis.estimate import estimate
 from bench.analysis.figures import gpu_mhz, mean
-from bench.config.case import Cache
-from bench.store.format import CaseRecord, Pass
+from bench.model.case import Cache
+from bench.model.summary import CaseRecord, Pass
 
 # Shares of the free-running iteration.
 SMALLEST_LOSS = 0.02

@@ -6,8 +6,8 @@ from enum import Enum
 from bench.analysis.figures import gpu_mhz, step_times_ns
 from bench.analysis.groups import Entry
 from bench.analysis.idle import CLOCK_TOLERANCE
-from bench.config.case import CONVOLUTIONS
-from bench.store.format import CaseRecord, Pass
+from bench.model.case import CONVOLUTIONS
+from bench.model.summary import CaseRecord, Pass
 
 
 class Part(str, Enum):

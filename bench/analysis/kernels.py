@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bench.config.case import CONVOLUTIONS
-from bench.store.format import TracedKernel, TraceRecord
-from bench.timeline.analysis import Analysis, analyse
-from bench.timeline.columns import Ints, Mask, groups
-from bench.timeline.model import Timeline
-from bench.timeline.names import helper_role, shorten
-from bench.timeline.steps import step_calls, traced_pace_ns
+from bench.model.case import CONVOLUTIONS
+from bench.model.columns import Ints, Mask, groups
+from bench.model.summary import TracedKernel, TraceRecord
+from bench.model.timeline import Timeline
+from bench.trace.analysis import Analysis, analyse
+from bench.trace.names import helper_role, shorten
+from bench.trace.steps import step_calls, traced_pace_ns
 
 
 def trace_findings(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.choice import fastest, workspace_to_give
 from bench.analysis.groups import Entry, Group, partition
-from bench.config.case import Algorithm
+from bench.model.case import Algorithm
 
 
 @dataclass(frozen=True)

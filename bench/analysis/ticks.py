@@ -5,8 +5,8 @@ Repeats can agree closely and still be off together, so this sets a floor on the
 
 from math import sqrt
 
-from bench.config.case import Cache
-from bench.store.format import CaseRecord, Pass, PassRecord
+from bench.model.case import Cache
+from bench.model.summary import CaseRecord, Pass, PassRecord
 
 # Standard deviations, in ticks. One interval reads either of two neighbouring multiples of the
 # tick. A median or a percentile stays on one of them, however many launches there are.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.figures import gpu_mhz
 from bench.analysis.groups import Entry, Group, partition
-from bench.store.format import Pass
+from bench.model.summary import Pass
 
 _CLOCKS_AGREE = 0.03
 _DISTURBING = 0.02

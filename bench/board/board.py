@@ -14,7 +14,7 @@ from bench.board.sensors import Sensors, Snapshot
 from bench.board.sysfs import read_text
 from bench.board.tegra import TegraSensors
 from bench.board.variables import relevant_variables
-from bench.store.format import BoardReading
+from bench.model.summary import BoardReading
 
 Entry = str | float | bool | list[str] | None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.board.processes import DISPLAY_SERVERS
 from bench.board.variables import launch_blocking, logging_variables
-from bench.store.format import BoardReading, CaseRecord
+from bench.model.summary import BoardReading, CaseRecord
 
 Environment = Mapping[str, Any]
 

@@ -3,6 +3,12 @@
 import re
 from collections.abc import Mapping
 
+# The supervisor sets this for its workers.
+NVTX_VARIABLE = "_BENCH_NVTX"
+
+# The supervisor sets this to the file that a worker must load, where a run measures several.
+CUDNN_VARIABLE = "_BENCH_CUDNN"
+
 _RELEVANT = re.compile(r"(CUDA|CUDNN|CUBLAS|CUBLASLT)_\w+|NVIDIA_TF32_OVERRIDE|LD_PRELOAD")
 _SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY")
 

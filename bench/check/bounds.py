@@ -7,10 +7,10 @@ both sides: honest rounding stays well inside the bounds, and real faults fall o
 from dataclasses import dataclass
 from math import hypot, log, sqrt
 
-from bench.config.case import Algorithm
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType, MathType, Precision
-from bench.store.format import Resolved
+from bench.model.case import Algorithm
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType, MathType, Precision
+from bench.model.summary import Resolved
 
 # RMS relative error of one rounding to nearest: 0.43 of the worst case.
 _ROUNDING = {DataType.FP32: 0.43 / 2**24, DataType.FP16: 0.43 / 2**11, DataType.BF16: 0.43 / 2**8}

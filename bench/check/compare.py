@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.bounds import error_bounds
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType, Precision
-from bench.store.format import OutputError, Resolved
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType, Precision
+from bench.model.summary import OutputError, Resolved
 
 _CHUNK_ELEMENTS = 1 << 16
 # This many non-zero reference values cannot all be small by chance.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from bench.check.operands import make_bias, output_scale
 from bench.check.quantised import LEAST, MOST
-from bench.config.case import Case, StepKind
-from bench.config.precision import DataType
+from bench.model.case import Case, StepKind
+from bench.model.precision import DataType
 
 Values = NDArray[np.float64]
 Indices = NDArray[np.int64]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.quantised import LEAST, MOST, quantisation
-from bench.config.case import Layout
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType
+from bench.model.case import Layout
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType
 
 Floats = NDArray[np.float32]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import floor, log2, sqrt
 
-from bench.config.geometry import Geometry
+from bench.model.geometry import Geometry
 
 LEAST, MOST = -128, 127
 

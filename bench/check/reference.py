@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bench.check.operands import Operands
 from bench.check.tiles import Tile, covering_tiles, grouped_shape, spread_tiles
-from bench.config.geometry import Geometry
+from bench.model.geometry import Geometry
 
 _WHOLE_SAMPLE_ELEMENTS = 1 << 14  # an output this small is its own sample
 _TILE_BUDGET_ELEMENTS = 1 << 22  # 32 MiB of float64

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.config.geometry import Geometry
+from bench.model.geometry import Geometry
 
 _SAMPLE_TILES = 128
 _SAMPLE_CHANNELS = 8

@@ -13,7 +13,7 @@ from bench.errors import InputError
 if TYPE_CHECKING:
     from bench.analysis.comparison.accepted import Acceptance
     from bench.analysis.comparison.result import Comparison, Verdict
-    from bench.store.format import Summary
+    from bench.model.summary import Summary
 
 _STDOUT = "-"
 
@@ -76,7 +76,7 @@ def compare(
         before, after, interleaved = _sides(old, new)
         comparison = compare_runs(before, after, policy, interleaved=interleaved)
         if html:
-            from bench.report.pages.comparison import comparison_page
+            from bench.views.compare.page import comparison_page
 
             save_page(html, comparison_page(comparison))
         _show(comparison, markdown, junit, json)
@@ -87,7 +87,7 @@ def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool]:
     """The two runs, and whether their processes were interleaved."""
     from bench.analysis.comparison.machine import refuse_simulated_with_real
     from bench.cli.sources import open_source
-    from bench.config.faults import printable
+    from bench.text import printable
 
     first = open_source(old)
     if new is None:
@@ -130,7 +130,7 @@ def _verdicts(fail_on: str) -> frozenset["Verdict"]:
 
 def _read_accepted(path: Path) -> list["Acceptance"]:
     from bench.analysis.comparison.accepted import parse_accepted
-    from bench.config.faults import printable
+    from bench.text import printable
 
     name = printable(str(path))
     try:
@@ -146,11 +146,11 @@ def _read_accepted(path: Path) -> list["Acceptance"]:
 def _show(comparison: "Comparison", markdown: str | None, junit: str | None, json: bool) -> None:
     import msgspec
 
-    from bench.report.comparison.data import comparison_data
-    from bench.report.comparison.junit import render_junit
-    from bench.report.comparison.page import comparison_document
-    from bench.report.markdown import render_markdown
-    from bench.report.terminal import print_document
+    from bench.render.markdown import render_markdown
+    from bench.render.terminal import print_document
+    from bench.views.compare.data import comparison_data
+    from bench.views.compare.document import comparison_document
+    from bench.views.compare.junit import render_junit
 
     if markdown is not None:
         _write(markdown, render_markdown(comparison_document(comparison, full_ids=True)).encode())

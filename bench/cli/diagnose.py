@@ -15,8 +15,8 @@ from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.store.diagnosis import Diagnosis
-    from bench.store.format import CaseRecord, Summary
+    from bench.model.diagnosis import Diagnosis
+    from bench.model.summary import CaseRecord, Summary
 
 
 def diagnose(
@@ -36,15 +36,15 @@ def diagnose(
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Find by experiment why the GPU idles in a few cases, and what removes it."""
-    from bench.diagnose.stages import DiagnosisStages
-    from bench.report.diagnosis import diagnosis_files
-    from bench.report.files import render_files
-    from bench.store.format import FAULTS, Status
+    from bench.model.summary import FAULTS, Status
+    from bench.runner.cudnns import find_copies, on_each
+    from bench.runner.diagnose.stages import DiagnosisStages
+    from bench.runner.progress import say
+    from bench.runner.sweep.run import Labels, run_sweep
     from bench.store.naming import new_run_folder
     from bench.store.writer import RunWriter
-    from bench.sweep.cudnns import find_copies, on_each
-    from bench.sweep.progress import say
-    from bench.sweep.run import Labels, run_sweep
+    from bench.views.diagnose.document import diagnosis_files
+    from bench.views.sweep.files import render_files
 
     check_outputs([html], [Path(config)])
     plan = read_plan(config, only, overrides, dim)
@@ -73,7 +73,7 @@ def diagnose(
 
 def report_diagnosis(run: Path, only: Sequence[str], json: bool, html: Path | None) -> None:
     """Shows a saved diagnosis, or those of its cases that the patterns pick."""
-    from bench.config.select import select
+    from bench.selection import select
     from bench.store.diagnosis import DIAGNOSIS, read_diagnosis
     from bench.store.reader import run_folder
 
@@ -99,9 +99,9 @@ def _measured_rows(config: str) -> list["CaseRecord"]:
 
 
 def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None) -> None:
-    from bench.report.diagnosis import print_diagnosis
-    from bench.report.pages.run import run_page
     from bench.store.diagnosis import encode_diagnosis
+    from bench.views.diagnose.document import print_diagnosis
+    from bench.views.sweep.page.run import run_page
 
     if json:
         sys.stdout.buffer.write(encode_diagnosis(diagnosis))

@@ -11,9 +11,10 @@ def doctor(
     """Check the compiler, CUDA, cuDNN and the board, and print the fix for each fault."""
     import msgspec
 
-    from bench.doctor.checkup import checkup_document, examine
     from bench.errors import MachineError
-    from bench.report.terminal import print_document
+    from bench.render.terminal import print_document
+    from bench.runner.doctor.checkup import examine
+    from bench.views.doctor import checkup_document
 
     checkup = examine()
     if json:

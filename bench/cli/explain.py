@@ -55,17 +55,17 @@ def explain(
     """Say why the GPU was idle in a trace or a run. Needs no GPU."""
     import msgspec
 
-    from bench.report.explain import explain_document
-    from bench.report.explain_csv import gaps_csv
-    from bench.report.markdown import render_markdown
-    from bench.report.perfetto import perfetto_json
-    from bench.report.terminal import print_document
-    from bench.report.trace_glance import trace_glance
-    from bench.timeline import explain as conclusions
-    from bench.timeline.analysis import EVERYTHING, analyse
-    from bench.timeline.readers.detect import read_trace
-    from bench.timeline.scope import Scope
-    from bench.timeline.totals import Totals
+    from bench.readers.detect import read_trace
+    from bench.render.markdown import render_markdown
+    from bench.render.terminal import print_document
+    from bench.trace import explain as conclusions
+    from bench.trace.analysis import EVERYTHING, analyse
+    from bench.trace.scope import Scope
+    from bench.trace.totals import Totals
+    from bench.views.explain.document import explain_document
+    from bench.views.explain.gaps_csv import gaps_csv
+    from bench.views.explain.glance import trace_glance
+    from bench.views.explain.perfetto import perfetto_json
 
     scope = Scope(range_name, _time_ns("--from", start), _time_ns("--to", end), skip_warmup)
     if scope.from_ns is not None and scope.to_ns is not None and scope.from_ns >= scope.to_ns:
@@ -93,7 +93,7 @@ def explain(
     if markdown:
         write_output(markdown, render_markdown(explain_document(explanation, name, top)).encode())
     if html:
-        from bench.report.pages.trace import trace_page
+        from bench.views.explain.page import trace_page
 
         save_page(html, trace_page(explanation, analysis, name))
     if json:

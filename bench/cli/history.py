@@ -54,10 +54,10 @@ def history(
     from bench.analysis.history.boards import build_history
     from bench.cli.sources import collector_paused
     from bench.cli.thresholds import parse_thresholds
-    from bench.report.history.data import history_data
-    from bench.report.history.page import history_document
-    from bench.report.history.wording import warnings
-    from bench.report.terminal import print_document
+    from bench.render.terminal import print_document
+    from bench.views.history.data import history_data
+    from bench.views.history.document import history_document
+    from bench.views.history.wording import warnings
 
     thresholds = parse_thresholds(threshold or ())
     check_outputs([html], map(Path, runs))
@@ -67,7 +67,7 @@ def history(
         if export is not None:
             _export(found, export)
         if html:
-            from bench.report.pages.history import history_page
+            from bench.views.history.page import history_page
 
             save_page(html, history_page(found))
         if json:
@@ -80,14 +80,14 @@ def history(
 
 
 def _say(text: str) -> None:
-    from bench.report.literal import printable
+    from bench.text import printable
 
     print(printable(text), file=sys.stderr)
 
 
 def _open(argument: str) -> Iterator["Run"]:
     """One run, or a folder's runs by name. Its other JSON files are passed over with a warning."""
-    from bench.store.reader import SUMMARY
+    from bench.model.summary import SUMMARY
 
     folder = Path(argument)
     if not os.path.isdir(folder) or os.path.exists(folder / SUMMARY):
@@ -131,7 +131,7 @@ def _copies(argument: str, name: str) -> Iterator["Run"]:
 
 
 def _of_boards(runs: list["Run"], names: Sequence[str]) -> list["Run"]:
-    from bench.config.faults import printable, quote, suggest
+    from bench.text import printable, quote, suggest
 
     boards = dict.fromkeys(run.board for run in runs)
     for name in names:
@@ -143,7 +143,7 @@ def _of_boards(runs: list["Run"], names: Sequence[str]) -> list["Run"]:
 
 
 def _export(found: "History", folder: Path) -> None:
-    from bench.report.history.export import exported_files
+    from bench.views.history.export import exported_files
 
     for name, data in exported_files(found):
         write_output(folder / name, data, make_folder=True)

@@ -9,11 +9,11 @@ import typer
 
 from bench.cli.output import write_output
 from bench.errors import InputError
-from bench.report.literal import printable
+from bench.text import printable
 
 if TYPE_CHECKING:
-    from bench.store.diagnosis import Diagnosis
-    from bench.store.format import Summary
+    from bench.model.diagnosis import Diagnosis
+    from bench.model.summary import Summary
 
 _PAGE_START = b"<!doctype html"
 
@@ -26,7 +26,7 @@ def save_page(path: Path, page: bytes) -> None:
 
 def save_run_page(folder: Path, run: "Summary | Diagnosis") -> Path | None:
     """Writes a run's own page. The run is already saved, so any failure here is only a warning."""
-    from bench.report.pages.run import RUN_PAGE, run_page
+    from bench.views.sweep.page.run import RUN_PAGE, run_page
 
     path = folder / RUN_PAGE
     try:
@@ -43,7 +43,7 @@ def save_run_page(folder: Path, run: "Summary | Diagnosis") -> Path | None:
 
 def rebuild_run_page(folder: Path, run: "Summary | Diagnosis") -> None:
     """Writes a run's page again, unless lost raw data would make it poorer than the one there."""
-    from bench.report.pages.run import RUN_PAGE, first_damage
+    from bench.views.sweep.page.run import RUN_PAGE, first_damage
 
     path = folder / RUN_PAGE
     if os.path.isfile(path) and os.path.getsize(path) and (damage := first_damage(folder, run)):

@@ -28,9 +28,9 @@ def import_layers(
       CUDNN_LOGINFO_DBG=1 CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log
     """
     from bench.cli.output import write_output
-    from bench.config.importers.config_text import config_text, remarks, tally
-    from bench.config.importers.source import read_inventory
-    from bench.report.literal import printable
+    from bench.importers.config_text import config_text, remarks, tally
+    from bench.importers.source import read_inventory
+    from bench.text import printable
 
     inventory = read_inventory(file, dim or ())
     data = config_text(inventory, file.name).encode()

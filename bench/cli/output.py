@@ -13,8 +13,8 @@ from pathlib import Path
 
 from bench import sudo
 from bench.errors import InputError, MachineError
-from bench.report.literal import printable
 from bench.store.atomic import write_atomic
+from bench.text import printable
 
 _HEAD_BYTES = 1 << 16
 _MACHINE_AT_FAULT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)

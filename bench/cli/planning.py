@@ -37,9 +37,9 @@ def read_plan(
     config: str, only: list[str] | None, overrides: list[str] | None, dim: list[str] | None
 ) -> "Plan":
     """Loads the plan, and says on stderr what an import or `--set` has to remark."""
-    from bench.config.load import load_plan
-    from bench.report.literal import printable
-    from bench.sweep.progress import say
+    from bench.importers.load import load_plan
+    from bench.runner.progress import say
+    from bench.text import printable
 
     plan = load_plan(config, only or (), overrides or (), dim or ())
     for note in plan.notes:

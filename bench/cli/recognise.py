@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from bench.config.encoding import decode
-from bench.config.importers import signatures
-from bench.config.load import looks_like_config
-from bench.store.reader import JOURNAL, SUMMARY
+from bench.files import decode
+from bench.importers import signatures
+from bench.importers.load import looks_like_config
+from bench.model.summary import SUMMARY
+from bench.store.reader import JOURNAL
 
 _RUN_FILES = (SUMMARY, JOURNAL, "summary.md", "summary.csv", "diagnosis.json", "diagnosis.md")
 # How bench's own outputs begin, where they would otherwise pass for a trace or a table of shapes.
@@ -44,8 +45,8 @@ def valuable_content(path: Path, head: bytes) -> str | None:
 
 
 def _valuable_table(text: str) -> str | None:
-    from bench.config.importers import log_records, shape_table
-    from bench.timeline.readers.detect import is_text_trace
+    from bench.importers import log_records, shape_table
+    from bench.readers.detect import is_text_trace
 
     if log_records.is_log(text):
         return "a cuDNN log"

@@ -11,7 +11,7 @@ from bench.cli.html import HtmlOption, rebuild_run_page, save_page
 from bench.cli.output import check_outputs, write_output
 
 if TYPE_CHECKING:
-    from bench.store.format import Summary
+    from bench.model.summary import Summary
 
 
 def report(
@@ -46,10 +46,11 @@ def report(
     """
     import msgspec
 
-    from bench.config.select import select
-    from bench.report.sweep import print_sweep
+    from bench.model.summary import SUMMARY
+    from bench.selection import select
     from bench.store.diagnosis import diagnosis_file
-    from bench.store.reader import SUMMARY, read_summary, run_folder
+    from bench.store.reader import read_summary, run_folder
+    from bench.views.sweep.document import print_sweep
 
     check_outputs([html], [run])
     as_code = choices is not None or reproducer is not None
@@ -71,7 +72,7 @@ def report(
         _rewrite_files(run, summary)
         rebuild_run_page(run, summary)
     if html:
-        from bench.report.pages.sweep import sweep_page
+        from bench.views.sweep.page.page import sweep_page
 
         save_page(html, sweep_page(summary, folder))
     if as_code:
@@ -90,8 +91,8 @@ def report(
 
 def _rewrite_files(folder: Path, summary: "Summary") -> None:
     from bench.errors import BenchError
-    from bench.report.files import render_files
-    from bench.report.literal import printable
+    from bench.text import printable
+    from bench.views.sweep.files import render_files
 
     for name, data in render_files(summary).items():
         try:

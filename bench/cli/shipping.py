@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 
 from bench.cli.output import write_output
+from bench.config.rerun import case_of
 from bench.errors import InputError
-from bench.report.literal import printable
-from bench.report.numbers import counted
-from bench.report.shipping.choices import JSON_START, choices_json, choices_of
-from bench.report.shipping.header import HEADER_START, choices_header
-from bench.report.shipping.recorded_case import recorded_case
-from bench.report.shipping.reproducer import build_command, reproducer_source
-from bench.store.format import Summary
+from bench.model.summary import Summary
+from bench.render.numbers import counted
+from bench.text import printable
+from bench.views.shipping.choices import JSON_START, choices_json, choices_of
+from bench.views.shipping.header import HEADER_START, choices_header
+from bench.views.shipping.recorded_case import one_case, recorded_case
+from bench.views.shipping.reproducer import Reproducer, build_command, reproducer_source
 
 _FORMATS = {
     ".json": (choices_json, JSON_START),
@@ -39,9 +40,15 @@ def save_choices(summary: Summary, path: Path) -> None:
     )
 
 
+def reproducer_of(summary: Summary, pattern: str) -> Reproducer:
+    """Returns the one case that `--reproducer` picks, checked as a config would be."""
+    record = one_case(summary, pattern)
+    return recorded_case(summary, record, case_of(summary, record))
+
+
 def save_reproducer(summary: Summary, pattern: str) -> None:
     """Writes it to the working directory, under a name that its run and case decide."""
-    reproducer = recorded_case(summary, pattern)
+    reproducer = reproducer_of(summary, pattern)
     digest = hashlib.sha256(reproducer_source(reproducer, "").encode()).hexdigest()
     name = f"reproducer-{digest[:8]}.cpp"
     data = reproducer_source(reproducer, name).encode()

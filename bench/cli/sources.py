@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.analysis.comparison.matching import check_unique_ids
-from bench.config.faults import printable, quote
 from bench.errors import InputError
-from bench.store.format import Summary
-from bench.store.reader import SUMMARY, read_summary
-from bench.store.variants import split_by_cudnn
+from bench.model.records import split_by_cudnn
+from bench.model.summary import SUMMARY, Summary
+from bench.store.reader import read_summary
+from bench.text import printable, quote
 
 
 @dataclass(frozen=True)

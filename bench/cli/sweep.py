@@ -13,7 +13,7 @@ from bench.errors import InputError
 
 if TYPE_CHECKING:
     from bench.config.plan import Plan
-    from bench.store.format import Summary
+    from bench.model.summary import Summary
 
 _NOTHING_MEASURED = "empty"
 
@@ -49,7 +49,7 @@ def sweep(
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Run every case of a config and print comparison tables."""
-    from bench.sweep.cudnns import find_copies, on_each
+    from bench.runner.cudnns import find_copies, on_each
 
     failures = _failures(fail_on)
     plan = read_plan(config, only, overrides, dim)
@@ -59,10 +59,10 @@ def sweep(
         _print_plan(plan, json)
         return
 
-    from bench.report.files import render_files
+    from bench.runner.progress import say
+    from bench.runner.sweep.run import Labels, run_sweep
     from bench.store.writer import RunWriter
-    from bench.sweep.progress import say
-    from bench.sweep.run import Labels, run_sweep
+    from bench.views.sweep.files import render_files
 
     folder = out or _default_folder(config, plan, resume)
     with RunWriter(folder, render_files, resume=resume) as run:
@@ -85,8 +85,8 @@ def _text(argument: str | None) -> str | None:
 
 
 def _failures(fail_on: str) -> set[str]:
-    from bench.store.format import FAULTS
-    from bench.sweep.progress import say
+    from bench.model.summary import FAULTS
+    from bench.runner.progress import say
 
     known = [*(status.value for status in FAULTS), _NOTHING_MEASURED]
     words = set(fail_on.lower().replace(",", " ").split())
@@ -104,8 +104,9 @@ def _failures(fail_on: str) -> set[str]:
 
 
 def _default_folder(config: str, plan: "Plan", resume: bool) -> Path:
+    from bench.model.summary import SUMMARY
     from bench.store.naming import new_run_folder, unfinished_run
-    from bench.store.reader import SUMMARY, run_folder
+    from bench.store.reader import run_folder
 
     if not resume:
         return new_run_folder(plan.name)
@@ -119,7 +120,7 @@ def _print_plan(plan: "Plan", json: bool) -> None:
     import msgspec
 
     from bench.config.estimate import estimate
-    from bench.store.records import new_record
+    from bench.model.records import new_record
 
     records = [new_record(case) for case in plan.cases]
     time = estimate(plan.cases)
@@ -127,16 +128,16 @@ def _print_plan(plan: "Plan", json: bool) -> None:
         document = {"estimate_ns": time.likely_ns, "cases": records}
         sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
     else:
-        from bench.report.plan import print_plan
+        from bench.views.sweep.plan import print_plan
 
         print_plan(plan.name, records, time.likely_ns, time.most_ns)
 
 
 def _print_results(summary: "Summary", folder: Path, page: Path | None, json: bool) -> None:
-    from bench.report.numbers import counted
-    from bench.report.sweep import print_sweep
-    from bench.store.reader import SUMMARY
+    from bench.model.summary import SUMMARY
+    from bench.render.numbers import counted
     from bench.store.writer import encode_summary
+    from bench.views.sweep.document import print_sweep
 
     if json:
         sys.stdout.buffer.write(encode_summary(summary))
@@ -151,7 +152,7 @@ def _print_results(summary: "Summary", folder: Path, page: Path | None, json: bo
 
 
 def _exit_status(summary: "Summary", failures: set[str]) -> int:
-    from bench.store.format import Status
+    from bench.model.summary import Status
 
     outcomes = {record.status.value for record in summary.cases}
     if Status.OK.value not in outcomes:

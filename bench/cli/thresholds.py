@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bench.analysis.comparison.samples import JUDGED, Figure
-from bench.config.faults import quote, suggest
 from bench.errors import InputError
+from bench.text import quote, suggest
 
 LARGEST_PERCENT = 10_000
 

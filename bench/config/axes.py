@@ -6,7 +6,13 @@ from itertools import chain
 from math import prod
 
 from bench.config import vocabulary
-from bench.config.case import (
+from bench.config.environment import Variables, read_variables
+from bench.config.faults import Faults, Invalid
+from bench.config.nodes import Node, Table, text_of
+from bench.config.scalars import size_bytes, whole
+from bench.config.section import Section, from_text
+from bench.config.sequence import Steps, read_sequences
+from bench.model.case import (
     NAMED_ALGORITHMS,
     Algorithm,
     Cache,
@@ -17,13 +23,8 @@ from bench.config.case import (
     Workspace,
     WorkspaceRule,
 )
-from bench.config.environment import Variables, read_variables
-from bench.config.faults import Faults, Invalid, quote, suggest
-from bench.config.nodes import Node, Table, text_of
-from bench.config.precision import PRESETS, DataType, Precision
-from bench.config.scalars import size_bytes, whole
-from bench.config.section import Section, from_text
-from bench.config.sequence import Steps, read_sequences
+from bench.model.precision import PRESETS, DataType, Precision
+from bench.text import quote, suggest
 
 AXIS_KEYS = (
     "algorithms",

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 
 import yaml
 
-from bench.config.encoding import UNDECODABLE
-from bench.config.faults import Faults, printable, quote
+from bench.config.faults import Faults
 from bench.config.flow import rejoin_items, rejoin_pairs
 from bench.config.nodes import Entry, Items, Node, Scalar, Table
 from bench.config.section import key_name
+from bench.files import UNDECODABLE
+from bench.text import printable, quote
 from bench.units import format_bytes
 
 MAX_BYTES = 4 << 20

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 
-from bench.config.faults import Faults, Invalid, quote
+from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Entry, Node, Scalar, Table, text_of
 from bench.config.section import read_axis
+from bench.text import quote
 
 Environment = tuple[tuple[str, str], ...]
 Variables = Mapping[str, tuple[str, ...]]

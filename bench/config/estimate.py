@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from bench.config.case import Algorithm, Case, Layout, Sampling
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType
+from bench.model.case import Algorithm, Case, Layout, Sampling
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType
 
 PASSES = 5
 _WORKER_START_NS = 5 * 10**9

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from bench.config.axes import AXIS_KEYS, Axes, read_axes
-from bench.config.case import Case
 from bench.config.document import Document, parse
-from bench.config.faults import Faults, Invalid, closest, quote
+from bench.config.faults import Faults, Invalid
 from bench.config.layers import LAYER_KEYS, Layer, read_layer
 from bench.config.nodes import Entry, Table, as_json, items_of
 from bench.config.overrides import overridden, read_overrides, shadowed
@@ -13,6 +12,8 @@ from bench.config.plan import MAX_CASES, Plan
 from bench.config.sampling import SAMPLING_KEYS, SamplingChoice, read_sampling
 from bench.config.scalars import free_name
 from bench.config.section import Section, from_text, key_name
+from bench.model.case import Case
+from bench.text import closest, quote
 
 TOP_KEYS = ("name", "layers", "cudnn", *AXIS_KEYS, *SAMPLING_KEYS)
 _ADVICE = dict.fromkeys(LAYER_KEYS, "It belongs in a layer, under layers.") | {

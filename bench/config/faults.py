@@ -1,14 +1,13 @@
 """Collects what is wrong with a config, so that a person sees it all at once."""
 
-from collections.abc import Callable, Iterable
-from difflib import get_close_matches
+from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from bench.errors import InputError
+from bench.text import printable
 
 MAX_SHOWN = 100
 MAX_FAULTS = 1000
-_MAX_QUOTED = 60
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -69,27 +68,3 @@ class Faults:
         if len(found) > MAX_SHOWN:
             lines.append(f"More faults follow these {MAX_SHOWN}. Fix these, then run it again.")
         return InputError("\n".join(lines))
-
-
-def printable(text: str) -> str:
-    """Text with whatever a terminal would obey or hide spelt out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def quote(text: str) -> str:
-    """A user's text, fit for a message."""
-    return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
-
-
-def closest(text: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
-    """The choice that `text` may be a misspelling of."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    matches = get_close_matches(text[:_MAX_QUOTED].lower(), by_lower, n=1, cutoff=likeness)
-    return by_lower[matches[0]] if matches else None
-
-
-def suggest(text: str, choices: Iterable[str], aliases: Iterable[str] = ()) -> str:
-    """A sentence that offers the nearest choice, or else all of them."""
-    names = list(choices)
-    match = closest(text, [*aliases, *names])
-    return f"Did you mean {match}?" if match else f"Choose from {', '.join(names)}."

@@ -5,8 +5,9 @@ These functions say so, and put the value together again so that its pieces caus
 
 import re
 
-from bench.config.faults import Faults, quote
+from bench.config.faults import Faults
 from bench.config.nodes import Node, Scalar
+from bench.text import quote
 
 _PIECE = re.compile(r"[0-9]+\s*\)?|\)")
 _MAX_PIECES = 8

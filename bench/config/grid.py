@@ -8,10 +8,10 @@ from typing import Any
 
 from bench.config import shapes
 from bench.config.faults import Faults
-from bench.config.geometry import Geometry
 from bench.config.nodes import Node, Table, items_of
 from bench.config.section import Section
 from bench.config.shapes import Derived, ShapeFaults, TypedShape, build_geometry
+from bench.model.geometry import Geometry
 
 # In the order in which they nest: the last changes fastest.
 _READERS: dict[str, Callable[[Node], Hashable]] = {

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from bench.config.axes import AXIS_KEYS, Axes, read_axes
-from bench.config.case import Case, Embedding
 from bench.config.environment import environments
-from bench.config.faults import Faults, quote
-from bench.config.geometry import Geometry
+from bench.config.faults import Faults
 from bench.config.grid import SHAPE_KEYS, Grid, read_grids
 from bench.config.nodes import Table
 from bench.config.sampling import (
@@ -19,6 +17,9 @@ from bench.config.sampling import (
 )
 from bench.config.scalars import free_name, whole
 from bench.config.section import Section
+from bench.model.case import Case, Embedding
+from bench.model.geometry import Geometry
+from bench.text import quote
 from bench.units import format_shape
 
 LAYER_KEYS = ("name", *SHAPE_KEYS, "count", "grid", *AXIS_KEYS, *SAMPLING_KEYS)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bench.config.document import parse
-from bench.config.faults import Faults, printable, quote
+from bench.config.faults import Faults
 from bench.config.nodes import Entry, Items, Node, Scalar, Table
 from bench.config.section import key_name
 from bench.errors import InputError
+from bench.text import printable, quote
 
 # Both say how long to sample, so setting one removes the other.
 _RIVALS = {"duration": "iterations", "iterations": "duration"}

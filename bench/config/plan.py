@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bench.config.case import Case
+from bench.model.case import Case
 
 MAX_CASES = 100_000
 SYSTEM_CUDNN = "system"

@@ -6,23 +6,29 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, TypeVar
+
+import msgspec
 
 from bench.config import sampling
 from bench.config.axes import checked_precision, workspace
-from bench.config.case import Case, Embedding, Sampling, cudnn_suffix
 from bench.config.environment import MAX_VARIABLES, Environment, variable_name, variable_value
 from bench.config.expand import plan_from_yaml, sweep_name
-from bench.config.faults import Faults, Invalid, printable, quote
-from bench.config.geometry import Geometry
+from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Scalar
 from bench.config.plan import MAX_CASES, Plan
-from bench.config.precision import Precision
 from bench.config.scalars import free_name, whole
 from bench.config.sequence import Steps, checked_steps, step
 from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_sizes, sizes
 from bench.errors import InputError
-from bench.store.format import CaseRecord, Summary
+from bench.files import decode
+from bench.model.case import Case, Embedding, Sampling, cudnn_suffix
+from bench.model.geometry import Geometry
+from bench.model.precision import Precision
+from bench.model.summary import CaseRecord, Summary
+from bench.store.reader import decode_summary, read_summary
+from bench.text import printable, quote
 from bench.units import format_shape
 
 T = TypeVar("T")
@@ -54,6 +60,12 @@ def plan_from_summary(summary: Summary, text: str, source: str) -> Plan:
     copies = (copy for label, copy in summary.cudnns.items() if label in labels)
     cudnns = tuple(str(copy.get("cudnn_path")) for copy in copies)
     return Plan(typed_name, summary.config | {"name": name}, tuple(cases.values()), cudnns)
+
+
+def case_of(summary: Summary, record: CaseRecord) -> Case:
+    """Returns the case that one row of a summary stands for, after the usual checks."""
+    alone = msgspec.structs.replace(summary, cases=[record], config={})
+    return plan_from_summary(alone, "", "summary").cases[0]
 
 
 def with_overrides(plan: Plan, overrides: Sequence[str], source: str) -> Plan:
@@ -222,3 +234,10 @@ def _environment(env: dict[str, str]) -> Environment:
         raise Invalid(f"there are too many variables. Set at most {2 * MAX_VARIABLES}.")
     checked = {variable_name(name): variable_value(value) for name, value in env.items()}
     return tuple(sorted(checked.items()))
+
+
+def read_rerun(path: Path, head: bytes) -> Plan:
+    """Returns the plan that repeats a stored run. `head` is what has been read of its summary."""
+    if not path.is_file():  # a pipe cannot be read twice
+        return plan_from_summary(decode_summary(head, str(path)), decode(head), str(path))
+    return plan_from_summary(read_summary(path), decode(path.read_bytes()), str(path))

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bench.config.case import Sampling
 from bench.config.estimate import PASSES, sampling_ns
 from bench.config.faults import Invalid
-from bench.config.geometry import Geometry
 from bench.config.scalars import flag, time_ns, whole
 from bench.config.section import Section
+from bench.model.case import Sampling
+from bench.model.geometry import Geometry
 from bench.units import format_ns
 
 SAMPLING_KEYS = ("repeats", "duration", "iterations", "warmup", "timeout", "cold_start")

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from bench.config.faults import Invalid, quote
+from bench.config.faults import Invalid
+from bench.text import quote
 from bench.units import format_bytes
 
 INT_MAX = 2**31 - 1

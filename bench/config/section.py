@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from bench.config.faults import Faults, closest, quote, suggest
+from bench.config.faults import Faults
 from bench.config.nodes import Entry, Node, Table, items_of, text_of
+from bench.text import closest, quote, suggest
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)

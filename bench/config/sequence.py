@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from bench.config import vocabulary
-from bench.config.case import CONVOLUTIONS, Step, StepKind
-from bench.config.faults import Faults, Invalid, quote
+from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Entry, Items, Node, Table, items_of, text_of
 from bench.config.scalars import size_bytes
+from bench.model.case import CONVOLUTIONS, Step, StepKind
+from bench.text import quote
 
 MAX_STEPS = 64
 

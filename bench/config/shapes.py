@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 
-from bench.config.faults import Invalid, quote
-from bench.config.geometry import Geometry
+from bench.config.faults import Invalid
 from bench.config.nodes import Items, Node, items_of, text_of
 from bench.config.scalars import INT_MAX, whole
+from bench.model.geometry import Geometry
+from bench.text import quote
 from bench.units import format_shape
 
 Sizes = tuple[int, ...]

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
-from bench.config.case import NAMED_ALGORITHMS, Algorithm, Cache, Embedding, Layout, StepKind
-from bench.config.faults import Invalid, quote, suggest
-from bench.config.precision import PRESETS, DataType, MathType
+from bench.config.faults import Invalid
 from bench.config.scalars import list_hint
+from bench.model.case import NAMED_ALGORITHMS, Algorithm, Cache, Embedding, Layout, StepKind
+from bench.model.precision import PRESETS, DataType, MathType
+from bench.text import quote, suggest
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from bench.gpu import driver, libraries
 from bench.gpu.failure import CaseError
-from bench.store.format import Status
+from bench.model.summary import Status
 
 
 @contextmanager

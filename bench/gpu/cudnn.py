@@ -6,18 +6,13 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from bench.board.remedies import REINSTALL
+from bench.board.variables import CUDNN_VARIABLE
 from bench.errors import MachineError
 from bench.gpu import cudnn_api, libraries
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call, address_of
-from bench.store.format import Status
-
-# cuDNN's package name differs by JetPack, and reinstalling a meta-package restores no file.
-REINSTALL = (
-    "On a Jetson: sudo apt install nvidia-jetpack; if it is there already, sudo apt install "
-    "--reinstall the package that `dpkg -S libcudnn.so` names. "
-    "On a PC, let scripts/bench install it. `bench doctor` checks the whole chain."
-)
+from bench.model.summary import Status
 
 # The forwarder aborts the process when it cannot open one of these, so they are opened first.
 SUB_LIBRARIES = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}
@@ -100,7 +95,7 @@ class Cudnn:
             name = f"libcudnn_{part}.so.{self.major}"
             beside = self.path.resolve().with_name(name)
             # A copy that the user chose must not borrow parts of the installed one.
-            only_beside = beside.exists() or libraries.CUDNN_VARIABLE in os.environ
+            only_beside = beside.exists() or CUDNN_VARIABLE in os.environ
             try:
                 ctypes.CDLL(str(beside) if only_beside else name, mode=ctypes.RTLD_GLOBAL)
             except OSError as error:
@@ -122,7 +117,7 @@ class Cudnn:
 @functools.cache
 def load_cudnn() -> Cudnn:
     """The cuDNN that this process measures."""
-    chosen = os.environ.get(libraries.CUDNN_VARIABLE)
+    chosen = os.environ.get(CUDNN_VARIABLE)
     try:
         return Cudnn(libraries.load([chosen] if chosen else ["libcudnn.so.9", "libcudnn.so.8"]))
     except (libraries.LibraryNotFoundError, AttributeError) as error:

@@ -3,8 +3,8 @@
 import ctypes
 from typing import Any
 
-from bench.config.case import NAMED_ALGORITHMS, Layout
-from bench.config.precision import DataType, MathType
+from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.precision import DataType, MathType
 
 
 class AlgorithmPerformance(ctypes.Structure):

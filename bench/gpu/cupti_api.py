@@ -6,9 +6,10 @@ from enum import IntEnum
 from pathlib import Path
 
 from bench.board.jetson import is_jetson
+from bench.board.remedies import how_to_permit
 from bench.gpu import libraries
 from bench.gpu.failure import CaseError
-from bench.store.format import Status
+from bench.model.summary import Status
 
 
 class Result(IntEnum):
@@ -113,21 +114,6 @@ def check(status: int, function: str) -> None:
             f"{function} failed with status {status}. CUPTI may not suit this driver: install "
             f"the CUDA toolkit that does. Or it may lack permission. {how_to_permit()}"
         )
-
-
-def after_crash(obituary: str) -> str:
-    """CUDA 13's CUPTI can segfault where it lacks permission."""
-    return f"CUPTI failed: {obituary.rstrip('.')}. It may lack permission. {how_to_permit()}"
-
-
-def how_to_permit() -> str:
-    """For this kind of machine."""
-    if is_jetson():
-        return "On a Jetson, tracing needs root: use sudo."
-    return (
-        "Use sudo, or put `options nvidia NVreg_RestrictProfilingToAdminUsers=0` in "
-        "/etc/modprobe.d/nvidia-profiling.conf and reboot."
-    )
 
 
 def _how_to_install(cuda_major: int) -> str:

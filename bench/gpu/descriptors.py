@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from math import prod
 
-from bench.config.case import Embedding, Layout
-from bench.config.embedding import at_least_2d
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType, MathType, Precision
 from bench.gpu import cudnn_api as api
 from bench.gpu.cudnn import Cudnn
 from bench.gpu.failure import CaseError
 from bench.gpu.resource import Resource
-from bench.store.format import Status
+from bench.model.case import Embedding, Layout, at_least_2d
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType, MathType, Precision
+from bench.model.summary import Status
 from bench.units import format_shape
 
 MAX_ELEMENTS = 2**31 - 1  # strides are C ints

@@ -9,7 +9,7 @@ from bench.errors import MachineError
 from bench.gpu import libraries
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call, address_of
-from bench.store.format import Status
+from bench.model.summary import Status
 
 _OUT_OF_MEMORY = 2
 

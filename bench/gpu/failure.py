@@ -1,6 +1,6 @@
 """A failure that costs one case."""
 
-from bench.store.format import Status
+from bench.model.summary import Status
 
 
 class CaseError(Exception):

@@ -4,8 +4,6 @@ import ctypes
 from typing import Any
 
 from bench.check.operands import output_scale
-from bench.config.case import Case, Layout, StepKind
-from bench.config.precision import DataType
 from bench.gpu import cudnn_api as api
 from bench.gpu.context import Context
 from bench.gpu.cudnn import ALLOCATION_FAILED
@@ -15,7 +13,9 @@ from bench.gpu.loop import Call
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
 from bench.gpu.workspace import Loan
-from bench.store.format import Resolved, Status
+from bench.model.case import Case, Layout, StepKind
+from bench.model.precision import DataType
+from bench.model.summary import Resolved, Status
 
 _MAX_CANDIDATES = 32  # an algorithm can be listed once for each math type
 _ALGORITHMS = {number: algorithm for algorithm, number in api.ALGORITHMS.items()}

@@ -9,9 +9,6 @@ from pathlib import Path
 
 from bench.board.jetson import is_jetson
 
-# The supervisor sets this to the file that a worker must load, where a run measures several.
-CUDNN_VARIABLE = "_BENCH_CUDNN"
-
 
 class LibraryNotFoundError(Exception):
     """No copy of a library would load. The message holds the loader's most telling complaint."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bench.gpu.failure import CaseError
 from bench.gpu.native import NativeBlock, NativeCall, launch_loop
-from bench.store.format import Status
+from bench.model.summary import Status
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from bench.board.variables import NVTX_VARIABLE
 from bench.errors import MachineError
 from bench.gpu import libraries
 from bench.gpu.loop import Call, address_of, marked
 
-# The supervisor sets this for its workers.
-NVTX_VARIABLE = "_BENCH_NVTX"
 # CUDA 12.9 replaced the first with the second.
 _SONAMES = ("libnvToolsExt.so.1", "libnvtx3interop.so.1")
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.operands import Operands, decode, encode, make_bias
-from bench.config.case import Case, Layout
 from bench.gpu.loop import replay
 from bench.gpu.memory import Buffer
 from bench.gpu.resource import Resource
 from bench.gpu.stream import Stream
+from bench.model.case import Case, Layout
 
 _NAN_BYTE = 0xFF  # all ones is a NaN in fp32, fp16 and bf16. In int8 it is -1.
 # The fused call takes y as its side input too, and a kernel may multiply that by 0, which would

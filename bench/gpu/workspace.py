@@ -12,7 +12,7 @@ from typing import TypeVar
 from bench.gpu.failure import CaseError
 from bench.gpu.memory import Buffer
 from bench.gpu.resource import Resource
-from bench.store.format import Status
+from bench.model.summary import Status
 from bench.units import format_bytes
 
 Allocated = TypeVar("Allocated")

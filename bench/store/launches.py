@@ -5,24 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bench.model.launches import COLUMNS, PASSES, UNKNOWN, Columns
+from bench.model.summary import CaseRecord
 from bench.store.archive import archive_stem, read_archive, reading
-from bench.store.format import CaseRecord, Pass
 from bench.store.reader import read_summary, run_folder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Columns = dict[str, NDArray[np.int64]]
 
 FOLDER = "launches"
-PASSES = (Pass.STREAM_LAUNCHES, Pass.QUEUED_LAUNCHES)  # `pass` is an index into this
-UNKNOWN = -1  # a stall with no queued pass to judge it by
-COLUMNS = (
-    *("pass", "block", "iteration", "step", "start_ns", "end_ns", "gap_ns", "stall_ns"),
-    *("unattributed_ns", "host_start_ns", "host_end_ns", "clock_error_ns"),
-)
 
 
 def launch_file(folder: Path, case_id: str, repeat: int) -> Path:

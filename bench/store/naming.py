@@ -6,7 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.store.reader import SUMMARY, read_summary
+from bench.model.summary import SUMMARY
+from bench.store.reader import read_summary
 
 RESULTS = Path("results")
 

@@ -7,11 +7,10 @@ from typing import TypeVar
 import msgspec
 
 from bench.errors import InputError
-from bench.store.format import FORMAT, CaseRecord, Summary
+from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Summary
 
 Contents = TypeVar("Contents")
 
-SUMMARY = "summary.json"
 JOURNAL = "journal.jsonl"
 MAX_SUMMARY_BYTES = 1 << 30
 _LEADING_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\s*,')

@@ -7,10 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bench.store.archive import archive_stem, encode_archive, read_archive, reading
-from bench.store.reader import run_folder
-from bench.timeline.columns import Columns
-from bench.timeline.model import (
+from bench.model.columns import Columns
+from bench.model.timeline import (
     Calls,
     Ops,
     Overheads,
@@ -21,6 +19,8 @@ from bench.timeline.model import (
     Timeline,
     Waits,
 )
+from bench.store.archive import archive_stem, encode_archive, read_archive, reading
+from bench.store.reader import run_folder
 
 FOLDER = "traces"
 _TABLES: dict[str, type[Columns]] = {

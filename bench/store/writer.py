@@ -10,13 +10,14 @@ from pathlib import Path
 import msgspec
 
 from bench.errors import InputError, MachineError
+from bench.model.launches import Columns
+from bench.model.summary import SUMMARY, CaseRecord, Repeat, Status, Summary, TraceRecord
+from bench.model.timeline import Timeline
 from bench.store import launches, traces
 from bench.store.archive import encode_archive
 from bench.store.atomic import PARTIAL_SUFFIX, write_atomic
-from bench.store.format import CaseRecord, Repeat, Status, Summary, TraceRecord
-from bench.store.reader import JOURNAL, SUMMARY, read_summary
+from bench.store.reader import JOURNAL, read_summary
 from bench.sudo import hand_back
-from bench.timeline.model import Timeline
 
 # Rewriting the summary after every result would take quadratic time, so results go to a journal,
 # and the summary is rewritten as often as this share of the run's time allows.
@@ -80,7 +81,7 @@ class RunWriter:
         if note not in self.summary.notes:
             self.summary.notes.append(note)
 
-    def save_repeat(self, record: CaseRecord, repeat: Repeat, columns: launches.Columns) -> None:
+    def save_repeat(self, record: CaseRecord, repeat: Repeat, columns: Columns) -> None:
         """The launches go first, so that no saved repeat ever lacks them."""
         path = launches.launch_file(self.path, record.id, len(record.repeats))
         with self._writing():

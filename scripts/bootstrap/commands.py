@@ -80,13 +80,18 @@ def test(environment: Environment, arguments: Sequence[str]) -> int:
     if sudo.invoking_user() is None:
         os.chdir(CHECKOUT)
         os.execv(environment.python, [str(environment.python), "-m", "pytest", *arguments])
-    return _run_tool(environment, "pytest", *arguments)
+    return _run_tool(environment, "-m", "pytest", *arguments)
 
 
 def lint(environment: Environment, arguments: Sequence[str]) -> int:
     """Run every check even after one has failed."""
     environment.provide(needs.for_tool(needs.Part.LINT))
-    checks = (("ruff", "check", *arguments), ("ruff", "format", "--check", *arguments), ("mypy",))
+    checks = (
+        ("-m", "ruff", "check", *arguments),
+        ("-m", "ruff", "format", "--check", *arguments),
+        ("-m", "mypy"),
+        (str(environment.folder / "bin" / "lint-imports"), "--no-cache"),
+    )
     statuses = [_run_tool(environment, *check) for check in checks]
     return 1 if any(statuses) else 0
 
@@ -116,10 +121,10 @@ def _become_bench(
     os.execv(command[0], command)
 
 
-def _run_tool(environment: Environment, module: str, *arguments: str) -> int:
+def _run_tool(environment: Environment, *arguments: str) -> int:
     """Stay behind as the parent, to hand back what the tool writes under sudo."""
     try:
-        command = [str(environment.python), "-m", module, *arguments]
+        command = [str(environment.python), *arguments]
         status = subprocess.run(command, cwd=CHECKOUT).returncode
     finally:
         _hand_back_caches()

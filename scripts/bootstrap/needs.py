@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bench.config.importers.signatures import is_gzip, is_onnx
+from bench.importers.signatures import is_gzip, is_onnx
 from scripts.bootstrap.console import BAD_INPUT, SetupError
 from scripts.bootstrap.jetpacks import CUDA_MAJORS
 from scripts.bootstrap.machine import Machine

@@ -2,9 +2,9 @@ import pytest
 
 from bench.analysis.choice import choose
 from bench.analysis.groups import group_cases
-from bench.config.precision import MathType
-from bench.store.format import Status
-from tests.report.summaries import GEMM, MIB, PRECOMP, record, refused
+from bench.model.precision import MathType
+from bench.model.summary import Status
+from tests.views.summaries import GEMM, MIB, PRECOMP, record, refused
 
 
 def choice_of(*cases):

@@ -2,8 +2,8 @@ import pytest
 
 from bench.analysis.cliffs import cliffs
 from bench.analysis.groups import group_cases
-from bench.store.format import Status
-from tests.report.summaries import GEMM, PRECOMP, prose, record, refused
+from bench.model.summary import Status
+from tests.views.summaries import GEMM, PRECOMP, prose, record, refused
 
 
 def found(*records):

@@ -1,7 +1,7 @@
 from bench.analysis.crossover import crossovers
 from bench.analysis.groups import group_cases, ladders
-from bench.store.format import Status
-from tests.report.summaries import ladder, record, repeat
+from bench.model.summary import Status
+from tests.views.summaries import ladder, record, repeat
 
 HOST = repeat(200, 100)
 GPU = repeat(100)

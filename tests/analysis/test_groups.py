@@ -1,7 +1,7 @@
 import pytest
 
 from bench.analysis.groups import group_cases, ladders
-from tests.report.summaries import PRECOMP, record
+from tests.views.summaries import PRECOMP, record
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from bench.analysis.history.boards import build_history
 from bench.analysis.history.result import Doubt
 from bench.analysis.history.run import condense
 from bench.errors import InputError
-from bench.report.history.page import history_document
+from bench.views.history.document import history_document
 from tests.analysis.comparison.runs import case, noisy_cases, on_machine, quiet_cases
-from tests.report.summaries import GEMM, PRECOMP, refused, shown, summary
+from tests.views.summaries import GEMM, PRECOMP, refused, shown, summary
 
 
 def history_of(*runs):

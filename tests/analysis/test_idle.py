@@ -1,7 +1,7 @@
 import pytest
 
 from bench.analysis.idle import Bound, LossKind, events_explain_device_gaps, time_lost
-from tests.report.summaries import US, record, repeat
+from tests.views.summaries import US, record, repeat
 
 
 def lost(*repeats):

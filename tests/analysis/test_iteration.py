@@ -2,8 +2,8 @@ import pytest
 
 from bench.analysis.groups import Entry
 from bench.analysis.iteration import Part, split_iteration
-from bench.store.format import TracedKernel, TraceRecord
-from tests.report.summaries import GEMM, US, record, repeat
+from bench.model.summary import TracedKernel, TraceRecord
+from tests.views.summaries import GEMM, US, record, repeat
 
 
 def split(*arguments, **fields):

@@ -1,8 +1,8 @@
 """Findings from a made-up traced pass."""
 
 from bench.analysis.kernels import trace_findings
-from bench.timeline.builder import TimelineBuilder
-from bench.timeline.model import Source
+from bench.model.timeline import Source
+from bench.trace.builder import TimelineBuilder
 
 OFFSETS, GEMM = "_Z20computeOffsetsKernelPi", "gemm"
 

@@ -1,8 +1,8 @@
 from bench.analysis.groups import group_cases
 from bench.analysis.staircase import delegated_stairs, fastest_stairs
-from bench.config.case import Algorithm
-from bench.store.format import Status
-from tests.report.summaries import GEMM, MIB, PRECOMP, full_group, record
+from bench.model.case import Algorithm
+from bench.model.summary import Status
+from tests.views.summaries import GEMM, MIB, PRECOMP, full_group, record
 
 
 def steps(stairs):

@@ -5,8 +5,8 @@ import pytest
 from bench.analysis.comparison.result import Outcome
 from bench.analysis.comparison.samples import Figure
 from bench.analysis.figures import pace
-from bench.report.comparison.why import why
-from bench.store.format import Pass, PassRecord
+from bench.model.summary import Pass, PassRecord
+from bench.views.compare.why import why
 from tests.analysis.comparison.runs import case, judged
 
 

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from bench.analysis.comparison.result import Verdict
 from bench.analysis.comparison.runs import compare_runs
-from bench.store.format import Repeat
-from tests.report.summaries import record, summary
+from bench.model.summary import Repeat
+from tests.views.summaries import record, summary
 
 REPEATS = 5
 LAUNCHES = 200

@@ -5,7 +5,7 @@ With benchmarks disabled, as in an ordinary test run, one of them shows that it 
 
 from collections import Counter
 
-from tests.diagnose.drawn import draw
+from tests.runner.diagnose.drawn import draw
 
 SEEDS = range(100)
 FEW_SEEDS = (9,)  # two causes at once

@@ -15,8 +15,8 @@ import pytest
 
 from tests.product import ROOT
 from tests.shared import TRACES, needs_shared
-from tests.timeline import stories
-from tests.timeline.files import ACTIVITY, write_nsys
+from tests.trace import stories
+from tests.trace.files import ACTIVITY, write_nsys
 
 RESNET_50 = TRACES / "kineto" / "v100_resnet50_workers0_2021.json.gz"
 RESNET_101 = TRACES / "nsys_sqlite" / "a4000_resnet101_cudnn.sqlite"

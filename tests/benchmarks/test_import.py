@@ -3,8 +3,8 @@
 The log has that size only with --benchmark-enable.
 """
 
-from bench.config.importers.source import read_inventory
-from tests.config.importers.logs import legacy, legacy_fields, record
+from bench.importers.source import read_inventory
+from tests.importers.logs import legacy, legacy_fields, record
 
 
 def test_importing_a_long_log(benchmark, tmp_path):

@@ -3,13 +3,13 @@
 import numpy as np
 
 import bench
-from bench.config.load import load_plan
 from bench.gpu.blocks import Block, Brackets, Gathered
+from bench.importers.load import load_plan
+from bench.model.records import new_record
+from bench.model.summary import Pass, Summary
 from bench.store.archive import encode_archive
-from bench.store.format import Pass, Summary
-from bench.store.records import new_record
 from bench.store.writer import RunWriter
-from bench.sweep.figures import summarise
+from bench.worker.figures import summarise
 
 LABELS = ["conv", "relu", "memset", "fill"]
 ITERATIONS = 50

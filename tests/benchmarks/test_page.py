@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from bench.report.pages.sweep import sweep_page
-from bench.store.format import TraceRecord
+from bench.model.summary import TraceRecord
 from bench.store.reader import read_summary
+from bench.views.sweep.page.page import sweep_page
 from tests.browser import QUIET, find_chromium
-from tests.report.runs import write_run
-from tests.report.summaries import full_group, summary
+from tests.views.runs import write_run
+from tests.views.summaries import full_group, summary
 
 LAUNCHES_IN_A_REPEAT = 400  # of five; all are free-running, so the page reads every one
 MOST_BYTES = 10_000_000
@@ -40,7 +40,7 @@ def test_building_it(benchmark, run):
 def test_drawing_it(benchmark, run, tmp_path):
     """In a plain Chromium. The debugger that Playwright attaches slows plotly.js's start."""
     if not benchmark.enabled or find_chromium() is None:
-        pytest.skip("only timed, in Chromium; tests/report/pages/ draws the same page")
+        pytest.skip("only timed, in Chromium; tests/views/ draws the same page")
     path = run / "report.html"
     path.write_bytes(sweep_page(read_summary(run), run))
     drawn_ms = []

@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from bench.config.load import load_plan
-from bench.store.format import Summary
-from bench.store.records import new_record
+from bench.importers.load import load_plan
+from bench.model.records import new_record
+from bench.model.summary import Summary
 
 AXES = "algorithms: [all, heuristic, find]\nworkspace: [0, 1M, 16M, 256M, max]\nbatch: [1, 8]\n"
 

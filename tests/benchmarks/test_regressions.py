@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from bench.store.format import BoardReading, Pass, PassRecord
+from bench.model.summary import BoardReading, Pass, PassRecord
 from tests.product import ROOT
-from tests.report.summaries import full_group, repeat, summary
+from tests.views.summaries import full_group, repeat, summary
 
 # As large as a real repeat, since most of the time goes into reading them.
 FULL_REPEAT = repeat(

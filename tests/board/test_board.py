@@ -9,7 +9,7 @@ import pytest
 from bench.board.board import open_board
 from bench.board.cpu import current_cpu_mhz
 from bench.board.jetson import is_jetson
-from bench.store.format import BoardReading
+from bench.model.summary import BoardReading
 from tests.board import trees
 from tests.board.trees import ORIN_GPU, OVERCURRENT, THERMAL, cluster, devfreq, process, write
 

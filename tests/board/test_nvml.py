@@ -8,7 +8,7 @@ import pynvml
 import pytest
 
 from bench.board.board import open_board
-from bench.store.format import BoardReading
+from bench.model.summary import BoardReading
 from tests.board import trees
 from tests.board.trees import process
 

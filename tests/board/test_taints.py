@@ -2,9 +2,9 @@ import pytest
 
 from bench.board.board import open_board
 from bench.board.taints import taints
-from bench.config.case import Algorithm, Layout
-from bench.config.precision import DataType, MathType
-from bench.store.format import BoardReading, CaseRecord, Pass, PassRecord, Repeat
+from bench.model.case import Algorithm, Layout
+from bench.model.precision import DataType, MathType
+from bench.model.summary import BoardReading, CaseRecord, Pass, PassRecord, Repeat
 from tests.board import trees
 
 WHEEL = "~/.local/lib/python3.10/site-packages/nvidia/cudnn/lib/libcudnn.so.9"

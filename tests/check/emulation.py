@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft as scipy_fft
 
 from bench.check.operands import round_to
-from bench.config.geometry import Geometry
-from bench.config.precision import PRESETS, DataType, MathType, Precision
+from bench.model.geometry import Geometry
+from bench.model.precision import PRESETS, DataType, MathType, Precision
 
 CONVERTING = Precision(DataType.FP32, DataType.FP32, MathType.TENSOR_OP_ALLOW_CONVERSION)
 PRECISIONS = [*(each for name, each in PRESETS.items() if name != "int8"), CONVERTING]

@@ -9,9 +9,9 @@ from bench.check.bounds import error_bounds
 from bench.check.compare import compare
 from bench.check.operands import make_operands
 from bench.check.reference import whole_reference
-from bench.config.case import Algorithm
-from bench.config.precision import PRESETS, MathType
-from bench.store.format import Resolved
+from bench.model.case import Algorithm
+from bench.model.precision import PRESETS, MathType
+from bench.model.summary import Resolved
 from tests.check.emulation import PRECISIONS, direct, fft, square, winograd
 
 # Algorithm, filter size, emulation. 9x9 tiles keep no digit in less than fp32, and cuDNN's kernel

@@ -9,10 +9,10 @@ import pytest
 from bench.check.compare import compare
 from bench.check.operands import Operands, make_operands
 from bench.check.reference import sample_reference, whole_reference
-from bench.config.case import NAMED_ALGORITHMS, Algorithm
-from bench.config.geometry import Geometry
-from bench.config.precision import PRESETS, DataType, MathType
-from bench.store.format import Resolved
+from bench.model.case import NAMED_ALGORITHMS, Algorithm
+from bench.model.geometry import Geometry
+from bench.model.precision import PRESETS, DataType, MathType
+from bench.model.summary import Resolved
 from tests.check.emulation import PRECISIONS, square
 
 LAYERS = {

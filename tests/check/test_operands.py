@@ -5,9 +5,9 @@ import pytest
 
 from bench.check.operands import decode, encode, make_operands, round_to
 from bench.check.reference import whole_reference
-from bench.config.case import Layout
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType
+from bench.model.case import Layout
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType
 from tests.check.emulation import square
 
 FLOATS = (DataType.FP32, DataType.FP16, DataType.BF16)

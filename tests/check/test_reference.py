@@ -9,8 +9,8 @@ from scipy import signal
 
 from bench.check.operands import make_operands
 from bench.check.reference import sample_reference, whole_reference
-from bench.config.geometry import Geometry
-from bench.config.precision import DataType
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType
 from tests.check.emulation import square
 
 LARGE = [

@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from bench.config.case import cudnn_suffix
 from bench.errors import InputError
+from bench.model.case import cudnn_suffix
 from tests.analysis.comparison.runs import case, on_machine, quiet_cases, save
 from tests.cli.in_process import bench
-from tests.report.summaries import summary
+from tests.views.summaries import summary
 
 
 @pytest.fixture(autouse=True)

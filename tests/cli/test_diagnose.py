@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from bench.store.diagnosis import Diagnosis, encode_diagnosis, read_diagnosis
+from bench.model.diagnosis import Diagnosis
+from bench.store.diagnosis import encode_diagnosis, read_diagnosis
 from tests.analysis.diagnosis.measured import concluded, one_round, subject
 from tests.product import LAYER, ROOT
-from tests.report.runs import page_data
-from tests.sweep.test_interruption import wait_for
+from tests.runner.sweep.test_interruption import wait_for
+from tests.views.runs import page_data
 
 GEMM, PRECOMP = "IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM"
 EXPERIMENTS = {

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 from bench.cli.app import app
 from bench.errors import InputError
-from tests.timeline import stories
-from tests.timeline.files import write_nsys
-from tests.timeline.program import MS, US, Program
+from tests.trace import stories
+from tests.trace.files import write_nsys
+from tests.trace.program import MS, US, Program
 
 HOSTILE = "=\x1b[2J[red]<b>|*x*"
 

@@ -10,7 +10,7 @@ from bench.errors import InputError
 from tests.analysis.comparison.runs import case, on_machine, quiet_cases, save
 from tests.cli.in_process import bench
 from tests.cli.test_compare import save_copies
-from tests.report.summaries import PRECOMP, refused, summary
+from tests.views.summaries import PRECOMP, refused, summary
 
 
 @pytest.fixture

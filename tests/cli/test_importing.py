@@ -4,10 +4,10 @@ import pytest
 from typer.testing import CliRunner
 
 from bench.cli.app import app
-from bench.config.importers import source
-from bench.config.importers.cudnn_log import HOW_TO_RECORD
-from bench.config.load import load_plan
 from bench.errors import InputError, MachineError
+from bench.importers import source
+from bench.importers.cudnn_log import HOW_TO_RECORD
+from bench.importers.load import load_plan
 
 TABLE = "name,input,filters,kernel\nstem\x1b[2J,1x3x8x8,4,3\n"
 

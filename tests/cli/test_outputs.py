@@ -16,7 +16,7 @@ from bench.errors import InputError
 from tests.analysis.comparison.runs import case, save
 from tests.cli.in_process import bench
 from tests.product import ROOT
-from tests.report.summaries import summary
+from tests.views.summaries import summary
 
 TRACE = ROOT / "samples/simulated-sync.sqlite"
 BASELINE = ROOT / "samples/simulated-before.json"
@@ -32,7 +32,7 @@ VALUABLE = {
     "packed trace": gzip.compress(KINETO),
     "CSV trace": b"Start (ns),Duration (ns),CorrId,Strm,Device,Name\n1,2,3,7,GPU,k\n",
     "config": (ROOT / "configs/orin.yaml").read_bytes(),
-    "model": (ROOT / "tests/config/importers/exported/audio.onnx").read_bytes(),
+    "model": (ROOT / "tests/importers/exported/audio.onnx").read_bytes(),
     "shapes": b"n,c,h,w,k,r,s\n1,8,8,8,8,3,3\n",
     "log": b"I! CuDNN (v8907) function cudnnCreate() called:\n",
 }
@@ -175,7 +175,7 @@ COMMANDS = [
     ("explain", TRACE),
     ("report", BASELINE, "--json"),
     ("sweep", "smoke", "--dry-run"),
-    ("import", ROOT / "tests/config/importers/exported/audio.onnx"),
+    ("import", ROOT / "tests/importers/exported/audio.onnx"),
 ]
 
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from bench.cli.report import report
 from bench.errors import InputError
-from tests.report.runs import page_data, write_run
-from tests.report.summaries import GEMM, PRECOMP, record, summary
+from tests.views.runs import page_data, write_run
+from tests.views.summaries import GEMM, PRECOMP, record, summary
 
 app = typer.Typer()
 app.command()(report)

@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from bench.config.case import NAMED_ALGORITHMS, Algorithm, Sampling
+from bench.model.case import NAMED_ALGORITHMS, Algorithm, Sampling
 from tests.config.typed import cases, config, distinct, faults, plan
 
 ONE = "algorithms: gemm\n"

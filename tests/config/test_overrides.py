@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from bench.config.load import load_plan
 from bench.errors import InputError
+from bench.importers.load import load_plan
 from tests.cli.in_process import bench
 from tests.product import ROOT
 from tests.shared import SHARED, needs_shared
@@ -21,7 +21,7 @@ layers:
   - {name: b, input: 1x8x8x8, filters: 4, kernel: 3, layout: NHWC}
 """
 SHAPES = "name,n,c,h,w,k,r,s\nfirst,1,8,8,8,8,3,3\nsecond,1,8,8,8,4,1,1\n"
-MODELS = ROOT / "tests/config/importers/exported"
+MODELS = ROOT / "tests/importers/exported"
 RUN = ROOT / "tests/store/formats/1"
 
 

@@ -5,16 +5,16 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.config.case import Algorithm
 from bench.config.expand import plan_from_yaml
-from bench.config.geometry import Geometry
 from bench.config.rerun import plan_from_summary
 from bench.config.scalars import size_bytes
-from bench.config.select import select
 from bench.errors import InputError
-from bench.store.format import Summary
+from bench.model.case import Algorithm
+from bench.model.geometry import Geometry
+from bench.model.records import new_record
+from bench.model.summary import Summary
+from bench.selection import select
 from bench.store.reader import decode_summary
-from bench.store.records import new_record
 from bench.units import exact_bytes, format_shape
 from tests.config.typed import cases, config, faults, plan
 

@@ -5,8 +5,8 @@ from math import prod
 
 import pytest
 
-from bench.config.geometry import Geometry
-from bench.config.load import load_plan
+from bench.importers.load import load_plan
+from bench.model.geometry import Geometry
 
 
 def conv(channels, size, filters, kernel, stride=1, groups=1):

@@ -3,10 +3,10 @@ import json
 import msgspec
 import pytest
 
-from bench.config.load import load_plan
 from bench.errors import InputError
-from bench.store.format import Summary
-from bench.store.records import new_record
+from bench.importers.load import load_plan
+from bench.model.records import new_record
+from bench.model.summary import Summary
 from tests.config.typed import config, plan
 
 PLAN = plan(

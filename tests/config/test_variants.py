@@ -2,9 +2,9 @@ import pytest
 
 from bench.config.expand import plan_from_yaml
 from bench.errors import InputError
-from bench.report.plan import plan_document
-from bench.store.records import new_record
-from tests.report.summaries import shown
+from bench.model.records import new_record
+from bench.views.sweep.plan import plan_document
+from tests.views.summaries import shown
 
 LAYERS = """
 algorithms: GEMM

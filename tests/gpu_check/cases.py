@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from bench.config.case import Algorithm, Case, Layout, Sampling, Step, StepKind, WorkspaceRule
-from bench.config.geometry import Geometry
-from bench.config.precision import PRESETS
+from bench.model.case import Algorithm, Case, Layout, Sampling, Step, StepKind, WorkspaceRule
+from bench.model.geometry import Geometry
+from bench.model.precision import PRESETS
 from tests.gpu_check.findings import Scale
 
 CONV = (Step(StepKind.CONV),)

@@ -6,10 +6,10 @@ from functools import partial
 from bench.gpu.context import Context
 from bench.gpu.loop import replay
 from bench.gpu.timer import Timer
-from bench.sweep.messages import Probe, Time
-from bench.sweep.probe import probe
-from bench.sweep.timing import time_case
-from bench.sweep.workload import Workload
+from bench.runner.messages import Probe, Time
+from bench.worker.probe import probe
+from bench.worker.timing import time_case
+from bench.worker.workload import Workload
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import CannotRun, Findings, Scale
 

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from bench.analysis.idle import TimeLost, time_lost
-from bench.config.case import Algorithm, Sampling
 from bench.gpu.blocks import Gathered
 from bench.gpu.context import Context
 from bench.gpu.graph import Graph
 from bench.gpu.loop import host_delay, replay
 from bench.gpu.memory import MappedPair
 from bench.gpu.timer import Timer
-from bench.store.format import Pass, Repeat
-from bench.store.records import new_record
-from bench.sweep.chunk import find_chunk
-from bench.sweep.figures import summarise
-from bench.sweep.passes import Passes
+from bench.model.case import Algorithm, Sampling
+from bench.model.records import new_record
+from bench.model.summary import Pass, Repeat
+from bench.worker.chunk import find_chunk
+from bench.worker.figures import summarise
+from bench.worker.passes import Passes
 from tests.gpu_check.cases import case_of
 from tests.gpu_check.findings import CannotRun, Scale
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.config.case import NAMED_ALGORITHMS, Case
 from bench.gpu.cache import cached
 from bench.gpu.native import compiler
+from bench.model.case import NAMED_ALGORITHMS, Case
 from tests.gpu_check.needs import CUDNN, NVRTC
 from tests.gpu_check.processes import PACKAGE, start
 from tests.gpu_check.survey import find_libraries

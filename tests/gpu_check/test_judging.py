@@ -5,7 +5,7 @@ import pytest
 
 from bench.analysis.idle import LossKind, TimeLost
 from bench.gpu.blocks import Block, Gathered
-from bench.store.format import Pass, Repeat
+from bench.model.summary import Pass, Repeat
 from tests.gpu_check.checks import agreement, host_delays
 from tests.gpu_check.findings import Findings, Result, Scale, Verdict, take_findings
 from tests.gpu_check.planted import Measured

@@ -1,9 +1,9 @@
 """Probes and times cases in a sweep's own workers, so that a crash costs one case."""
 
-from bench.config.case import Case
-from bench.store.format import FAULTS, Repeat, Status
-from bench.sweep.crew import Crew
-from bench.sweep.messages import Ended, Probe, Probed, Ready, Time, Timed
+from bench.model.case import Case
+from bench.model.summary import FAULTS, Repeat, Status
+from bench.runner.crew import Crew
+from bench.runner.messages import Ended, Probe, Probed, Ready, Time, Timed
 from tests.gpu_check.findings import Findings
 
 _TIMEOUT_NS = 15_000_000_000

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.config.case import Algorithm, Layout, Step, StepKind
 from bench.gpu import driver
 from bench.gpu.graph import UNNAMED_KERNEL, CaptureError
-from bench.store.format import Status
-from bench.sweep.messages import Probe, Time
-from bench.sweep.probe import probe
-from bench.sweep.timing import time_case
-from bench.sweep.widen import widen
-from bench.sweep.workload import Workload
+from bench.model.case import Algorithm, Layout, Step, StepKind
+from bench.model.summary import Status
+from bench.runner.messages import Probe, Time
+from bench.worker.probe import probe
+from bench.worker.timing import time_case
+from bench.worker.widen import widen
+from bench.worker.workload import Workload
 from tests.gpu_check.cases import CONV, ORIN_SEQUENCE, case_of, layer
 
 pytestmark = pytest.mark.gpu

@@ -3,10 +3,10 @@ import time
 import numpy as np
 import pytest
 
-from bench.diagnose.holes import watch
 from bench.gpu.loop import replay
 from bench.gpu.memory import Buffer
-from bench.store.trials import LONG_GAP_NS
+from bench.model.trials import LONG_GAP_NS
+from bench.worker.experiments.holes import watch
 
 pytestmark = pytest.mark.gpu
 

@@ -12,7 +12,7 @@ from bench.gpu.descriptors import Descriptors
 from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import replay
-from bench.store.format import Resolved
+from bench.model.summary import Resolved
 
 # Never dereferenced: the null handle is refused first.
 X, W, Y, WORKSPACE, BIAS = (0x7F00_0000_1000 + 0x1000 * index for index in range(5))

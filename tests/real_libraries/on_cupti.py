@@ -8,7 +8,7 @@ from bench.gpu import nvtx
 from bench.gpu.activity import Parser
 from bench.gpu.cupti_api import CannotTraceError, load_cupti
 from bench.gpu.loop import host_delay, replay
-from bench.sweep.traced_pass import pass_timeline
+from bench.worker.traced_pass import pass_timeline
 
 
 def walk(cuda_major, writer_path, stamps_ns):

@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from bench.config.case import NAMED_ALGORITHMS, Case, Layout, Step, StepKind
 from bench.config.expand import plan_from_yaml
-from bench.config.geometry import Geometry
-from bench.config.importers.config_text import config_text
-from bench.config.importers.cudnn_log import read_log
-from bench.config.precision import PRESETS
+from bench.importers.config_text import config_text
+from bench.importers.cudnn_log import read_log
+from bench.model.case import NAMED_ALGORITHMS, Case, Layout, Step, StepKind
+from bench.model.geometry import Geometry
+from bench.model.precision import PRESETS
 from tests.real_libraries import api_log, child, on_cudnn
 from tests.real_libraries.compiler import shared_library
 from tests.real_libraries.on_cudnn import WORKSPACE, WORKSPACE_BYTES, W, X, Y

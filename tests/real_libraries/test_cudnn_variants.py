@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bench.check.quantised import quantisation
-from bench.config.case import Algorithm, Case, Embedding, Layout, Step, StepKind
-from bench.config.geometry import Geometry
-from bench.config.precision import PRESETS
+from bench.model.case import Algorithm, Case, Embedding, Layout, Step, StepKind
+from bench.model.geometry import Geometry
+from bench.model.precision import PRESETS
 from tests.real_libraries import api_log, child, on_cudnn
 from tests.real_libraries.on_cudnn import BIAS, Y
 from tests.real_libraries.test_cudnn import (

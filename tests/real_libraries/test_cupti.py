@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from bench.board.variables import NVTX_VARIABLE
 from bench.gpu import cupti_api as api
 from bench.gpu.activity import CALLBACK_DOMAINS, LAYOUTS, Kind
-from bench.gpu.nvtx import NVTX_VARIABLE
+from bench.model.timeline import Direction, OpKind
 from bench.resources import kernel_source
-from bench.sweep import traced_pass
-from bench.timeline.model import Direction, OpKind
+from bench.worker import traced_pass
 from tests.real_libraries import child, on_cupti
 from tests.real_libraries.compiler import macro, preprocessed, shared_library, untrue
 from tests.real_libraries.test_headers import passing_claim, prototype_claim

@@ -4,9 +4,9 @@ import ctypes
 
 import pytest
 
-from bench.config.precision import DataType
 from bench.gpu import cudnn, driver, graph, kernels, native
 from bench.gpu import cudnn_api as api
+from bench.model.precision import DataType
 from bench.resources import kernel_source
 from tests.real_libraries.compiler import macro, untrue
 

@@ -3,22 +3,22 @@
 import itertools
 import subprocess
 
-from bench.config.case import NAMED_ALGORITHMS, Layout
-from bench.config.precision import DataType, MathType
 from bench.gpu import cudnn_api as api
-from bench.report.shipping.c_text import constant
-from bench.report.shipping.choices import choices_of
-from bench.report.shipping.header import choices_header
+from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.precision import DataType, MathType
+from bench.views.shipping.c_text import constant
+from bench.views.shipping.choices import choices_of
+from bench.views.shipping.header import choices_header
 from tests.gpu_check import reproducer
 from tests.real_libraries.compiler import cc, macro, untrue
-from tests.report.shipping.reproduced import (
+from tests.views.shipping.reproduced import (
     ENOUGH,
     STRICT,
     assert_repeats,
     printed_by,
     simulated_libraries,
 )
-from tests.report.summaries import GEMM, full_group, record, refused, summary
+from tests.views.summaries import GEMM, full_group, record, refused, summary
 
 BREAKS_OUT = 'a"b\\ */ ??/\n#error escaped\r%s é\x001\\'
 READER = """

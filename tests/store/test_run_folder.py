@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import bench
-from bench.config.load import load_plan
 from bench.errors import InputError
+from bench.importers.load import load_plan
+from bench.model.records import new_record
+from bench.model.summary import Repeat, Status, Summary
 from bench.store import launches, writer
-from bench.store.format import Repeat, Status, Summary
 from bench.store.reader import read_summary
-from bench.store.records import new_record
 from bench.store.writer import RunWriter
 
 COLUMNS = {name: np.array([0, 1]) for name in launches.COLUMNS} | {"stall_ns": np.array([-1, 5])}

@@ -8,9 +8,9 @@ import msgspec
 import pytest
 
 import bench
-from bench.config.load import load_plan
+from bench.importers.load import load_plan
+from bench.model.summary import FORMAT
 from bench.store.diagnosis import DIAGNOSIS, read_diagnosis
-from bench.store.format import FORMAT
 from bench.store.reader import read_summary
 from bench.store.traces import read_case_timeline
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Verdict
-from bench.config.select import select
 from bench.errors import InputError
+from bench.selection import select
 
 ACCEPTABLE = (*REGRESSIONS, Verdict.INCONCLUSIVE)
 

@@ -8,7 +8,7 @@ from bench.analysis.comparison.result import Action, CaseComparison, Cause, Reme
 from bench.analysis.comparison.samples import Figure
 from bench.analysis.figures import pace
 from bench.analysis.groups import Entry, partition
-from bench.store.format import CaseRecord, Status
+from bench.model.summary import CaseRecord, Status
 
 LEAST_GAIN = 0.03  # below this a change of algorithm is not worth advising
 

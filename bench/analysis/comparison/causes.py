@@ -6,7 +6,7 @@ from bench.analysis.comparison.result import Cause, Change, Outcome, Verdict
 from bench.analysis.comparison.samples import ON_GPU, Figure
 from bench.analysis.figures import gpu_mhz
 from bench.analysis.idle import CLOCK_TOLERANCE
-from bench.store.format import CaseRecord, Pass, Status
+from bench.model.summary import CaseRecord, Pass, Status
 
 Changes = Mapping[Figure, Change]
 

@@ -19,7 +19,7 @@ from bench.analysis.comparison.significance import (
     t_quantiles,
     trials,
 )
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
 
 # The least change that counts. Cold starts and gaps move with the disk cache and the scheduler.
 THRESHOLDS: Mapping[Figure, float] = {

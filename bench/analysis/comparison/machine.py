@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bench.errors import InputError
-from bench.store.format import Summary
+from bench.model.summary import Summary
 
 # `model` is not here: JetPack releases word it differently for one and the same board.
 HARDWARE = (

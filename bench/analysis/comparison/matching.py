@@ -3,9 +3,9 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from bench.config.faults import quote
 from bench.errors import InputError
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
+from bench.text import quote
 
 Pair = tuple[CaseRecord | None, CaseRecord | None]
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, Figure
-from bench.store.format import CaseRecord, Resolved, Summary
+from bench.model.summary import CaseRecord, Resolved, Summary
 
 
 class Verdict(str, Enum):

@@ -21,8 +21,8 @@ from bench.analysis.comparison.result import (
 )
 from bench.analysis.comparison.samples import Figure
 from bench.analysis.comparison.verdicts import status_of, verdict_by_status, verdict_by_times
-from bench.config.select import select
-from bench.store.format import CaseRecord, Status, Summary
+from bench.model.summary import CaseRecord, Status, Summary
+from bench.selection import select
 
 _RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 

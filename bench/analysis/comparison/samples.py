@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.analysis.ticks import errors_in_ticks, tick_ns
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
 
 Floats = NDArray[np.float64]
 

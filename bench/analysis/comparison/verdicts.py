@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bench.analysis.comparison.result import Change, Outcome, Verdict
 from bench.analysis.comparison.samples import JUDGED, Figure
-from bench.store.format import CaseRecord, Status
+from bench.model.summary import CaseRecord, Status
 
 
 def verdict_by_status(old: Status | None, new: Status | None) -> Verdict | None:

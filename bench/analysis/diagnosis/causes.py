@@ -5,9 +5,9 @@ from statistics import median
 
 from bench.analysis.diagnosis import patterns
 from bench.analysis.diagnosis.evidence import SMALLEST_EFFECT, WORTH_REMOVING, Evidence, slowdown
-from bench.store.diagnosis import Cause, Finding
-from bench.store.trials import Reading, Variant
-from bench.timeline.names import kernel_label
+from bench.model.diagnosis import Cause, Finding
+from bench.model.trials import Reading, Variant
+from bench.trace.names import kernel_label
 from bench.units import format_ns
 
 # Every launch has a floor, and an empty kernel's own time is in the figure for it.

@@ -7,10 +7,10 @@ from statistics import median
 from bench.analysis.diagnosis.evidence import Evidence
 from bench.analysis.diagnosis.remedies import graph_gains_ns
 from bench.analysis.estimate import estimate
-from bench.config.case import Algorithm
-from bench.store.diagnosis import Answer, Cause, Contrast, Finding
-from bench.store.trials import Variant
-from bench.timeline.names import helper_role, shorten
+from bench.model.case import Algorithm
+from bench.model.diagnosis import Answer, Cause, Contrast, Finding
+from bench.model.trials import Variant
+from bench.trace.names import helper_role, shorten
 from bench.units import format_ns, format_shape
 
 _INDEX_ROLE = "offsets"

@@ -7,7 +7,7 @@ from statistics import median
 from bench.analysis.diagnosis import patterns
 from bench.analysis.diagnosis.causes import LARGE_FLOOR, floors_ns, graph_savings_ns
 from bench.analysis.diagnosis.evidence import SMALLEST_EFFECT, WORTH_REMOVING, Evidence
-from bench.store.trials import Variant
+from bench.model.trials import Variant
 from bench.units import format_ns
 
 _LONGER = "Raise `duration` and `repeats`, and diagnose this case alone with --only."

@@ -7,9 +7,9 @@ from statistics import median
 
 from bench.analysis.estimate import estimate
 from bench.analysis.idle import CLOCK_TOLERANCE, HOST_BOUND_LOSS
-from bench.store.diagnosis import Effect
-from bench.store.format import CaseRecord
-from bench.store.trials import Reading, Round, Trials, Variant
+from bench.model.diagnosis import Effect
+from bench.model.summary import CaseRecord
+from bench.model.trials import Reading, Round, Trials, Variant
 
 # Shares of an iteration.
 SMALLEST_EFFECT = 0.02

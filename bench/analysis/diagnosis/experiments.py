@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from bench.analysis.diagnosis import causes
 from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence, effect_of
-from bench.config.case import StepKind
-from bench.store.diagnosis import Cause, Experiment
-from bench.store.trials import SYNC_EVERY, Variant, without
+from bench.model.case import StepKind
+from bench.model.diagnosis import Cause, Experiment
+from bench.model.trials import SYNC_EVERY, Variant, without
 from bench.units import format_ns, format_shape
 
 _DELAYS = (Variant.DELAY_HALF, Variant.DELAY_ONCE, Variant.DELAY_TWICE)

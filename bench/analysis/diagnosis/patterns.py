@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
 
-from bench.store.trials import LONG_GAP_NS, LongGap, Round, Stretch
+from bench.model.trials import LONG_GAP_NS, LongGap, Round, Stretch
 
 _FEWEST_BEATS = 4
 _STARTS = 12  # a period's first two gaps are looked for among this many

@@ -6,9 +6,9 @@ from bench.analysis.diagnosis import causes, patterns
 from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence, effect_of
 from bench.analysis.diagnosis.experiments import clears
 from bench.analysis.diagnosis.surroundings import CONNECTIONS
-from bench.config.case import CONVOLUTIONS
-from bench.store.diagnosis import Cause, Remedy
-from bench.store.trials import Variant, without
+from bench.model.case import CONVOLUTIONS
+from bench.model.diagnosis import Cause, Remedy
+from bench.model.trials import Variant, without
 
 Trial = tuple[str, list[float]]  # an action, and its gain in each process
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from bench.analysis.diagnosis import causes, patterns
 from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence
 from bench.analysis.diagnosis.experiments import judged, not_run, ruling
-from bench.store.diagnosis import Cause, Experiment
-from bench.store.trials import LONG_GAP_NS, Variant
-from bench.timeline.names import kernel_label
+from bench.model.diagnosis import Cause, Experiment
+from bench.model.trials import LONG_GAP_NS, Variant
+from bench.trace.names import kernel_label
 from bench.units import format_ns
 
 CONNECTIONS = {Variant.CONNECTIONS_1: 1, Variant.CONNECTIONS_32: 32}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bench.store.trials import KernelPair
-from bench.timeline.columns import NONE, groups
-from bench.timeline.linked import Linked
-from bench.timeline.model import Timeline
-from bench.timeline.names import shorten
-from bench.timeline.steps import step_calls
+from bench.model.columns import NONE, groups
+from bench.model.timeline import Timeline
+from bench.model.trials import KernelPair
+from bench.trace.linked import Linked
+from bench.trace.names import shorten
+from bench.trace.steps import step_calls
 
 
 def usual_pace_ns(timeline: Timeline, steps: int) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bench.analysis.diagnosis.conclude import ORIN_PAIR
 from bench.analysis.groups import Entry, group_cases
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
 
 FEW = 4
 

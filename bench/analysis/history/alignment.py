@@ -8,7 +8,7 @@ import numpy as np
 from bench.analysis.comparison.matching import match_cases
 from bench.analysis.comparison.samples import JUDGED, Figure, Moments
 from bench.analysis.history.run import Run
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
 
 
 class Alignment(NamedTuple):

@@ -15,7 +15,7 @@ from bench.analysis.history.alignment import Alignment, align
 from bench.analysis.history.result import BoardHistory, Doubt, History, Track
 from bench.analysis.history.run import Run
 from bench.analysis.history.steps import StepFinder, status_steps
-from bench.config.select import select
+from bench.selection import select
 
 EARLIEST_YEAR = 2020  # a board with no battery or network wakes up in 1970 or 2000
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from bench.analysis.comparison.result import Verdict
 from bench.analysis.comparison.samples import Figure
 from bench.analysis.history.run import Run
-from bench.store.format import CaseRecord
+from bench.model.summary import CaseRecord
 
 
 class Step(Struct, frozen=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bench.analysis.comparison.samples import JUDGED, Samples
-from bench.store.format import Status, Summary
+from bench.model.summary import Status, Summary
 
 UNNAMED_BOARD = "unnamed board"
 

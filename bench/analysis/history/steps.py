@@ -19,7 +19,7 @@ from bench.analysis.comparison.significance import (
 )
 from bench.analysis.comparison.verdicts import verdict_by_status
 from bench.analysis.history.result import Creep, Step
-from bench.store.format import CaseRecord, Status
+from bench.model.summary import CaseRecord, Status
 
 Rows = NDArray[np.intp]
 NO_RUN = -1

@@ -9,7 +9,7 @@ from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
 from bench.analysis.network.steps import WorkspaceStep, weighted_total, workspace_steps
 from bench.analysis.network.variants import Variant, variants
-from bench.config.case import Algorithm
+from bench.model.case import Algorithm
 
 
 @dataclass(frozen=True)

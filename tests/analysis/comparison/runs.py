@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from bench.analysis.comparison.runs import Policy, compare_runs
-from tests.report.summaries import GEMM, US, record, repeat, summary
+from tests.views.summaries import GEMM, US, record, repeat, summary
 
 JITTER = (0.995, 1.0, 1.005, 0.998, 1.002)
 

@@ -1,6 +1,6 @@
 from bench.analysis.comparison.result import Remedy
 from tests.analysis.comparison.runs import case, judged
-from tests.report.summaries import GEMM, PRECOMP
+from tests.views.summaries import GEMM, PRECOMP
 
 
 def test_a_cold_regression_is_not_mended_by_an_algorithm_that_was_only_timed_warm():

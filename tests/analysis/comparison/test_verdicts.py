@@ -8,9 +8,9 @@ from bench.analysis.comparison.result import Blocker, Verdict
 from bench.analysis.comparison.runs import Policy, compare_runs
 from bench.analysis.comparison.samples import Figure
 from bench.errors import InputError
-from bench.store.format import Repeat, Status
+from bench.model.summary import Repeat, Status
 from tests.analysis.comparison.runs import case, compared, judged, noisy_cases, on_machine
-from tests.report.summaries import record, summary
+from tests.views.summaries import record, summary
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Hand-built measurements, in microseconds."""
 
 from bench.analysis.diagnosis.conclude import conclude
-from bench.store.trials import LongGap, Reading, Round, Stretch, Trials, Watch
-from tests.report.summaries import record
+from bench.model.trials import LongGap, Reading, Round, Stretch, Trials, Watch
+from tests.views.summaries import record
 
 US = 1000
 STEPS = 600

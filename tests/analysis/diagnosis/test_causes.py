@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.analysis.idle import Bound, time_lost
-from bench.store.format import Status
+from bench.model.summary import Status
 from tests.analysis.diagnosis.measured import (
     STEPS,
     US,
@@ -14,7 +14,7 @@ from tests.analysis.diagnosis.measured import (
     stretch,
     watch,
 )
-from tests.report.summaries import record, repeat
+from tests.views.summaries import record, repeat
 
 COMPETITOR = {"watch": watch(3), "queued": stretch([10, 200, 430], slow_call=False)}
 EVERY_36 = stretch(range(6, STEPS, 36))

@@ -1,8 +1,8 @@
 import pytest
 
 from bench.analysis.diagnosis.worst import worst_cases
-from bench.store.format import TracedKernel, TraceRecord
-from bench.store.trials import KernelPair
+from bench.model.summary import TracedKernel, TraceRecord
+from bench.model.trials import KernelPair
 from tests.analysis.diagnosis.measured import (
     US,
     causes,
@@ -13,7 +13,7 @@ from tests.analysis.diagnosis.measured import (
     stretch,
     subject,
 )
-from tests.report.summaries import record, refused
+from tests.views.summaries import record, refused
 
 GEMM, PRECOMP = "IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM"
 OFFSETS = "_Z20computeOffsetsKernelPi"

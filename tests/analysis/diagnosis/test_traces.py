@@ -1,8 +1,8 @@
 import numpy as np
 
 from bench.analysis.diagnosis.traces import kernel_pairs, usual_pace_ns
-from bench.timeline.builder import TimelineBuilder
-from bench.timeline.model import Calls, Ops, Ranges, Source
+from bench.model.timeline import Calls, Ops, Ranges, Source
+from bench.trace.builder import TimelineBuilder
 
 
 def traced_loop():

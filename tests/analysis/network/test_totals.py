@@ -5,9 +5,9 @@ import pytest
 from bench.analysis.choice import choose
 from bench.analysis.groups import group_cases
 from bench.analysis.network.totals import networks
-from bench.config.case import NAMED_ALGORITHMS
-from bench.store.format import Status
-from tests.report.summaries import GEMM, MIB, PRECOMP, US, full_group, ladder, record, refused
+from bench.model.case import NAMED_ALGORITHMS
+from bench.model.summary import Status
+from tests.views.summaries import GEMM, MIB, PRECOMP, US, full_group, ladder, record, refused
 
 
 def networks_of(*cases):

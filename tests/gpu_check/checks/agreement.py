@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import median
 
-from bench.store.format import Pass, Repeat
-from bench.sweep.crew import Crew
-from bench.sweep.messages import Ready
+from bench.model.summary import Pass, Repeat
+from bench.runner.crew import Crew
+from bench.runner.messages import Ready
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.standalone import Job, run_jobs

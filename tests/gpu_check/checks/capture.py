@@ -2,9 +2,9 @@
 
 from itertools import product
 
-from bench.config.case import NAMED_ALGORITHMS
-from bench.store.format import Pass
-from bench.sweep.crew import Crew
+from bench.model.case import NAMED_ALGORITHMS
+from bench.model.summary import Pass
+from bench.runner.crew import Crew
 from tests.gpu_check.cases import GLANCE, ORIN_SEQUENCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once

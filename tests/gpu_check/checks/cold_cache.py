@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from bench.config.case import Algorithm, Cache, Step, StepKind
-from bench.store.format import Pass, Repeat
-from bench.sweep.crew import Crew
-from bench.sweep.warmup import CLOCKS_AGREE, differ
+from bench.model.case import Algorithm, Cache, Step, StepKind
+from bench.model.summary import Pass, Repeat
+from bench.runner.crew import Crew
+from bench.worker.warmup import CLOCKS_AGREE, differ
 from tests.gpu_check.cases import CONV, SAMPLING, case_of, layer
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once

@@ -3,14 +3,14 @@
 from statistics import median
 
 from bench.analysis.kernels import trace_findings
-from bench.store.format import Pass, Repeat, Status, TraceRecord
-from bench.sweep.crew import Crew
-from bench.sweep.messages import CanTrace, Ended, Ready, Trace, Traced
-from bench.sweep.warmup import differ
-from bench.timeline.columns import groups
-from bench.timeline.linked import Linked
-from bench.timeline.model import Timeline
-from bench.timeline.steps import step_calls
+from bench.model.columns import groups
+from bench.model.summary import Pass, Repeat, Status, TraceRecord
+from bench.model.timeline import Timeline
+from bench.runner.crew import Crew
+from bench.runner.messages import CanTrace, Ended, Ready, Trace, Traced
+from bench.trace.linked import Linked
+from bench.trace.steps import step_calls
+from bench.worker.warmup import differ
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import CannotRun, Findings, Scale
 from tests.gpu_check.workers import probe, time_once

@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.analysis.idle import LossKind
 from bench.gpu.blocks import Gathered
-from bench.store.format import Pass
+from bench.model.summary import Pass
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.planted import Measured, Planter, figure, open_planter
 

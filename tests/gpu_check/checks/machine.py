@@ -5,7 +5,7 @@ from bench.board.taints import taints
 from bench.gpu.context import Context
 from bench.gpu.device import device_uuid
 from bench.gpu.timer import Timer
-from bench.sweep.probe import identify
+from bench.worker.probe import identify
 from tests.gpu_check.findings import Findings, Scale
 
 

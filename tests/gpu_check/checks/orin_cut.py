@@ -10,9 +10,9 @@ import yaml
 
 from bench.analysis.figures import mean
 from bench.analysis.idle import time_lost
+from bench.model.summary import FAULTS, SUMMARY, Status
 from bench.resources import ready_configs
-from bench.store.format import FAULTS, Status
-from bench.store.reader import SUMMARY, read_summary
+from bench.store.reader import read_summary
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.processes import run_to_end
 

@@ -5,18 +5,18 @@ from statistics import median
 from unittest import mock
 
 from bench.analysis.diagnosis.conclude import conclude
-from bench.config.case import Algorithm, Sampling, Step, StepKind
-from bench.diagnose import trial
-from bench.diagnose.subject import Subject
 from bench.gpu.context import Context
 from bench.gpu.loop import Call, host_delay
 from bench.gpu.timer import Timer
-from bench.store.diagnosis import CaseDiagnosis, Cause
-from bench.store.records import new_record
-from bench.store.trials import Variant
-from bench.sweep.messages import Probe, Probed
-from bench.sweep.probe import probe
-from bench.sweep.workload import Workload
+from bench.model.case import Algorithm, Sampling, Step, StepKind
+from bench.model.diagnosis import CaseDiagnosis, Cause
+from bench.model.records import new_record
+from bench.model.trials import Variant
+from bench.runner.diagnose.subject import Subject
+from bench.runner.messages import Probe, Probed
+from bench.worker.experiments import trial
+from bench.worker.probe import probe
+from bench.worker.workload import Workload
 from tests.gpu_check.cases import CONV, USUAL_LAYER, case_of
 from tests.gpu_check.competitor import competitor
 from tests.gpu_check.findings import CannotRun, Findings, Scale

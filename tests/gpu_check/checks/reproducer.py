@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from bench.report.shipping.reproducer import Reproducer, reproducer_source
-from bench.store.format import Pass
-from bench.sweep.crew import Crew
-from bench.sweep.messages import Ready
+from bench.model.summary import Pass
+from bench.runner.crew import Crew
+from bench.runner.messages import Ready
+from bench.views.shipping.reproducer import Reproducer, reproducer_source
 from tests.gpu_check import reproducer
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.checks.agreement import Pair, judge

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from itertools import product
 
-from bench.config.case import NAMED_ALGORITHMS, Layout
-from bench.config.precision import PRESETS
-from bench.store.format import OutputError, Status
-from bench.sweep.crew import Crew
+from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.precision import PRESETS
+from bench.model.summary import OutputError, Status
+from bench.runner.crew import Crew
 from tests.gpu_check.cases import case_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from bench.config.case import NAMED_ALGORITHMS, Algorithm, Case, Embedding, Layout, Step, StepKind
-from bench.store.format import Status
-from bench.sweep.crew import Crew
+from bench.model.case import NAMED_ALGORITHMS, Algorithm, Case, Embedding, Layout, Step, StepKind
+from bench.model.summary import Status
+from bench.runner.crew import Crew
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once

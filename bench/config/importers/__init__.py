@@ -1,1 +1,0 @@
-"""Other programs' files to a config: ONNX models, cuDNN API logs and tables of shapes."""

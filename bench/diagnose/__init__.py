@@ -1,1 +1,0 @@
-"""Controlled experiments on a few cases: what runs them, in the supervisor and in workers."""

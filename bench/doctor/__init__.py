@@ -1,1 +1,0 @@
-"""Whether this machine can run a sweep, and the fix for whatever stands in the way."""

@@ -1,0 +1,1 @@
+"""Turns other people's files, such as ONNX models and cuDNN logs, into configs."""

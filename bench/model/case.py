@@ -1,0 +1,213 @@
+"""A case: one thing to measure, and how long to sample it."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+
+from bench.model.geometry import Geometry
+from bench.model.precision import DataType, Precision
+from bench.units import exact_bytes, format_shape
+
+INT8_CHANNEL_MULTIPLE = 4
+
+
+class Algorithm(str, Enum):
+    """cuDNN's eight forward algorithms in the order of its enum, then its two ways to choose."""
+
+    IMPLICIT_GEMM = "IMPLICIT_GEMM"
+    IMPLICIT_PRECOMP_GEMM = "IMPLICIT_PRECOMP_GEMM"
+    GEMM = "GEMM"
+    DIRECT = "DIRECT"
+    FFT = "FFT"
+    FFT_TILING = "FFT_TILING"
+    WINOGRAD = "WINOGRAD"
+    WINOGRAD_NONFUSED = "WINOGRAD_NONFUSED"
+    HEURISTIC = "heuristic"
+    FIND = "find"
+
+
+NAMED_ALGORITHMS = tuple(Algorithm)[:8]
+
+
+class Layout(str, Enum):
+    """Channels first or last, whatever the number of spatial axes."""
+
+    NCHW = "NCHW"
+    NHWC = "NHWC"
+
+
+class Embedding(str, Enum):
+    """The height and width that cuDNN is given for a 1-D layer of length L."""
+
+    ROW = "1xL"
+    COLUMN = "Lx1"
+
+
+class Cache(str, Enum):
+    """What L2 holds when an iteration starts: what the last one left, or nothing of use."""
+
+    WARM = "warm"
+    COLD = "cold"
+
+
+class WorkspaceRule(str, Enum):
+    """Limits that are not a size."""
+
+    REQUIRED = "required"
+    MAX = "max"
+
+
+Workspace = int | WorkspaceRule
+
+
+def workspace_label(workspace: Workspace) -> str:
+    """`0`, `16MiB`, `required` or `max`."""
+    return workspace.value if isinstance(workspace, WorkspaceRule) else exact_bytes(workspace)
+
+
+def variant_labels(embedding: Embedding, cache: Cache) -> list[str]:
+    """`embedding=Lx1` and `cache=cold`. A default is never spelt out."""
+    labels = [] if embedding is Embedding.ROW else [f"embedding={embedding.value}"]
+    return labels if cache is Cache.WARM else [*labels, f"cache={cache.value}"]
+
+
+def cudnn_suffix(label: str | None) -> str:
+    """What ends the id of a case that runs on one of several cuDNNs."""
+    return "" if label is None else f"/cudnn={label}"
+
+
+class StepKind(str, Enum):
+    """What a sequence can hold."""
+
+    CONV = "conv"
+    RELU = "relu"
+    MEMSET = "memset"
+    RELU_KERNEL = "relu_kernel"
+    FILL = "fill"
+    BIAS = "bias"
+    CONV_BIAS_RELU = "conv_bias_relu"
+
+
+CONVOLUTIONS = (StepKind.CONV, StepKind.CONV_BIAS_RELU)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One launch of an iteration. With a size, `memset` and `fill` clear scratch memory, not y."""
+
+    kind: StepKind
+    size_bytes: int | None = None
+
+    @property
+    def label(self) -> str:
+        """`conv`, `memset`, `memset:4B`."""
+        if self.size_bytes is None:
+            return self.kind.value
+        return f"{self.kind.value}:{exact_bytes(self.size_bytes)}"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much evidence to gather. It changes no case's identity."""
+
+    repeats: int = 5
+    duration_ns: int = 400_000_000
+    iterations: int | None = None  # per pass; replaces duration_ns
+    warmup_ns: int = 50_000_000
+    timeout_ns: int = 60_000_000_000
+    cold_start: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    """One point of the sweep. Its sequence holds one of `CONVOLUTIONS`, at least once."""
+
+    layer: str
+    geometry: Geometry
+    precision: Precision
+    layout: Layout
+    sequence: tuple[Step, ...]
+    algorithm: Algorithm
+    workspace: Workspace
+    env: tuple[tuple[str, str], ...] = ()  # sorted by name
+    count: int = 1  # how often the layer occurs in its network
+    sampling: Sampling = Sampling()
+    cudnn: str | None = None  # which copy, where a run measures several
+    embedding: Embedding = Embedding.ROW  # only a 1-D layer has another
+    cache: Cache = Cache.WARM
+
+    @cached_property
+    def id(self) -> str:
+        """The same on every machine and in every version."""
+        parts = (
+            self.layer,
+            format_shape(self.geometry.input),
+            self.geometry.filter_label,
+            self.precision.name,
+            self.layout.value,
+            "+".join(step.label for step in self.sequence),
+            self.algorithm.value,
+            f"ws={workspace_label(self.workspace)}",
+            *variant_labels(self.embedding, self.cache),
+            *(f"{name}={value}" for name, value in self.env),
+        )
+        return "/".join(parts) + cudnn_suffix(self.cudnn)
+
+    @property
+    def run_geometry(self) -> Geometry:
+        """What cuDNN is given: at int8, channels and filters are padded to the multiple it needs.
+
+        Padding each group would multiply a grouped layer's work, so cuDNN gets that as it is.
+        """
+        geometry = self.geometry
+        if self.precision.storage is not DataType.INT8 or geometry.groups > 1:
+            return geometry
+        images, channels, *sizes = geometry.input
+        channels, filters = (n + -n % INT8_CHANNEL_MULTIPLE for n in (channels, geometry.filters))
+        return replace(geometry, input=(images, channels, *sizes), filters=filters)
+
+    @property
+    def convolution(self) -> StepKind:
+        """The step that runs the algorithm."""
+        return StepKind.CONV_BIAS_RELU if self.fused else StepKind.CONV
+
+    @property
+    def fused(self) -> bool:
+        """Whether the convolution's own call adds the bias and applies ReLU."""
+        return any(step.kind is StepKind.CONV_BIAS_RELU for step in self.sequence)
+
+    @property
+    def bias_bytes(self) -> int:
+        """One value for each filter, if a step adds a bias."""
+        if self.fused or any(step.kind is StepKind.BIAS for step in self.sequence):
+            return self.run_geometry.filters * self.precision.storage.bias_type.size_bytes
+        return 0
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The buffer that sized `memset` and `fill` steps clear."""
+        return max(step.size_bytes or 0 for step in self.sequence)
+
+    @property
+    def tensor_bytes(self) -> int:
+        """Device memory for everything but the workspace."""
+        operand_bytes = self.run_geometry.elements * self.precision.storage.size_bytes
+        return operand_bytes + self.bias_bytes + self.scratch_bytes
+
+
+def at_least_2d(geometry: Geometry, embedding: Embedding) -> Geometry:
+    """Adds a height or a width of one to a 1-D layer, and returns any other as it is."""
+    if len(geometry.kernel) > 1:
+        return geometry
+
+    def widened(length: int, added: int) -> tuple[int, int]:
+        return (added, length) if embedding is Embedding.ROW else (length, added)
+
+    return replace(
+        geometry,
+        input=(*geometry.input[:2], *widened(geometry.input[2], 1)),
+        kernel=widened(geometry.kernel[0], 1),
+        stride=widened(geometry.stride[0], 1),
+        pad=widened(geometry.pad[0], 0),
+        dilation=widened(geometry.dilation[0], 1),
+    )

@@ -1,0 +1,59 @@
+"""Cases to rows of `summary.json`."""
+
+from msgspec.structs import replace
+
+from bench.model.case import Case, cudnn_suffix, workspace_label
+from bench.model.summary import CaseRecord, Summary
+
+
+def new_record(case: Case) -> CaseRecord:
+    """The row of a case that has not run yet."""
+    geometry, run = case.geometry, case.run_geometry
+    return CaseRecord(
+        id=case.id,
+        layer=case.layer,
+        count=case.count,
+        input=geometry.input,
+        output=geometry.output,
+        filters=geometry.filters,
+        kernel=geometry.kernel,
+        stride=geometry.stride,
+        pad=geometry.pad,
+        dilation=geometry.dilation,
+        groups=geometry.groups,
+        padded_channels=run.input[1] if run.input != geometry.input else None,
+        padded_filters=run.filters if run.filters != geometry.filters else None,
+        precision=case.precision.name,
+        storage=case.precision.storage,
+        accumulation=case.precision.accumulation,
+        math=case.precision.math,
+        layout=case.layout,
+        sequence=tuple(step.label for step in case.sequence),
+        embedding=case.embedding if len(geometry.kernel) == 1 else None,
+        cache=case.cache,
+        env=dict(case.env),
+        cudnn=case.cudnn,
+        algorithm=case.algorithm,
+        workspace=workspace_label(case.workspace),
+        workspace_limit_bytes=case.workspace if isinstance(case.workspace, int) else None,
+        sampling=case.sampling,
+        flops=geometry.flops,
+        tensor_bytes=case.tensor_bytes,
+    )
+
+
+def split_by_cudnn(summary: Summary) -> dict[str, Summary]:
+    """Summaries by label, the baseline first. Empty for a run with no `cudnn` axis."""
+    return {
+        label: replace(
+            summary,
+            environment=summary.environment | overrides,
+            cudnns={},
+            cases=[
+                replace(record, id=record.id.removesuffix(cudnn_suffix(label)), cudnn=None)
+                for record in summary.cases
+                if record.cudnn == label
+            ],
+        )
+        for label, overrides in summary.cudnns.items()
+    }

@@ -1,0 +1,230 @@
+"""`summary.json`, field by field. Readers ignore unknown fields, and null means not measured."""
+
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct
+
+from bench.model.case import Algorithm, Cache, Embedding, Layout, Sampling
+from bench.model.precision import DataType, MathType
+
+SUMMARY = "summary.json"
+
+FORMAT = 1  # raised when an older reader would misread the file
+METHOD = 2  # raised when the same figure is measured differently
+NO_TRACE = "There is no kernel trace"  # how a note that says why begins
+
+
+class Status(str, Enum):
+    """How a case ended."""
+
+    PENDING = "pending"  # only in an unfinished run
+    OK = "ok"
+    OVER_LIMIT = "over_limit"
+    UNSUPPORTED = "unsupported"
+    OUT_OF_MEMORY = "out_of_memory"
+    WRONG = "wrong"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+
+
+FAULTS = (Status.WRONG, Status.FAILED, Status.CRASHED, Status.TIMEOUT)
+
+
+class Pass(str, Enum):
+    """The five ways a case is run."""
+
+    STREAM = "stream"
+    QUEUED = "queued"
+    STREAM_LAUNCHES = "stream_launches"
+    QUEUED_LAUNCHES = "queued_launches"
+    GRAPH = "graph"
+
+
+class Resolved(Struct, frozen=True):
+    """What really ran: always one of the eight named algorithms."""
+
+    algorithm: Algorithm
+    math: MathType
+
+
+class OutputError(Struct, frozen=True):
+    """Distance from the float64 reference, relative to its RMS. Null: the output was not finite."""
+
+    rms: float | None
+    max: float | None
+    rms_bound: float
+    max_bound: float
+    elements: int  # how many were compared
+
+    @property
+    def acceptable(self) -> bool:
+        """Whether rounding can explain it."""
+        if self.rms is None or self.max is None:
+            return False
+        return self.rms <= self.rms_bound and self.max <= self.max_bound
+
+
+class PassRecord(Struct, kw_only=True):
+    """What one pass covered, or why it could not run."""
+
+    iterations: int = 0
+    blocks: int = 0  # not recorded by method 1
+    elapsed_ns: int = 0
+    gpu_mhz: float | None = None
+    cpu_mhz: float | None = None
+    reason: str | None = None
+
+
+class BoardReading(Struct, kw_only=True):
+    """The board around one repeat, read outside the timed region."""
+
+    gpu_mhz: float | None = None
+    cpu_mhz: float | None = None
+    memory_mhz: float | None = None
+    temperature_c: float | None = None
+    throttling: list[str] | None = None  # empty: none; null: cannot be read
+    overcurrent_events: int | None = None  # during this repeat
+
+
+class Repeat(Struct, kw_only=True):
+    """One process's figures for one case. Times are per iteration unless a comment says not."""
+
+    conv_ns: float | None = None  # one typical launch, behind the gate
+    stream_ns: float | None = None
+    queued_ns: float | None = None
+    graph_ns: float | None = None
+    host_ns: float | None = None
+    first_call_ns: float | None = None  # one call; depends on the order of cases
+    cold_ns: float | None = None  # one call, in a fresh process
+    flush_ns: float | None = None  # with a cold cache; it is part of no other figure
+    step_ns: dict[str, float] = {}  # like conv_ns, by step label
+    host_late_ns: float | None = None  # the loss that the stream pass's host stamps predict
+    host_call_max_ns: float | None = None  # the slowest single call of the stream pass
+    stream_launches_ns: float | None = None  # stream_ns with events around every launch
+    queued_launches_ns: float | None = None  # queued_ns likewise
+    event_pair_ns: float | None = None  # typical of two events with nothing between them
+    tick_ns: int | None = None  # the step in which event times move
+    device_gap_ns: float | None = None  # between launches behind the gate, event pairs included
+    gap_p50_ns: float | None = None  # per launch, free-running: gap plus stall
+    gap_p99_ns: float | None = None
+    gap_max_ns: float | None = None
+    stall_ns: float | None = None
+    unattributed_ns: float | None = None
+    workspace_given_bytes: int | None = None
+    cold_workspace_given_bytes: int | None = None  # in the fresh process of `cold_ns`
+    passes: dict[Pass, PassRecord] = {}
+    board: BoardReading | None = None
+
+
+class TracedKernel(Struct, kw_only=True):
+    """One kernel, or the memsets or copies, of one convolution call."""
+
+    name: str  # short; the case's `kernels` has the whole names
+    helper: str | None = None  # what it is for, if it only prepares or rearranges data
+    launches: float
+    time_ns: float  # of all those launches
+
+
+class TraceRecord(Struct, kw_only=True):
+    """The short pass under CUPTI. Times are per iteration, and null if records were dropped."""
+
+    iterations: int
+    dropped_records: int = 0
+    gpu_mhz: float | None = None
+    workspace_given_bytes: int | None = None
+    traced_ns: float | None = None  # stream_ns with CUPTI recording
+    kernels: list[TracedKernel] = []
+    inside_ns: dict[str, float] | None = None  # gaps between one call's kernels, by cause
+    between_ns: dict[str, float] | None = None  # gaps between calls, by cause
+    gap_max_ns: int | None = None  # the longest single gap
+
+
+class CaseRecord(Struct, kw_only=True):
+    """One row: a case, how it ended, and its repeats."""
+
+    id: str
+    layer: str
+    count: int = 1
+    input: tuple[int, ...]
+    output: tuple[int, ...]
+    filters: int
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    pad: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+    padded_channels: int | None = None  # what cuDNN was given, where int8 needed more
+    padded_filters: int | None = None
+    precision: str
+    storage: DataType
+    accumulation: DataType
+    math: MathType
+    layout: Layout
+    sequence: tuple[str, ...]  # step labels
+    embedding: Embedding | None = None  # null unless the layer is 1-D
+    cache: Cache = Cache.WARM
+    env: dict[str, str] = {}
+    cudnn: str | None = None  # a key of the summary's `cudnns`
+    api: str = "legacy"
+    algorithm: Algorithm
+    workspace: str  # the limit's label: 0, 16MiB, required, max
+    workspace_limit_bytes: int | None = None  # null for `required`, and for `max` until resolved
+    sampling: Sampling = Sampling()
+    flops: int
+    tensor_bytes: int
+
+    status: Status = Status.PENDING
+    reason: str | None = None
+    # The signal, where a crashed case's worker was stopped from outside.
+    killed_by: str | None = None
+    resolved: Resolved | None = None
+    workspace_required_bytes: int | None = None
+    workspace_given_bytes: int | None = None  # the least that the probe or any repeat had
+    # What this algorithm, or one that cuDNN might have chosen, needed and the driver refused.
+    workspace_refused_bytes: int | None = None
+    kernels: list[str] | None = None  # of one convolution call; null if it could not be captured
+    error: OutputError | None = None
+    blocking_call: str | None = None  # the step whose call blocked the host behind the gate
+    notes: list[str] = []
+    repeats: list[Repeat] = []
+    trace: TraceRecord | None = None
+
+    @property
+    def lost_share(self) -> float:
+        """The part of the free-running time that queueing removes. Rare holes count in full."""
+        paces = ((each.stream_ns or 0.0, each.queued_ns or 0.0) for each in self.repeats)
+        pairs = [pair for pair in paces if min(pair) > 0]
+        stream_ns = sum(stream_ns for stream_ns, _ in pairs)
+        return sum(stream - queued for stream, queued in pairs) / stream_ns if pairs else 0.0
+
+
+class Summary(Struct, kw_only=True):
+    """A run. Everything that a comparison needs is here."""
+
+    format: int = FORMAT
+    method: int = METHOD
+    complete: bool = False
+    started: str = ""  # ISO 8601 in UTC, by the board's own clock
+    label: str | None = None
+    board: str | None = None
+    config: dict[str, Any] = {}  # "name", and the settings as they were typed
+    overrides: list[str] = []  # each --set as it was typed; `config` already has its value
+    # Always "device" and "cudnn". Values are scalars or lists of strings; null is unknown.
+    environment: dict[str, Any] = {}
+    # With several cuDNNs: for each, what overrides `environment`. The first is the baseline.
+    cudnns: dict[str, dict[str, Any]] = {}
+    warnings: list[str] = []  # what taints the run; they head its tables
+    notes: list[str] = []  # what was left out, said once
+    cases: list[CaseRecord]
+
+    @property
+    def killed_cases(self) -> list[CaseRecord]:
+        """The cases that ended through no fault of their own, which `--resume` tries again."""
+        return [each for each in self.cases if each.killed_by and each.status is Status.CRASHED]
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the device says that it is not real."""
+        return str(self.environment.get("device", "")).startswith("SIMULATED")

@@ -1,0 +1,181 @@
+"""What every trace becomes. Times are integer ns on the trace's own clock.
+
+Each `name` column holds positions in `Timeline.names`. Rows may be in any order.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import ClassVar
+
+from bench.model.columns import NONE, Columns, Ints
+
+
+class OpKind(IntEnum):
+    """What the GPU did."""
+
+    KERNEL = 0
+    MEMCPY = 1
+    MEMSET = 2
+    GRAPH = 3  # a whole graph, whose nodes were not recorded
+
+
+class Direction(IntEnum):
+    """Which way a copy went."""
+
+    OTHER = 0  # within or between devices, unified memory, or no copy at all
+    TO_DEVICE = 1
+    TO_HOST = 2
+
+
+class RangeKind(IntEnum):
+    """Who named a stretch of a host thread's time."""
+
+    ANNOTATION = 0  # the program's author: NVTX, record_function
+    OPERATOR = 1  # a framework or a library such as cuDNN
+    PYTHON = 2
+    OS_CALL = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Columns):
+    """Stretches of time."""
+
+    start_ns: Ints
+    end_ns: Ints
+
+    @property
+    def duration_ns(self) -> Ints:
+        """Of each row."""
+        return self.end_ns - self.start_ns
+
+
+@dataclass(frozen=True, eq=False)
+class Ops(Spans):
+    """Work on a GPU. Its launch is the outermost call with the same process and correlation."""
+
+    name: Ints
+    kind: Ints  # OpKind
+    device: Ints
+    stream: Ints
+    process: Ints
+    correlation: Ints
+    size_bytes: Ints
+    direction: Ints  # Direction
+    pageable: Ints  # 1 for a copy from or to pageable host memory
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {
+        "kind": OpKind.KERNEL,
+        "device": 0,
+        "stream": 0,
+        "process": 0,
+        "correlation": NONE,
+        "size_bytes": NONE,
+        "direction": Direction.OTHER,
+        "pageable": 0,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class HostSpans(Spans):
+    """Named stretches of a host thread's time."""
+
+    name: Ints
+    process: Ints
+    thread: Ints
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {"process": 0, "thread": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class Calls(HostSpans):
+    """CUDA runtime and driver calls, which may nest. Version suffixes on names do no harm."""
+
+    correlation: Ints
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {**HostSpans.DEFAULTS, "correlation": NONE}
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(HostSpans):
+    """What the program was doing."""
+
+    kind: Ints  # RangeKind
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {**HostSpans.DEFAULTS, "kind": RangeKind.ANNOTATION}
+
+
+@dataclass(frozen=True, eq=False)
+class Overheads(HostSpans):
+    """The profiler's overhead records, under its own names. A thread of NONE is every thread."""
+
+
+@dataclass(frozen=True, eq=False)
+class Waits(Columns):
+    """From call `correlation` on, `stream` waits for what `on_stream` had at `on_correlation`."""
+
+    process: Ints
+    stream: Ints
+    correlation: Ints
+    on_stream: Ints
+    on_correlation: Ints
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {"process": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class Switches(Columns):
+    """Moments at which a GPU changed context."""
+
+    time_ns: Ints
+    device: Ints
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {"device": 0}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a timeline came from, and how far it can be trusted."""
+
+    format: str
+    subject: str = ""  # which part of the input this is, such as a run's case
+    alternatives: tuple[str, ...] = ()  # the other parts that could have been chosen
+    limits: tuple[str, ...] = ()  # what it cannot show: phrases that follow "It cannot show"
+    cautions: tuple[str, ...] = ()  # what to know before reading any figure
+    diagnostics: tuple[str, ...] = ()  # the profiler's own warnings
+    simulated: bool = False
+    launch_calls_only: bool = False  # so the time between calls is unknown, not host work
+    brackets: bool = False  # operations are intervals between events, which may hide idle time
+    clock_error_ns: int = 0  # by how much host and GPU times may disagree without being skewed
+    origin_ns: int | None = None  # the zero of times that people read; None: the first record
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Make one with `builder.TimelineBuilder`."""
+
+    source: Source
+    names: Sequence[str]
+    device_names: Mapping[int, str]
+    ops: Ops
+    calls: Calls
+    ranges: Ranges
+    overheads: Overheads
+    waits: Waits
+    switches: Switches
+    recorded: Spans  # where recording had pauses, the stretches between them; else empty
+
+    @cached_property
+    def origin_ns(self) -> int:
+        """The zero of the times that people read and type."""
+        if self.source.origin_ns is not None:
+            return self.source.origin_ns
+        tables = (self.ops, self.calls, self.ranges)
+        return min((int(table.start_ns.min()) for table in tables if len(table)), default=0)
+
+    def since_origin_ns(self, time_ns: int) -> int:
+        """Of a time that a person typed: one too large to count from the origin is on the clock."""
+        origin_ns = self.origin_ns
+        length_ns = int(self.ops.end_ns.max(initial=origin_ns)) - origin_ns
+        return time_ns - origin_ns if time_ns > length_ns and time_ns >= origin_ns else time_ns

@@ -1,0 +1,1 @@
+"""Reads trace files and runs as timelines. `detect.read_trace` picks the reader by content."""

@@ -1,0 +1,182 @@
+"""The CSV traces of `nsys stats` and of nvprof, old and new."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.errors import InputError
+from bench.model.columns import NONE, Ints
+from bench.model.timeline import Calls, Direction, OpKind, Ops, Source, Timeline
+from bench.readers.quantities import TIME_UNITS, Quantities
+from bench.readers.sheet import Header, Sheet, read_sheet
+from bench.trace.api import copy_direction
+from bench.trace.builder import TimelineBuilder
+from bench.units import format_ns
+
+_GPU_TITLES = {"start", "duration", "device", "name"}
+_EXEC_TIMES = ("kernelstart", "kerneldur", "apistart", "apidur")
+_EXEC_TITLES = {*_EXEC_TIMES, "kernelname"}
+_MEMORY_TITLES = ("srcmemkd", "dstmemkd", "srcmemtype", "dstmemtype")
+
+_BINARY_UNITS = {"b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+_NSYS_SIZES = _BINARY_UNITS | {"kb": 10**3, "mb": 10**6, "gb": 10**9}
+_NVPROF_SIZES = _BINARY_UNITS | {"kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30}
+
+_MEMORY_OP = re.compile(r"\[CUDA ((?:Unified Memory )?(memcpy|memset).*)\]", re.IGNORECASE)
+_DEVICE = re.compile(r"(.*?) *\((\d{1,9})\)")
+_NO_HOST = "host calls, and so the cause of any gap"
+
+
+def is_trace_header(titles: Collection[str]) -> bool:
+    """Whether `read_csv_trace` can read what follows."""
+    return _GPU_TITLES.issubset(titles) or _EXEC_TITLES.issubset(titles)
+
+
+def missing_title(titles: Collection[str]) -> str | None:
+    """The one column whose absence keeps this from being a trace's header."""
+    missing = min(_GPU_TITLES.difference(titles), _EXEC_TITLES.difference(titles), key=len)
+    return missing.pop() if len(missing) == 1 else None
+
+
+def read_csv_trace(text: str, path: Path, header: Header) -> Timeline:
+    """The header says which tool and which report it is."""
+    if _EXEC_TITLES.issubset(header.titles):
+        wanted = {*_EXEC_TITLES, "pid", "tid", "devid", "apifunction"}
+        return _read_exec_trace(read_sheet(text, path, header, wanted))
+    wanted = {*_GPU_TITLES, *_MEMORY_TITLES, "bytes", "size", "strm", "stream"}
+    sheet = read_sheet(text, path, header, wanted)
+    return _read_nsys_gpu_trace(sheet) if sheet.units["start"] else _read_nvprof_trace(sheet)
+
+
+def _read_exec_trace(sheet: Sheet) -> Timeline:
+    builder, numbers = TimelineBuilder(), Quantities(sheet, _EXEC_TIMES)
+    start_ns, took_ns, called_ns, call_ns = map(numbers.times_ns, _EXEC_TIMES)
+    shared = {"process": numbers.ids("pid", 0), "correlation": np.arange(len(start_ns))}
+    builder.add(
+        Ops.of(
+            start_ns=start_ns,
+            end_ns=start_ns + took_ns,
+            name=builder.names(name.strip() for name in sheet.cells["kernelname"]),
+            device=numbers.ids("devid", 0),
+            **shared,
+        )
+    )
+    functions = sheet.cells.get("apifunction", ["cudaLaunchKernel"])
+    builder.add(
+        Calls.of(
+            start_ns=called_ns,
+            end_ns=called_ns + call_ns,
+            name=builder.names(name.strip() for name in functions),
+            thread=numbers.ids("tid", 0),
+            **shared,
+        )
+    )
+    source = Source(
+        "Nsight Systems kernel execution CSV",
+        limits=("copies", "calls other than launches", "ranges (give the SQLite export for these)"),
+        cautions=("This report holds kernels only, so copies and memsets look like idle time.",),
+        launch_calls_only=True,
+        origin_ns=0,
+    )
+    return builder.build(_with_resolution(source, numbers, "--timeunit nsec"))
+
+
+def _read_nsys_gpu_trace(sheet: Sheet) -> Timeline:
+    numbers = Quantities(sheet, ("start", "duration"))
+    builder = _gpu_ops(sheet, numbers, numbers.sizes_bytes("bytes", _NSYS_SIZES))
+    limits = (_NO_HOST, "whole-graph launches, which look idle (give the SQLite export for both)")
+    source = Source("Nsight Systems GPU trace CSV", limits=limits, origin_ns=0)
+    return builder.build(_with_resolution(source, numbers, "--timeunit nsec"))
+
+
+def _read_nvprof_trace(sheet: Sheet) -> Timeline:
+    """Its first row holds the units. Unified-memory rows are counters, not operations."""
+    first = {title: "".join(cells[:1]).strip() for title, cells in sheet.cells.items()}
+    if first["start"].casefold() not in TIME_UNITS:
+        raise InputError(
+            f"{sheet.path} gives no time unit, in its header or in a row below it. Export it "
+            "again, and keep both."
+        )
+    names, starts = sheet.cells["name"], sheet.cells["start"]
+    kept = [
+        row
+        for row, name in enumerate(names)
+        if starts[row] != starts[0] and not name.lstrip().startswith("[Unified Memory")
+    ]
+    cells = {title: [column[row] for row in kept] for title, column in sheet.cells.items()}
+    cells["name"] = [re.sub(r" \[\d+\]\s*$", "", name) for name in cells["name"]]  # a launch's id
+    sheet = replace(sheet, cells=cells, units=first, lines=[sheet.lines[row] for row in kept])
+    numbers = Quantities(sheet, ("start", "duration"))
+    sizes = numbers.sizes_bytes("size" if first.get("size") else "", _NVPROF_SIZES)
+    builder = _gpu_ops(sheet, numbers, sizes)
+    limits = (f"{_NO_HOST} (record with nvprof -o FILE)", "unified-memory migrations")
+    source = Source("nvprof GPU trace CSV", limits=limits, origin_ns=0)
+    return builder.build(_with_resolution(source, numbers, "-u ns"))
+
+
+def _gpu_ops(sheet: Sheet, numbers: Quantities, size_bytes: Ints) -> TimelineBuilder:
+    builder = TimelineBuilder()
+    described = {name: _describe(name, builder) for name in dict.fromkeys(sheet.cells["name"])}
+    table = np.array([described[name] for name in sheet.cells["name"]], np.int64).reshape(-1, 3)
+    pageable = np.zeros(len(table), bool)
+    for title in sheet.cells.keys() & _MEMORY_TITLES:
+        pageable |= np.array(
+            [cell.strip().lower() == "pageable" for cell in sheet.cells[title]], bool
+        )
+    start_ns = numbers.times_ns("start")
+    builder.add(
+        Ops.of(
+            start_ns=start_ns,
+            end_ns=start_ns + numbers.times_ns("duration"),
+            name=table[:, 0],
+            kind=table[:, 1],
+            direction=table[:, 2],
+            device=_devices(sheet, builder),
+            stream=numbers.ids("strm" if "strm" in sheet.cells else "stream", NONE),
+            size_bytes=size_bytes,
+            pageable=pageable,
+        )
+    )
+    return builder
+
+
+def _describe(name: str, builder: TimelineBuilder) -> tuple[int, int, int]:
+    """An op's name, kind and direction."""
+    name = " ".join(name.split())
+    found = _MEMORY_OP.fullmatch(name)
+    if found is None:
+        return builder.name(name), OpKind.KERNEL, Direction.OTHER
+    kind = OpKind.MEMSET if found[2].lower() == "memset" else OpKind.MEMCPY
+    return builder.name(found[1]), kind, copy_direction(name)
+
+
+def _devices(sheet: Sheet, builder: TimelineBuilder) -> list[int]:
+    """A device's number is in brackets after its name."""
+    numbers: dict[str, int] = {}
+    cells = sheet.cells["device"]
+    for cell in dict.fromkeys(cells):
+        if found := _DEVICE.fullmatch(cell.strip()):
+            numbers[cell] = int(found[2])
+            builder.device_names[numbers[cell]] = found[1]
+        elif re.fullmatch(r"\s*\d{1,9}\s*", cell):
+            numbers[cell] = int(cell)
+        else:
+            raise InputError(
+                f"{sheet.path}, line {sheet.lines[cells.index(cell)]:,}: the device {cell[:60]!r} "
+                "has no number, as in 'Orin (0)'. Export the trace again."
+            )
+    return [numbers[cell] for cell in cells]
+
+
+def _with_resolution(source: Source, numbers: Quantities, option: str) -> Source:
+    step_ns = numbers.resolution_ns
+    if step_ns < 100:
+        return replace(source, clock_error_ns=step_ns - 1)
+    caution = (
+        f"Times are rounded to {format_ns(step_ns)}, which blurs the gaps between kernels that run "
+        f"back to back. Export with {option}."
+    )
+    return replace(source, cautions=(*source.cautions, caution), clock_error_ns=step_ns)

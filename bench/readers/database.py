@@ -1,0 +1,184 @@
+"""A profiler's SQLite file, opened read-only and read as integer columns."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.errors import InputError
+from bench.model.columns import NONE, Ints, concatenated
+from bench.trace.builder import TimelineBuilder
+
+MAGIC = b"SQLite format 3\0"
+MAX_BYTES = 8 << 30
+
+_THREADS = 4
+_SAMPLE_ROWS = 200
+_CHUNK_ROWS = 50_000
+_DENSE_IDS = 1 << 22
+_HEADER_BYTES = 100
+
+
+class Database:
+    """Any table may be absent, and any column: each profiler version has its own."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self._path = path
+        self._connection = connection
+        listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        self.tables = {name for (name,) in listed}
+
+    def column(self, table: str, *choices: str) -> str:
+        """The first of these columns that the table has, or NULL."""
+        present = {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
+        return next((name for name in choices if name in present), "NULL")
+
+    def rows(self, table: str, columns: str, where: str = "1", limit: int = -1) -> list[Any]:
+        """For small tables and for text."""
+        if table not in self.tables:
+            return []
+        query = f"SELECT {columns} FROM {table} WHERE {where} ORDER BY rowid LIMIT {limit}"
+        return self._connection.execute(query).fetchall()
+
+    def integers(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
+        """A column for each SQL expression, with NONE for NULL, in the order of the rows."""
+        values = {
+            name: f"ifnull(CAST({expression} AS INTEGER), {NONE})"
+            for name, expression in expressions.items()
+        }
+
+        def read(bounds: tuple[int, int]) -> dict[str, Ints]:
+            with closing(_connect(self._path)) as connection:
+                return _read_chunk(connection, table, where, bounds, values)
+
+        with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
+            chunks = list(pool.map(read, self._chunks(table)))
+        return {name: concatenated([chunk.pop(name) for chunk in chunks]) for name in values}
+
+    def spans(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
+        """The same with `start_ns` and `end_ns`. A duration has fewer digits than an end."""
+        columns = self.integers(table, where, start_ns="start", end_ns="end - start", **expressions)
+        return columns | {"end_ns": columns["start_ns"] + columns["end_ns"]}
+
+    def _chunks(self, table: str) -> Iterator[tuple[int, int]]:
+        """Ranges of row ids, which need not be dense."""
+        if table not in self.tables:
+            return
+        first, last = (
+            _one(self._connection, [f"{end}(rowid)"], table)[0] for end in ("min", "max")
+        )
+        while first is not None:
+            until = min(last, first + _CHUNK_ROWS - 1)
+            yield first, until
+            (first,) = _one(self._connection, ["min(rowid)"], f"{table} WHERE rowid > {until}")
+
+
+def _read_chunk(
+    connection: sqlite3.Connection,
+    table: str,
+    where: str,
+    bounds: tuple[int, int],
+    values: dict[str, str],
+) -> dict[str, Ints]:
+    """SQLite joins each column into one string for NumPy to parse.
+
+    That makes no Python object of any value, and lets threads share the work. A column that the
+    first rows show to be constant, as the process often is, is only checked.
+    """
+    first, last = bounds
+    rows = f"{table} NOT INDEXED WHERE rowid BETWEEN {first} AND {last} AND ({where})"
+    query = f"SELECT {', '.join(values.values())} FROM {rows} LIMIT {_SAMPLE_ROWS}"
+    sample = np.array(connection.execute(query).fetchall(), np.int64).reshape(-1, len(values))
+    columns = dict(zip(values, sample.T, strict=True))
+    if len(sample) < _SAMPLE_ROWS:
+        return columns
+    guess = {name: int(each[0]) for name, each in columns.items() if (each == each[0]).all()}
+
+    def joined(constant: dict[str, int]) -> tuple[int, dict[str, str]]:
+        varying = [name for name in values if name not in constant]
+        joins = ["count(*)", *(f"group_concat({values[name]})" for name in varying)]
+        checks = "".join(f" AND {values[name]} = {value}" for name, value in constant.items())
+        count, *texts = _one(connection, joins, rows + checks)
+        return count, dict(zip(varying, texts, strict=True))
+
+    count, texts = joined(guess)
+    if count <= last - first and [count] != _one(connection, ["count(*)"], rows):
+        count, texts = joined({})
+    return {
+        name: np.fromstring(texts[name], np.int64, sep=",")
+        if name in texts
+        else np.broadcast_to(np.int64(guess[name]), count)
+        for name in values
+    }
+
+
+def _one(connection: sqlite3.Connection, aggregates: list[str], rows: str) -> list[Any]:
+    return list(connection.execute(f"SELECT {', '.join(aggregates)} FROM {rows}").fetchone())
+
+
+class Strings:
+    """A table of strings by id, which turns a column of ids into a `name` column."""
+
+    def __init__(self, rows: list[tuple[int, object]], builder: TimelineBuilder) -> None:
+        self._texts = {key: str(text) for key, text in rows if text is not None}
+        self._builder = builder
+
+    def text(self, key: int) -> str:
+        """The string with this id."""
+        return self._texts.get(key, "unnamed")
+
+    def names(self, ids: Ints) -> Ints:
+        """The builder's name for each id."""
+        if len(ids) and ids.min() >= 0 and ids.max() < _DENSE_IDS:
+            distinct = np.flatnonzero(np.bincount(ids))
+            lookup = np.zeros(distinct[-1] + 1, np.int64)
+            lookup[distinct] = self._builder.names(map(self.text, distinct.tolist()))
+            return lookup[ids]
+        distinct, positions = np.unique(ids, return_inverse=True)
+        return self._builder.names(map(self.text, distinct.tolist()))[positions]
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    """Any fault of the file, whenever it shows, becomes an InputError."""
+    _check_size(path)
+    try:
+        with closing(_connect(path)) as connection:
+            yield Database(path, connection)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{path} is a damaged or incomplete SQLite file ({error}). Export it again."
+        ) from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """Immutable, so that SQLite writes no journal and takes no lock beside the file."""
+    connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    return connection
+
+
+def _check_size(path: Path) -> None:
+    size_bytes = path.stat().st_size
+    if size_bytes > MAX_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MAX_BYTES >> 30} GiB for a SQLite trace. "
+            "Record a shorter stretch, with nsys profile --delay and --duration."
+        )
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    page_bytes = int.from_bytes(header[16:18], "big")
+    declared_bytes = (65536 if page_bytes == 1 else page_bytes) * int.from_bytes(
+        header[28:32], "big"
+    )
+    size_is_current = header[24:28] == header[92:96]
+    if size_bytes < _HEADER_BYTES or (size_is_current and size_bytes < declared_bytes):
+        raise InputError(
+            f"{path} is a truncated SQLite file: it ends after {size_bytes:,} bytes. "
+            "Copy or export it again."
+        )

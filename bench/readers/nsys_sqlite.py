@@ -1,0 +1,136 @@
+"""Nsight Systems' SQLite export, of any age."""
+
+import re
+
+from bench.model.columns import NONE, Ints
+from bench.model.timeline import (
+    Calls,
+    OpKind,
+    Ops,
+    Overheads,
+    RangeKind,
+    Ranges,
+    Source,
+    Switches,
+    Timeline,
+)
+from bench.readers import cupti_tables
+from bench.readers.cupti_tables import ACTIVITY, CORRELATION
+from bench.readers.database import Database, Strings
+from bench.trace.builder import TimelineBuilder
+
+_PAGEABLE = 0
+_PROCESS = "globalPid >> 24"
+_THREAD = {
+    "process": "globalTid >> 24",
+    "thread": "CASE WHEN globalTid & 16777215 THEN globalTid & 16777215 END",
+}
+_NVTX_RANGE = "eventType IN (59, 60, 70, 71) AND end IS NOT NULL"
+_LIBRARY_TABLES = {
+    "CUDNN_EVENTS": RangeKind.OPERATOR,
+    "CUBLAS_EVENTS": RangeKind.OPERATOR,
+    "OSRT_API": RangeKind.OS_CALL,
+}
+_WARNING_OR_ERROR = "severity IN (2, 3)"
+_LOST_RECORDS = re.compile(
+    r"not all cuda events|cuda.*(lost|dropped)|(lost|dropped).*cuda", re.IGNORECASE
+)
+_PATH = re.compile(r"(?<![\w/])(?:[A-Za-z]:\\|~?/)(?!proc/|sys/)[^\s'\"]+")
+
+
+def read_nsys(database: Database) -> Timeline:
+    """Process lists, command lines and environments are never read."""
+    builder = TimelineBuilder()
+    strings = Strings(database.rows("StringIds", "id, value"), builder)
+    _add_ops(database, builder, strings)
+    _add_host(database, builder, strings)
+    _add_nvtx(database, builder, strings)
+    cupti_tables.add_waits(database, builder, _PROCESS)
+    table = "GPU_CONTEXT_SWITCH_EVENTS"
+    gpu = f"ifnull({database.column(table, 'gpuId')}, 0)"
+    builder.add(Switches.of(**database.integers(table, time_ns="timestamp", device=gpu)))
+    builder.device_names = _device_names(database)
+    diagnostics = _diagnostics(database)
+    source = Source(
+        format="Nsight Systems SQLite",
+        limits=_limits(database),
+        cautions=tuple(
+            f'The profiler warns: "{text}" Lost records look idle.'
+            for text in filter(_LOST_RECORDS.search, diagnostics)
+        ),
+        diagnostics=diagnostics,
+        origin_ns=0,
+    )
+    return builder.build(source)
+
+
+def _add_ops(database: Database, builder: TimelineBuilder, strings: Strings) -> None:
+    for table in (f"{ACTIVITY}KERNEL", f"{ACTIVITY}CONCURRENT_KERNEL"):
+        name = database.column(table, "demangledName", "shortName", "mangledName", "name")
+        columns = cupti_tables.op_columns(database, table, _PROCESS, name=name)
+        columns["name"] = strings.names(columns["name"])
+        builder.add(Ops.of(**columns))
+    cupti_tables.add_copies(database, builder, f"{ACTIVITY}MEMCPY", _PROCESS, _PAGEABLE)
+    cupti_tables.add_memsets(database, builder, _PROCESS)
+    columns = cupti_tables.op_columns(database, f"{ACTIVITY}GRAPH_TRACE", _PROCESS)
+    builder.add(Ops.of(kind=OpKind.GRAPH, name=builder.name("CUDA graph"), **columns))
+
+
+def _add_host(database: Database, builder: TimelineBuilder, strings: Strings) -> None:
+    def spans(table: str, **more: str) -> dict[str, Ints]:
+        columns = database.spans(table, name=database.column(table, "nameId"), **_THREAD, **more)
+        return columns | {"name": strings.names(columns["name"])}
+
+    for table in (f"{ACTIVITY}RUNTIME", f"{ACTIVITY}DRIVER"):
+        builder.add(Calls.of(**spans(table, correlation=CORRELATION)))
+    for table in ("PROFILER_OVERHEAD", f"{ACTIVITY}OVERHEAD"):
+        builder.add(Overheads.of(**spans(table)))
+    for table, kind in _LIBRARY_TABLES.items():
+        builder.add(Ranges.of(kind=kind, **spans(table)))
+
+
+def _add_nvtx(database: Database, builder: TimelineBuilder, strings: Strings) -> None:
+    """A range's name is in its row, or behind an id."""
+    table = "NVTX_EVENTS"
+    text_id = database.column(table, "textId")
+    registered = f"{_NVTX_RANGE} AND text IS NULL"
+    columns = database.spans(table, registered, name=text_id, **_THREAD)
+    builder.add(Ranges.of(**columns | {"name": strings.names(columns["name"])}))
+    inline = f"{_NVTX_RANGE} AND text IS NOT NULL"
+    names = builder.names(text for (text,) in database.rows(table, "CAST(text AS TEXT)", inline))
+    builder.add(Ranges.of(name=names, **database.spans(table, inline, **_THREAD)))
+
+
+def _device_names(database: Database) -> dict[int, str]:
+    table = "TARGET_INFO_GPU"
+    columns = f"ifnull({database.column(table, 'id')}, {NONE}), {database.column(table, 'name')}"
+    return {device: str(name) for device, name in database.rows(table, columns) if name}
+
+
+def _diagnostics(database: Database) -> tuple[str, ...]:
+    """Those about CUDA first, and without paths, which hold user names."""
+    table = "DIAGNOSTIC_EVENT"
+    if "NULL" in (database.column(table, "severity"), database.column(table, "text")):
+        return ()
+    texts = (
+        str(text).strip().partition("\n")[0]
+        for (text,) in database.rows(table, "text", _WARNING_OR_ERROR)
+    )
+    distinct = dict.fromkeys(_PATH.sub("<path>", " ".join(text.split()))[:300] for text in texts)
+    return tuple(sorted(distinct, key=lambda text: not re.search("CUDA|CUPTI", text)))
+
+
+def _limits(database: Database) -> tuple[str, ...]:
+    def recorded(table: str) -> bool:
+        return bool(database.rows(table, "1", limit=1))
+
+    limits = []
+    if recorded(f"{ACTIVITY}GRAPH_TRACE"):
+        limits.append("idle time inside a graph (add --cuda-graph-trace=node)")
+    if not recorded("NVTX_EVENTS"):
+        limits.append("which part of the program was running (add NVTX ranges)")
+    if not recorded("OSRT_API"):
+        limits.append("OS calls (add -t osrt)")
+    if not recorded("GPU_CONTEXT_SWITCH_EVENTS"):
+        limits.append("other programs' use of the GPU (add --gpuctxsw=true)")
+    return tuple(limits)

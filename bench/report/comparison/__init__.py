@@ -1,1 +1,0 @@
-"""A comparison in words, as tables, as JSON and as JUnit XML."""

@@ -1,1 +1,0 @@
-"""A history as tables, as JSON and as pytest-benchmark's files."""

@@ -1,1 +1,0 @@
-"""What timelines and series look like, whether a page or a terminal draws them."""

@@ -1,1 +1,0 @@
-"""What leaves a run as code: the choices to build in, and a case's reproducer."""

@@ -1,0 +1,1 @@
+"""Everything here runs in the parent process, which directs workers and never loads CUDA."""

@@ -1,0 +1,1 @@
+"""Takes a few cases through rounds of controlled experiments."""

@@ -1,0 +1,117 @@
+"""One case under diagnosis: what workers are asked about it, and what they have answered."""
+
+import os
+from dataclasses import replace
+
+from bench.analysis.diagnosis.traces import kernel_pairs, usual_pace_ns
+from bench.board.privacy import scrub
+from bench.board.variables import launch_blocking
+from bench.model.case import CONVOLUTIONS, Case, WorkspaceRule
+from bench.model.trials import LARGER_BATCH, Reading, Round, Trials, Variant
+from bench.runner.crew import Crew
+from bench.runner.messages import Ended, Experiment, Glance, Probe, Probed, Ready, Trace, Traced
+from bench.runner.sweep.trace_stage import trace_record
+
+_TIMEOUTS_PER_ROUND = 4  # a round is several times the sampling that a timeout is meant for
+
+
+class Subject:
+    """`kernels` are those of one convolution call; None if it could not be captured."""
+
+    def __init__(self, ready: Ready, kernels: list[str] | None, clock_moves: bool) -> None:
+        self.ready = ready
+        case = ready.case
+        conv_launches = max(1, len(kernels or ()))
+        self.trials = Trials(
+            launches=sum(conv_launches if s.kind in CONVOLUTIONS else 1 for s in case.sequence),
+            launch_blocking=launch_blocking({**os.environ, **dict(case.env)}),
+        )
+        self._capturable = kernels is not None
+        self._clock_moves = clock_moves
+        self._timeout_ns = _TIMEOUTS_PER_ROUND * case.sampling.timeout_ns
+        self._resized: dict[Variant, Ready] = {}
+        self._unsized: dict[str, str] = {}
+
+    def probe_sizes(self, crew: Crew) -> None:
+        """Tries the same algorithm on a larger and a smaller input."""
+        larger, smaller = _other_inputs(self.ready.case)
+        self.trials.larger_input, self.trials.smaller_input = larger, smaller
+        for variant, shape in ((Variant.LARGER, larger), (Variant.SMALLER, smaller)):
+            if shape is None:
+                self._unsized[variant.value] = "neither the batch nor the image can be halved"
+                continue
+            answer = crew.ask(Probe(self._with_input(shape), None), Probed, self._timeout_ns)
+            if isinstance(answer, Probed) and answer.ready:
+                self._resized[variant] = answer.ready
+            else:
+                self._unsized[variant.value] = scrub(f"{answer.status.value}, {answer.reason}")
+
+    def request(self, seed: int) -> Experiment:
+        """For one round. The seed orders its variants."""
+        launches = self.trials.launches
+        return Experiment(
+            self.ready, self._resized, launches, self._capturable, self._clock_moves, seed
+        )
+
+    def experiment(self, crew: Crew, seed: int) -> Ended | None:
+        """Adds a round, or says how the case ended."""
+        answer = crew.ask(self.request(seed), Round, self._timeout_ns)
+        if isinstance(answer, Ended):
+            return answer
+        answer.skipped = self._unsized | {name: scrub(why) for name, why in answer.skipped.items()}
+        self.trials.rounds.append(answer)
+        return None
+
+    def glance(self, crew: Crew, variant: Variant) -> None:
+        """Adds the pace in a crew with other variables to the last round."""
+        answer = crew.ask(Glance(self.ready, self._clock_moves), Reading, self._timeout_ns)
+        if isinstance(answer, Ended):
+            self.skip(variant, answer.reason)
+        else:
+            self.trials.rounds[-1].readings[variant.value] = answer
+
+    def trace(self, crew: Crew) -> Traced | None:
+        """Adds a traced pass to the last round, and returns it."""
+        answer = crew.ask(Trace(self.ready, self._clock_moves), Traced, self._timeout_ns)
+        if isinstance(answer, Ended):
+            self.skip(Variant.TRACED, answer.reason)
+            return None
+        timeline, steps = answer.timeline, len(self.ready.case.sequence)
+        last = self.trials.rounds[-1]
+        last.trace = trace_record(answer, self.ready.case)
+        if answer.traced_ns is None:
+            self.skip(Variant.TRACED, f"CUPTI dropped {answer.dropped_records:,} records")
+            return answer
+        last.pairs = kernel_pairs(timeline, steps)
+        last.readings[Variant.TRACED.value] = Reading(
+            usual_ns=usual_pace_ns(timeline, steps),
+            mean_ns=round(answer.traced_ns, 1),
+            gpu_mhz=answer.gpu_mhz,
+        )
+        return answer
+
+    def skip(self, variant: Variant, reason: str) -> None:
+        """Notes in the last round why a variant did not run."""
+        self.trials.rounds[-1].skipped[variant.value] = scrub(reason)
+
+    def _with_input(self, shape: tuple[int, ...]) -> Case:
+        case, resolved = self.ready.case, self.ready.choice.resolved
+        return replace(
+            case,
+            geometry=replace(case.geometry, input=shape),
+            precision=replace(case.precision, math=resolved.math),
+            algorithm=resolved.algorithm,
+            workspace=WorkspaceRule.REQUIRED,
+        )
+
+
+def _other_inputs(case: Case) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
+    """A batch of one cannot shrink, so the image does."""
+    geometry = case.geometry
+    batch, channels, *sizes = geometry.input
+    larger = (batch * LARGER_BATCH, channels, *sizes)
+    if batch > 1:
+        return larger, (batch // 2, channels, *sizes)
+    axes = zip(sizes, geometry.reach, strict=True)
+    halved = [size // 2 if size // 2 >= reach else size for size, reach in axes]
+    return larger, None if halved == sizes else (batch, channels, *halved)

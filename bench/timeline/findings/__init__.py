@@ -1,1 +1,0 @@
-"""Turns gaps and causes into findings. Each rule is a function of the `Evidence`."""

@@ -1,0 +1,1 @@
+"""Finds the gaps of a timeline, gives each its causes, and turns those into findings."""

@@ -1,0 +1,79 @@
+"""What a CUDA call, a copy or an overhead record is, going by its name."""
+
+import re
+from enum import IntEnum
+
+from bench.model.timeline import Direction
+
+
+class CallKind(IntEnum):
+    """Runtime and driver spellings are the same kind."""
+
+    OTHER = 0
+    LAUNCH = 1
+    GRAPH_LAUNCH = 2
+    COPY = 3  # synchronous
+    ASYNC_COPY = 4
+    ALLOCATION = 5
+    FREE = 6  # synchronous
+    SYNC = 7
+    LOAD = 8  # of a module, library or context
+    SET_UP = 9  # harmless, unless it is the call that makes CUDA initialise itself
+
+
+class OverheadKind(IntEnum):
+    """Profilers file three different things under overhead."""
+
+    PROFILER = 0
+    LOAD = 1
+    BACK_PRESSURE = 2  # a full queue, which keeps the GPU busy
+
+
+_SUFFIXES = re.compile(r"(_v\d+|_pt[sd][sz])+$")
+_PREFIX = re.compile(r"^(cuda|cu|hip)(?=[A-Z])")
+_KINDS = (
+    (CallKind.GRAPH_LAUNCH, r"GraphLaunch"),
+    (CallKind.LAUNCH, r"(Ext)?(Module)?Launch(?!HostFunc)|Memset"),
+    (CallKind.ASYNC_COPY, r"Memcpy\w*Async"),
+    (CallKind.COPY, r"Memcpy"),
+    (CallKind.ALLOCATION, r"(Mem)?FreeAsync"),
+    (CallKind.FREE, r"(Mem)?Free|ArrayDestroy"),
+    (CallKind.ALLOCATION, r"Malloc|MemAlloc|(Mem)?Host(Alloc|Register|Unregister)|Array\w*Create"),
+    (CallKind.ALLOCATION, r"Mem(Create|Release|Map|Unmap|SetAccess|AddressReserve|AddressFree)$"),
+    (CallKind.SYNC, r"(Device|Thread|Ctx|Stream|Event)Synchronize"),
+    (CallKind.LOAD, r"(Module|Library)Load|Link[A-Z]|Init$|InitDevice|CtxCreate|\w*CtxRetain"),
+    (CallKind.SET_UP, r"StreamCreate|GetDevice|DeviceGet|DeviceTotalMem|MemGetInfo"),
+)
+_PATTERNS = tuple((kind, re.compile(pattern)) for kind, pattern in _KINDS)
+
+
+def plain_name(name: str) -> str:
+    """`cudaLaunchKernel` for `cudaLaunchKernel_v7000`."""
+    return _SUFFIXES.sub("", name)
+
+
+def call_kind(name: str) -> CallKind:
+    """The kind of the call with this name."""
+    bare = _PREFIX.sub("", plain_name(name))
+    return next((kind for kind, pattern in _PATTERNS if pattern.match(bare)), CallKind.OTHER)
+
+
+def overhead_kind(name: str) -> OverheadKind:
+    """The kind of the overhead record with this name."""
+    words = name.casefold().replace("_", " ")
+    if "command buffer full" in words:
+        return OverheadKind.BACK_PRESSURE
+    if re.search(r"(function|module|library) loading|compil|\bjit\b", words):
+        return OverheadKind.LOAD
+    return OverheadKind.PROFILER
+
+
+def copy_direction(name: str) -> Direction:
+    """Of a copy that a profiler names `Memcpy HtoD` or `[CUDA memcpy Host-to-Device]`."""
+    if "Unified" in name:  # page migrations, which no call asked for
+        return Direction.OTHER
+    if re.search(r"Hto[DA]|Host-to-(Device|Array)", name):
+        return Direction.TO_DEVICE
+    if re.search(r"[DA]toH|(Device|Array)-to-Host", name):
+        return Direction.TO_HOST
+    return Direction.OTHER

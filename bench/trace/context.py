@@ -1,0 +1,40 @@
+"""Names what a thread was doing: its NVTX range, operator, Python function or OS call."""
+
+import re
+
+import numpy as np
+
+from bench.model.columns import NONE, Ints, pick
+from bench.model.timeline import RangeKind
+from bench.trace.intervals import Nest
+from bench.trace.linked import Linked, by_thread
+
+NAMED = (RangeKind.ANNOTATION, RangeKind.OPERATOR)  # what reports call a range
+
+_COUNTER = re.compile(r"#\d+$|, (seq|op_id|sizes|input_op_ids) = .*", re.DOTALL)
+
+
+def range_names(
+    linked: Linked, call: Ints, start_ns: Ints, end_ns: Ints, kinds: tuple[RangeKind, ...] = NAMED
+) -> Ints:
+    """For each interval, the innermost range of the call's thread that covers half of it."""
+    ranges = linked.timeline.ranges
+    found = np.full(len(call), NONE)
+    threads = by_thread(ranges, np.isin(ranges.kind, kinds))
+    if threads:
+        for thread, rows in linked.threads(call).items():
+            if (own := threads.get(thread)) is not None:
+                nest = Nest(ranges.start_ns[own], ranges.end_ns[own])
+                found[rows] = pick(ranges.name[own], nest.innermost(start_ns[rows], end_ns[rows]))
+    return found
+
+
+def ranges_of_calls(linked: Linked, call: Ints, kinds: tuple[RangeKind, ...] = NAMED) -> Ints:
+    """The innermost range in which each call was made."""
+    calls = linked.calls
+    return range_names(linked, call, pick(calls.start_ns, call), pick(calls.end_ns, call), kinds)
+
+
+def family(name: str) -> str:
+    """A range's name without the counter that PyTorch adds to each instance."""
+    return _COUNTER.sub("", name) or name

@@ -1,0 +1,92 @@
+"""Which waiting call emptied the queue, and how much idle time that exposed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.model.columns import NONE, Columns, Ints, pick, rows_where
+from bench.model.timeline import Direction
+from bench.trace.api import CallKind
+from bench.trace.cause import Drain
+from bench.trace.gaps import Gaps
+from bench.trace.linked import Linked, by_thread
+
+DRAINS = tuple(Drain)
+
+
+@dataclass(frozen=True, eq=False)
+class Credits(Columns):
+    """One row for each gap. The credited time is the first of the gap."""
+
+    call: Ints  # or NONE
+    kind: Ints  # a position in DRAINS, or NONE
+    time_ns: Ints
+
+
+def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
+    """A call that the launching thread is inside as a gap begins gets the host time that follows.
+
+    That lasts until an op is queued in time again. It never gets more than it had waited, since
+    only that much host work could have been done in its place.
+    """
+    kinds = _drain_kinds(linked)
+    inside = _call_at_start(linked, gaps, kinds)
+    if not (split_ns > gaps.start_ns)[inside != NONE].any():  # no wait let the queue run empty
+        return Credits.of(call=np.broadcast_to(NONE, len(gaps)), kind=NONE, time_ns=0)
+    position = np.arange(len(gaps))
+    latest = np.maximum.accumulate(np.where(inside != NONE, position, NONE))
+    rows = rows_where((latest != NONE) & (gaps.spell[latest] == gaps.spell))
+    call = np.full(len(gaps), NONE)
+    call[rows] = inside[latest[rows]]
+
+    late_ns = split_ns[rows] - gaps.start_ns[rows]
+    waited_ns = gaps.start_ns[latest[rows]] - linked.calls.start_ns[call[rows]]
+    opens = (np.diff(call[rows], prepend=NONE) != 0) | (
+        np.diff(gaps.spell[rows], prepend=NONE) != 0
+    )
+    total_ns = np.cumsum(late_ns)
+    total_ns -= np.maximum.accumulate(np.where(opens, total_ns - late_ns, 0))
+    allowed_ns = np.minimum(total_ns, waited_ns)
+    credit_ns = np.zeros(len(gaps), np.int64)
+    credit_ns[rows] = np.minimum(late_ns, allowed_ns - np.where(opens, 0, np.roll(allowed_ns, 1)))
+    return Credits.of(call=call, kind=pick(kinds, call), time_ns=credit_ns)
+
+
+def _drain_kinds(linked: Linked) -> NDArray[np.int8]:
+    """For each call, how it would drain the queue. Later assignments outrank earlier ones."""
+    ops = linked.ops
+    kinds = np.full(len(linked.calls), NONE, np.int8)
+    syncs = linked.calls_of(CallKind.SYNC)
+    waits = linked.calls_of(CallKind.COPY) & linked.launches(ops.direction != Direction.OTHER)
+    kinds[linked.calls_of(CallKind.FREE)] = DRAINS.index(Drain.FREE)
+    kinds[syncs | waits] = DRAINS.index(Drain.SYNC)
+    kinds[linked.copies_pageable] = DRAINS.index(Drain.PAGEABLE_COPY)
+
+    reads = linked.launches(linked.is_small_copy & (ops.direction == Direction.TO_HOST))
+    reads &= linked.calls_of(CallKind.COPY, CallKind.ASYNC_COPY)
+    if reads.any():
+        kinds[reads & (waits | linked.copies_pageable)] = DRAINS.index(Drain.READBACK)
+        # An asynchronous copy is waited for by the sync that directly follows it.
+        submitting = linked.launches(linked.has_launch)
+        for rows in by_thread(linked.calls, (syncs | submitting) & linked.outermost).values():
+            order = rows[np.argsort(linked.calls.start_ns[rows], kind="stable")]
+            kinds[order[1:][syncs[order[1:]] & reads[order[:-1]]]] = DRAINS.index(Drain.READBACK)
+    kinds[~linked.outermost] = NONE
+    return kinds
+
+
+def _call_at_start(linked: Linked, gaps: Gaps, kinds: NDArray[np.int8]) -> Ints:
+    calls = linked.calls
+    inside = np.full(len(gaps), NONE)
+    draining = by_thread(calls, kinds != NONE)
+    if not draining:
+        return inside
+    for thread, rows in linked.threads(linked.launch[gaps.after]).items():
+        if thread not in draining:
+            continue
+        order = draining[thread][np.argsort(calls.start_ns[draining[thread]], kind="stable")]
+        begins_ns = gaps.start_ns[rows]
+        call = pick(order, np.searchsorted(calls.start_ns[order], begins_ns) - 1)
+        inside[rows] = np.where(calls.end_ns[call] >= begins_ns, call, NONE)
+    return inside

@@ -1,0 +1,124 @@
+"""From an analysis, or from a summary's totals, to an `Explanation`."""
+
+from collections.abc import Sequence
+
+from bench.model.timeline import OpKind
+from bench.trace.analysis import Analysis
+from bench.trace.devices import summarise_device
+from bench.trace.explanation import ClockSkew, Device, Explanation, Finding, Kind
+from bench.trace.findings.evidence import LEAST_SHARE_OF_SPAN, Evidence
+from bench.trace.findings.rules import find
+from bench.trace.findings.summary import summary_findings
+from bench.trace.totals import Totals
+from bench.units import format_ns
+
+HEALTHY_IDLE_SHARE = 0.05
+
+_HEADLINES = {
+    Kind.PROFILER_OVERHEAD: "the overhead of measuring",
+    Kind.MISSING_RECORDS: "not recorded in this trace",
+    Kind.WARM_UP: "start-up",
+    Kind.FIRST_USE: "loading on first use",
+    Kind.LAUNCH_BLOCKING: "blocking launches",
+    Kind.SYNC_PER_LAUNCH: "a synchronise after nearly every launch",
+    Kind.SYNC_DRAINS_QUEUE: "a synchronise that drains the queue",
+    Kind.FREQUENT_SMALL_COPIES: "many small copies",
+    Kind.PAGEABLE_ASYNC_COPY: "copies with pageable memory",
+    Kind.BLOCKING_COPY: "synchronous copies",
+    Kind.ALLOCATION: "allocation",
+    Kind.LAUNCH_BOUND: "a host that launches too slowly",
+    Kind.HOST_WORK: "host work outside CUDA",
+    Kind.SLOW_CALLS: "slow CUDA calls",
+    Kind.SHORT_KERNELS: "the turnaround between short kernels",
+    Kind.IN_GRAPH: "waits inside graphs",
+    Kind.DEPENDENCY: "waits for other streams",
+    Kind.OTHER_CONTEXT: "another context on the GPU",
+    Kind.QUEUED_UNEXPLAINED: "on the GPU's side, and unexplained",
+}
+
+
+def explain(analysis: Analysis) -> Explanation:
+    """A pure function of the analysis."""
+    source, skew = analysis.timeline.source, analysis.skew
+    evidence = Evidence(analysis)
+    devices = [summarise_device(analysis, device) for device in analysis.windows]
+    findings = find(evidence)
+    unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
+    return Explanation(
+        source=source.format,
+        simulated=source.simulated,
+        case=source.subject or None,
+        other_cases=source.alternatives,
+        verdict=_verdict(devices, findings, unsure_ns),
+        cautions=(*source.cautions, *_scope_notes(evidence)),
+        devices=devices,
+        findings=findings,
+        origin_ns=analysis.timeline.origin_ns,
+        inferred_first_use_ns=int(analysis.inferred_ns.sum()),
+        clock_skew=ClockSkew(skew.size_ns, skew.drift_ns_per_s, unsure_ns) if skew else None,
+        cannot_show=source.limits,
+        diagnostics=source.diagnostics,
+    )
+
+
+def explain_totals(totals: Totals) -> Explanation:
+    """Counts and hints, since there are no gaps to find."""
+    kernels, memcpys, memsets = (
+        sum(each.count for each in totals.ops if each.kind == kind)
+        for kind in (OpKind.KERNEL, OpKind.MEMCPY, OpKind.MEMSET)
+    )
+    return Explanation(
+        source=totals.source.format,
+        simulated=totals.source.simulated,
+        verdict="This is a summary. Idle time needs a trace with timestamps.",
+        cautions=totals.source.cautions,
+        devices=[Device("all", None, kernels, memcpys, memsets)],
+        findings=list(summary_findings(totals)),
+        cannot_show=totals.source.limits,
+    )
+
+
+def _verdict(devices: Sequence[Device], findings: Sequence[Finding], unsure_ns: int) -> str:
+    if any(finding.kind is Kind.NO_GPU_ACTIVITY for finding in findings):
+        return "The trace shows no GPU activity to explain."
+    idlest = max(devices, key=lambda each: (each.idle_ns or 0) / (each.span_ns or 1))
+    idle_ns, span_ns = idlest.idle_ns or 0, idlest.span_ns or 1
+    share = idle_ns / span_ns
+    subject = "The GPU" if len(devices) == 1 else f"The idlest GPU ({idlest.id})"
+    state = f"{subject} is idle {share:.1%} of the time."
+    for finding in findings:
+        costly = finding.cost_ns >= LEAST_SHARE_OF_SPAN * span_ns
+        if finding.kind in _HEADLINES and (costly or finding.kind is Kind.LAUNCH_BLOCKING):
+            return f"{state} The main cause is {_headline(finding, findings)}."
+    if share <= HEALTHY_IDLE_SHARE:
+        warned = any(finding.kind is not Kind.DEEP_QUEUE for finding in findings)
+        return f"{state} There is nothing to fix{' in its idle time' if warned else ''}."
+    if 2 * unsure_ns >= idle_ns:
+        return f"{state} Clock skew hides why."
+    return f"{state} No one cause stands out."
+
+
+def _headline(finding: Finding, findings: Sequence[Finding]) -> str:
+    """Start-up says when the GPU was idle, so the next finding is asked why."""
+    others = (each for each in findings if each is not finding and each.kind in _HEADLINES)
+    why = next(others, None)
+    if finding.kind is Kind.WARM_UP and why and 2 * why.cost_ns >= finding.cost_ns:
+        return f"start-up, mostly {_HEADLINES[why.kind]}"
+    return _HEADLINES[finding.kind]
+
+
+def _scope_notes(evidence: Evidence) -> list[str]:
+    analysis, scope = evidence.analysis, evidence.analysis.scope
+    parts = []
+    if scope.range is not None:
+        parts.append(f"in the range '{scope.range}'")
+    if scope.from_ns is not None:
+        parts.append(f"from {format_ns(analysis.timeline.since_origin_ns(scope.from_ns))}")
+    if scope.to_ns is not None:
+        parts.append(f"up to {format_ns(analysis.timeline.since_origin_ns(scope.to_ns))}")
+    if scope.skip_warm_up and analysis.warm_up_end_ns is not None:
+        parts.append(f"after start-up, which ends at {evidence.moment(analysis.warm_up_end_ns)}")
+    notes = [f"Counting only the time {' and '.join(parts)}."] if parts else []
+    if scope.skip_warm_up and analysis.warm_up_end_ns is None:
+        notes.append("The trace shows no sign of start-up, so --skip-warmup left nothing out.")
+    return notes

@@ -1,0 +1,142 @@
+"""Conclusions as plain data, apart from any display. `explain --json` prints an `Explanation`."""
+
+from enum import Enum
+
+from msgspec import Struct
+
+from bench.trace.cause import Cause, Drain
+
+
+class Kind(str, Enum):
+    """What a finding is about."""
+
+    NO_GPU_ACTIVITY = "no_gpu_activity"
+    NO_TIMESTAMPS = "no_timestamps"
+    CLOCK_SKEW = "clock_skew"
+    PROFILER_OVERHEAD = "profiler_overhead"
+    MISSING_RECORDS = "missing_records"
+    WARM_UP = "warm_up"
+    FIRST_USE = "first_use"
+    LAUNCH_BLOCKING = "launch_blocking"
+    SYNC_PER_LAUNCH = "sync_per_launch"
+    SYNC_DRAINS_QUEUE = "sync_drains_queue"
+    FREQUENT_SMALL_COPIES = "frequent_small_copies"
+    PAGEABLE_ASYNC_COPY = "pageable_async_copy"
+    BLOCKING_COPY = "blocking_copy"
+    ALLOCATION = "allocation"
+    LAUNCH_BOUND = "launch_bound"
+    HOST_WORK = "host_work"
+    SLOW_CALLS = "slow_calls"
+    SHORT_KERNELS = "short_kernels"
+    IN_GRAPH = "in_graph"
+    DEPENDENCY = "dependency"
+    OTHER_CONTEXT = "other_context"
+    QUEUED_UNEXPLAINED = "queued_unexplained"
+    DEEP_QUEUE = "deep_queue"
+
+
+class Finding(Struct, frozen=True):
+    """The message holds the evidence. The costs of two findings may overlap."""
+
+    kind: Kind
+    message: str
+    remedy: str
+    cost_ns: int = 0  # idle time
+
+
+class Gap(Struct, frozen=True):
+    """One of the largest gaps. Its start is on the trace's own clock."""
+
+    start_ns: int
+    duration_ns: int
+    causes: dict[Cause, int]
+    range: str | None
+    before: str  # the operations on either side, demangled
+    after: str
+    correlation: int | None  # of the operation after it
+    drained_by: Drain | None
+    during: str | None  # the CUDA call, OS call or Python function that took most of it
+    previous_thread: str | None  # if the launching thread changed, what the last one was doing
+
+
+class RangeIdle(Struct, frozen=True):
+    """The gaps that belong to one range or operator; None is outside any."""
+
+    range: str | None
+    idle_ns: int
+    gap_count: int
+    cause: Cause  # the largest
+
+
+class PairIdle(Struct, frozen=True):
+    """The gaps between two operations, by their short names."""
+
+    before: str
+    after: str
+    idle_ns: int
+    gap_count: int
+    cause: Cause
+
+
+class Spread(Struct, frozen=True):
+    """Of one time over many launches."""
+
+    median_ns: int
+    p90_ns: int
+    max_ns: int
+
+
+class LaunchTimes(Struct, frozen=True):
+    """Three figures of a kernel that are often mistaken for one another."""
+
+    host_call: Spread | None
+    queue_wait: Spread | None  # from the call's return to the kernel's start
+    gpu: Spread | None
+
+
+class Device(Struct, frozen=True):
+    """Lists are largest first. A summary has the id `all`, and no times."""
+
+    id: int | str
+    name: str | None
+    kernels: int
+    memcpys: int
+    memsets: int
+    graph_launches: int = 0
+    first_start_ns: int | None = None
+    span_ns: int | None = None
+    busy_ns: int | None = None
+    idle_ns: int | None = None
+    gap_count: int | None = None
+    causes: dict[Cause, int] = {}
+    drained_by: dict[Drain, int] = {}
+    gaps: list[Gap] = []
+    ranges: list[RangeIdle] = []
+    pairs: list[PairIdle] = []
+    launches: LaunchTimes | None = None
+
+
+class ClockSkew(Struct, frozen=True):
+    """No finding rests on the idle time in gaps shorter than the skew."""
+
+    size_ns: int
+    drift_ns_per_s: float | None
+    idle_in_shorter_gaps_ns: int
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    """Everything that `explain` has to say, most important first."""
+
+    source: str
+    simulated: bool
+    case: str | None = None
+    other_cases: tuple[str, ...] = ()
+    verdict: str
+    cautions: tuple[str, ...]
+    devices: list[Device]
+    findings: list[Finding]
+    origin_ns: int = 0  # on the trace's clock: the zero of the times in messages
+    inferred_first_use_ns: int = 0
+    clock_skew: ClockSkew | None = None
+    cannot_show: tuple[str, ...]
+    diagnostics: tuple[str, ...] = ()

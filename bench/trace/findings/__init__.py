@@ -1,0 +1,1 @@
+"""Turns gaps and causes into findings. Each rule is a function of the evidence."""

@@ -1,0 +1,139 @@
+"""What the rules share: which gaps may be relied on, what matters, and where it happened."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bench.model.columns import NONE, Ints, Mask, rows_where, sums
+from bench.model.timeline import RangeKind
+from bench.trace.analysis import EVERYTHING, Analysis
+from bench.trace.api import plain_name
+from bench.trace.context import family, ranges_of_calls
+from bench.trace.devices import relabelled
+from bench.trace.intervals import Union
+from bench.trace.largest import top
+from bench.trace.names import elide
+from bench.units import format_ns
+
+LEAST_SHARE_OF_SPAN = 0.02
+LEAST_SHARE_OF_IDLE = 0.05
+SHORT_GAP_NS = 1_000_000  # longer than this is a pause in launching, not a slow pace
+MANY = 10
+FREQUENT = 50
+
+_NAME_WIDTH = 70
+_NOTABLE_SHARE = 0.15
+_PLACES = 2
+_WHOLE_STEP = "ProfilerStep"  # which says nothing beside an operator
+
+
+class Evidence:
+    """A cost is a column with some of each gap's time."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.linked = analysis.linked
+        self.duration_ns = analysis.gaps.duration_ns
+        #: For each gap, whether it is long enough for clock skew not to decide its cause.
+        self.trusted: Mask = self.duration_ns >= (analysis.skew.size_ns if analysis.skew else 0)
+        self.idle_ns = int(self.duration_ns.sum())
+        self.span_ns = sum(window.total_ns for window in analysis.windows.values())
+
+    @cached_property
+    def calls_in_scope(self) -> Mask:
+        """For each call, whether it launched an op that counts or was made in time that counts."""
+        calls, analysis = self.linked.calls, self.analysis
+        if analysis.scope == EVERYTHING:
+            return self.linked.outermost
+        found = self.linked.launches(analysis.counted)
+        for window in analysis.windows.values():
+            found |= window.overlaps(calls.start_ns, calls.end_ns)
+        found &= self.linked.outermost
+        return found
+
+    def total_ns(self, cost_ns: Ints) -> int:
+        """Over the trusted gaps."""
+        return int(cost_ns.sum(where=self.trusted))
+
+    def matters(self, cost_ns: Ints, share_of_span: float = LEAST_SHARE_OF_SPAN) -> bool:
+        """Whether the cost is worth a reader's attention on any one device."""
+        for device, window in self.analysis.windows.items():
+            rows = slice(*np.searchsorted(self.analysis.gaps.device, [device, device + 1]).tolist())
+            least_ns = max(
+                1,
+                share_of_span * window.total_ns,
+                LEAST_SHARE_OF_IDLE * self.duration_ns[rows].sum(),
+            )
+            if cost_ns[rows].sum(where=self.trusted[rows]) >= least_ns:
+                return True
+        return False
+
+    def count(self, cost_ns: Ints) -> int:
+        """In how many trusted gaps the cost occurs."""
+        return int(np.count_nonzero((cost_ns > 0) & self.trusted))
+
+    def where(self, cost_ns: Ints) -> str:
+        """A sentence on the ranges that hold the cost, with a space before it; or nothing."""
+        places = self.shares(self.analysis.range, cost_ns * self.trusted)
+        if not places:
+            return ""
+        if places[0][1] > 0.995:
+            return f" All of it is in {quoted(places[0][0])}."
+        return " " + ", ".join(f"{share:.0%} is in {quoted(name)}" for name, share in places) + "."
+
+    def made_in(self, calls: Ints) -> str:
+        """` by 'aten::item' in 'decode'`: where most of these calls were made, or nothing."""
+        text = ""
+        for word, kind in (("by", RangeKind.OPERATOR), ("in", RangeKind.ANNOTATION)):
+            codes = ranges_of_calls(self.linked, calls, (kind,))
+            for name, share in self.shares(codes, np.ones(len(calls), np.int64))[:1]:
+                if not (text and name == _WHOLE_STEP):
+                    part = "" if share > 0.995 else f" ({share:.0%} of them)"
+                    text += f" {word} {quoted(name)}{part}"
+        return text
+
+    def call_name(self, calls: Ints) -> str:
+        """Of the calls that took the most time."""
+        table, names = self.linked.calls, self.analysis.timeline.names
+        totals_ns = sums(
+            table.name[calls], table.end_ns[calls] - table.start_ns[calls] + 1, len(names)
+        )
+        return elide(plain_name(names[int(totals_ns.argmax())]), _NAME_WIDTH)
+
+    def draining_calls(self, cost_ns: Ints) -> Ints:
+        """The calls that emptied the queue before the gaps with this cost."""
+        calls = np.unique(self.analysis.credits.call[(cost_ns > 0) & self.trusted])
+        return calls[rows_where(calls != NONE)]
+
+    def calls_during(self, cost_ns: Ints, chosen: Mask) -> Ints:
+        """The chosen calls that ran in, or drained the queue before, the gaps with this cost."""
+        calls, gaps = self.linked.calls, self.analysis.gaps
+        rows = (cost_ns > 0) & self.trusted
+        waiting = Union(gaps.start_ns[rows], (gaps.start_ns + self.analysis.late_ns)[rows])
+        chosen = chosen & self.linked.outermost
+        found = chosen & waiting.overlaps(calls.start_ns, calls.end_ns)
+        draining = self.draining_calls(cost_ns)
+        found[draining] = chosen[draining]
+        return rows_where(found)
+
+    def moment(self, time_ns: int) -> str:
+        """As --from and --to take it."""
+        return format_ns(time_ns - self.analysis.timeline.origin_ns)
+
+    def shares(self, names: Ints, weights: Ints) -> list[tuple[str, float]]:
+        """The few names that hold a notable share of the weight."""
+        keys, labels = relabelled(self.analysis.timeline.names, names, family)
+        totals = sums(keys + 1, weights, len(labels) + 1)
+        whole = max(1, int(totals.sum()))
+        found = ((labels[key], int(totals[key + 1]) / whole) for key in top(totals[1:], _PLACES))
+        return [(name, share) for name, share in found if share >= _NOTABLE_SHARE]
+
+
+def quoted(name: str) -> str:
+    """A name from the trace, within a sentence."""
+    return f"'{elide(name, _NAME_WIDTH)}'"
+
+
+def several(count: int, noun: str) -> str:
+    """`1 gap`, `1,200 gaps`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,75 @@
+"""Finds the gaps: on each device, the time between operations in which none runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.model.columns import Ints, groups, median, rows_where
+from bench.model.timeline import Spans
+from bench.trace.linked import Linked
+
+ASSUMED_FLOOR_NS = 2000
+FLOOR_PAIRS = 20
+QUEUED_AHEAD_NS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps(Spans):
+    """By device, then in time order."""
+
+    device: Ints
+    before: Ints  # the op that ended last before the gap
+    after: Ints  # the op that ends the gap
+    spell: Ints  # changes whenever an op was already queued as its predecessor ended
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The usual gap between two kernels when the second was queued in good time."""
+
+    time_ns: int
+    pairs: int
+
+
+def find_gaps(linked: Linked) -> Gaps:
+    """Over all streams and processes. Nothing before the first op or after the last is a gap."""
+    ops = linked.ops
+    parts = []
+    spells = 0
+    for (device,), rows in groups(ops.device):
+        order = rows[np.argsort(ops.start_ns[rows], kind="stable")]
+        ends_ns = ops.end_ns[order]
+        reach_ns = np.maximum.accumulate(ends_ns)
+        last = np.maximum.accumulate(np.where(ends_ns == reach_ns, np.arange(len(order)), 0))
+        later = order[1:]
+        queued = linked.has_launch[later] & (linked.submitted_ns[later] <= reach_ns[:-1])
+        at = rows_where(ops.start_ns[later] > reach_ns[:-1])
+        parts.append(
+            Gaps.of(
+                start_ns=reach_ns[at],
+                end_ns=ops.start_ns[later[at]],
+                device=device,
+                before=order[last[at]],
+                after=later[at],
+                spell=spells + (np.cumsum(queued) - queued)[at],
+            )
+        )
+        spells += len(order)
+    return Gaps.joined(parts)
+
+
+def find_floor(linked: Linked, gaps: Gaps) -> Floor:
+    """The median gap between two kernels of one stream, the second launched well ahead."""
+    ops, first, second = linked.ops, gaps.before, gaps.after
+    pair = linked.is_kernel[first] & linked.is_kernel[second] & linked.has_launch[second]
+    pair &= (ops.stream[first] == ops.stream[second]) & (ops.process[first] == ops.process[second])
+    pair &= linked.submitted_ns[second] + QUEUED_AHEAD_NS <= gaps.start_ns
+    gaps_ns = gaps.duration_ns[pair]
+    enough = len(gaps_ns) >= FLOOR_PAIRS
+    return Floor(median(gaps_ns) if enough else ASSUMED_FLOOR_NS, len(gaps_ns))
+
+
+def split_ns(linked: Linked, gaps: Gaps) -> Ints:
+    """When the next op's launch returned, clamped to the gap; its start if there is no launch."""
+    clamped = np.clip(linked.submitted_ns[gaps.after], gaps.start_ns, gaps.end_ns)
+    return np.where(linked.has_launch[gaps.after], clamped, gaps.start_ns)

@@ -1,0 +1,130 @@
+"""Joins each GPU operation to the host call that launched it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.model.columns import NONE, Ints, Mask, at, groups, pick, rows_where
+from bench.model.timeline import Direction, HostSpans, OpKind, Timeline
+from bench.trace.api import CallKind, call_kind
+
+SMALL_COPY_BYTES = 64 << 10
+
+Thread = tuple[int, ...]  # process, thread
+
+
+class Linked:
+    """A timeline with what every analysis of it needs."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.ops, self.calls = timeline.ops, timeline.calls
+        #: For each op, the row of its launch call, or NONE.
+        self.launch = np.full(len(self.ops), NONE)
+        #: For each call, whether no other with its correlation id encloses it.
+        self.outermost = np.ones(len(self.calls), bool)
+        self._join()
+        self.has_launch: Mask = self.launch != NONE
+        #: For each op, when its launch call began and returned. Meaningless without a launch.
+        self.called_ns: Ints = pick(self.calls.start_ns, self.launch)
+        self.submitted_ns: Ints = pick(self.calls.end_ns, self.launch)
+        self.call_kind = classify(timeline.names, self.calls.name, call_kind)
+        unnamed = self.launches(self.has_launch) & (self.call_kind == CallKind.OTHER)
+        self.call_kind[unnamed] = CallKind.LAUNCH
+
+    def launches(self, ops: Mask) -> Mask:
+        """For each call, whether it launched one of these ops."""
+        found = np.zeros(len(self.calls), bool)
+        found[self.launch[ops & self.has_launch]] = True
+        return found
+
+    def calls_of(self, *kinds: CallKind) -> Mask:
+        """For each call, whether it is of one of these kinds."""
+        found: Mask = np.logical_or.reduce([self.call_kind == int(kind) for kind in kinds])
+        return found
+
+    @cached_property
+    def is_kernel(self) -> Mask:
+        """For each op."""
+        found: Mask = self.ops.kind == OpKind.KERNEL
+        return found
+
+    @cached_property
+    def is_small_copy(self) -> Mask:
+        """For each op, whether it moves at most 64 KiB between host and device."""
+        size_bytes = self.ops.size_bytes
+        small = (size_bytes != NONE) & (size_bytes <= SMALL_COPY_BYTES)
+        found: Mask = small & (self.ops.direction != Direction.OTHER)
+        return found
+
+    @cached_property
+    def copies_pageable(self) -> Mask:
+        """For each call, whether it copies from or to pageable memory."""
+        return self.launches(self.ops.pageable == 1) & ~self.calls_of(CallKind.GRAPH_LAUNCH)
+
+    @cached_property
+    def first_of_kernel(self) -> Ints:
+        """The first op of each kernel in each process, on each device."""
+        ops, kernels = self.ops, rows_where(self.is_kernel)
+        kernels = kernels[np.argsort(ops.start_ns[kernels], kind="stable")]
+        firsts = [np.empty(0, np.int64)]
+        for _, group in groups(at(ops.process, kernels), at(ops.device, kernels)):
+            first = np.full(len(self.timeline.names), len(kernels))
+            np.minimum.at(first, ops.name[kernels[group]], group)
+            firsts.append(kernels[first[first < len(kernels)]])
+        return np.concatenate(firsts)
+
+    def threads(self, calls: Ints) -> dict[Thread, Ints]:
+        """Positions in `calls`, by the thread that made them. NONE is left out."""
+        known = rows_where(calls != NONE)
+        rows = calls[known]
+        keys = (at(self.calls.process, rows), at(self.calls.thread, rows))
+        return {thread: known[group] for thread, group in groups(*keys)}
+
+    def _join(self) -> None:
+        ops, calls = self.ops, self.calls
+        has_id = calls.correlation != NONE
+        ops_by_process = dict(groups(ops.process))
+        for process, rows in groups(calls.process):
+            numbered = rows[has_id[rows]]
+            if not len(numbered):
+                continue
+            outer, ids = self._outermost_by_id(numbered)
+            if len(outer) < len(numbered):
+                self.outermost[numbered] = False
+                self.outermost[outer] = True
+            if process in ops_by_process:
+                own = ops_by_process[process]
+                wanted = ops.correlation[own]
+                near = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
+                self.launch[own] = np.where(ids[near] == wanted, outer[near], NONE)
+
+    def _outermost_by_id(self, rows: Ints) -> tuple[Ints, Ints]:
+        """One call for each id, in the order of the ids, and those ids."""
+        calls = self.calls
+        ids = calls.correlation[rows]
+        if (ids[1:] > ids[:-1]).all():
+            return rows, ids
+        order = np.argsort(ids, kind="stable")
+        first = np.append(True, np.diff(ids[order]) != 0)
+        if not first.all():
+            order = np.lexsort((-calls.end_ns[rows], calls.start_ns[rows], ids))
+        return rows[order[first]], ids[order[first]]
+
+
+def classify(names: Sequence[str], column: Ints, kind_of: Callable[[str], int]) -> NDArray[np.int8]:
+    """A kind for each row, asking once for each name that occurs."""
+    kinds = np.zeros(len(names), np.int8)
+    for code in np.flatnonzero(np.bincount(column, minlength=len(names))).tolist():
+        kinds[code] = kind_of(names[code])
+    return kinds[column]
+
+
+def by_thread(table: HostSpans, chosen: Mask) -> dict[Thread, Ints]:
+    """The chosen rows of each thread."""
+    rows = rows_where(chosen)
+    return {
+        key: rows[group] for key, group in groups(at(table.process, rows), at(table.thread, rows))
+    }

@@ -1,0 +1,1 @@
+"""Shows a comparison as a document, a page, JSON and JUnit XML."""

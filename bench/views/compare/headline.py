@@ -1,0 +1,104 @@
+"""Pass or fail, and what must be known before any case is read."""
+
+from collections import Counter
+
+from bench.analysis.comparison.result import Blocker, Comparison, Verdict
+from bench.model.summary import FAULTS
+from bench.render.numbers import counted
+from bench.views.compare.names import field_change
+
+SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
+SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
+
+_BLOCKER_NAMES = {
+    Blocker.HARDWARE: "the boards cannot be compared",
+    Blocker.OLD_UNFINISHED: "the old run is unfinished",
+    Blocker.NEW_UNFINISHED: "the new run is unfinished",
+    Blocker.NOTHING_COMPARED: "no case was timed in both runs",
+    Blocker.MOSTLY_INCONCLUSIVE: "most cases are inconclusive",
+}
+_BLOCKER_STEPS = {
+    Blocker.OLD_UNFINISHED: "The old run is unfinished. If its software is still installed, "
+    "complete it with sweep --resume; if not, read what follows, and keep the new run as the "
+    "baseline.",
+    Blocker.NEW_UNFINISHED: "The new run is unfinished. Complete it with sweep --resume.",
+    Blocker.NOTHING_COMPARED: "No case was timed in both runs. To measure the old run's cases, "
+    "give its summary.json to bench sweep.",
+}
+
+
+def headline(comparison: Comparison) -> str:
+    """`FAIL: 3 slower, 1 lost` or `PASS: no regression in 200 cases`."""
+    failures = Counter(case.verdict for case in comparison.cases if comparison.fails(case))
+    if not comparison.passed:
+        blockers = [_BLOCKER_NAMES[blocker] for blocker in comparison.blockers]
+        return f"FAIL: {'; '.join(filter(None, (*blockers, _tally(failures))))}"
+    excused = Counter(case.verdict for case in comparison.cases if case.action)
+    if excused:
+        return f"PASS: allowing {_tally(excused)}"
+    doubts = comparison.counts.get(Verdict.INCONCLUSIVE)
+    but = f", but {doubts:,} inconclusive" if doubts else ""
+    return f"PASS: no regression found in {counted(len(comparison.cases), 'case')}{but}"
+
+
+def tally(comparison: Comparison) -> str:
+    """`200 cases: 3 slower, 197 unchanged.`"""
+    total = counted(len(comparison.cases), "case")
+    return f"{total}: {_tally(comparison.counts)}." if comparison.cases else f"{total}."
+
+
+def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
+    """The cause and the next step."""
+    if blocker is Blocker.HARDWARE:
+        changes = (field_change(each, comparison.environment[each]) for each in comparison.hardware)
+        return (
+            f"The board or its settings differ: {', '.join(changes)}. That alone can change "
+            "every time, so do not blame software yet. Match them and measure again; to set "
+            "different boards side by side, use bench history."
+        )
+    if blocker is Blocker.MOSTLY_INCONCLUSIVE:
+        return f"Most cases are inconclusive. {_how_to_settle(comparison)}"
+    return _BLOCKER_STEPS[blocker]
+
+
+def warnings(comparison: Comparison) -> list[str]:
+    """What weakens the comparison without failing it."""
+    old, new = comparison.old, comparison.new
+    found = [SIMULATED] if new.simulated else []
+    if old.method != new.method:
+        found.append(
+            f"The runs were measured by different methods ({old.method} and {new.method}), so a "
+            "figure may differ for that reason alone. Use one version of bench for both."
+        )
+    for warning in dict.fromkeys((*old.warnings, *new.warnings)):
+        sides = [name for name, run in (("old", old), ("new", new)) if warning in run.warnings]
+        found.append(f"In {f'the {sides[0]} run' if len(sides) == 1 else 'both runs'}: {warning}")
+    if renamed := sum(case.renamed for case in comparison.cases):
+        found.append(f"{counted(renamed, 'case')} matched only under another layer name.")
+    if faults := sum(
+        case.record.status in FAULTS and case.verdict in (Verdict.UNCHANGED, Verdict.NEW)
+        for case in comparison.cases
+    ):
+        found.append(
+            f"{counted(faults, 'case')} ended as wrong, failed, crashed or timeout in the new run, "
+            "but did not work in the old one either."
+        )
+    found += (
+        f"The accepted failure {line!r} excuses no case, so it can be removed."
+        for line in comparison.unused_acceptances
+    )
+    return found
+
+
+def _how_to_settle(comparison: Comparison) -> str:
+    doubts = [case.change for case in comparison.cases if case.verdict is Verdict.INCONCLUSIVE]
+    needs = sorted(change.repeats_needed for change in doubts if change and change.repeats_needed)
+    if not needs:
+        return "More repeats would not settle them: run bench doctor to find what disturbs them."
+    repeats = needs[len(needs) * 3 // 4]
+    settled = sum(need <= repeats for need in needs)
+    return f"{repeats} repeats in each run would settle {settled:,} of the {len(doubts):,}."
+
+
+def _tally(counts: dict[Verdict, int]) -> str:
+    return ", ".join(f"{count:,} {verdict.value}" for verdict, count in counts.items())

@@ -1,0 +1,139 @@
+"""Why a case got its verdict, in words."""
+
+from bench.analysis.comparison.causes import gpu_clocks_mhz
+from bench.analysis.comparison.result import CaseComparison, Cause, Change, Outcome, Verdict
+from bench.analysis.comparison.samples import Figure
+from bench.model.case import Algorithm
+from bench.model.summary import CaseRecord, Status
+from bench.render.numbers import bytes_rounded_up, percent
+from bench.trace.names import kernel_label
+from bench.units import format_ns
+from bench.views.names import status_name
+
+_PLAIN_CAUSES = {
+    Cause.HARDWARE: "the board or its settings differ, so software may be blameless",
+    Cause.SAME_KERNELS: "the same kernels are slower",
+    Cause.GPU_TIME: "the GPU takes longer, and which kernels ran was not recorded",
+    Cause.OTHER_STEPS: "the convolution is unchanged and the steps or gaps around it are slower",
+    Cause.GRAPH_REPLAY: "replaying it as a graph is slower, though plain launches are not",
+    Cause.IDLE: "the GPU's own pace is unchanged, and the free-running loop loses more time",
+}
+_FIGURE_CAUSES = (Cause.SAME_KERNELS, Cause.GPU_TIME, Cause.OTHER_STEPS)
+_KERNELS_NAMED = 2
+_KERNEL_WIDTH = 80
+
+
+def why(case: CaseComparison) -> str:
+    """Clauses joined by semicolons. Empty if there is nothing to say."""
+    clauses = [_opening(case), *(_cause(case, cause) for cause in case.causes)]
+    if case.verdict is Verdict.SLOWER and not case.causes:
+        clauses.append("the summaries hold too few figures to tell why")
+    if case.renamed and case.old:
+        clauses.append(f"matched with the layer that was called {case.old.layer}")
+    return "; ".join(filter(None, clauses))
+
+
+def signed(ratio: float) -> str:
+    """`+5.2%`, `-31%`."""
+    return f"{'+' if round(ratio, 3) >= 1 else '-'}{percent(abs(ratio - 1))}"
+
+
+def old_to_new(change: Change) -> str:
+    """`1.12 ms → 1.5 ms`."""
+    return f"{format_ns(change.old)} → {format_ns(change.new)}"
+
+
+def _opening(case: CaseComparison) -> str:
+    old, new = case.old, case.new
+    if new is None:
+        return "the new run lacks it"
+    if case.verdict is Verdict.MISSING:
+        return "the new run stopped before measuring it"
+    if case.verdict is Verdict.INCONCLUSIVE:
+        return _doubt(case)
+    if case.verdict is Verdict.NEW:
+        return "only the new run has it" + ("" if new.status is Status.OK else f": {_ending(new)}")
+    if old and case.verdict is Verdict.GAINED:
+        return f"it now works, and was {status_name(old.status)}"
+    if old and case.verdict is Verdict.UNCHANGED and new.status is not Status.OK:
+        if old.status is new.status:
+            return f"{status_name(new.status)} in both runs"
+        return f"it was {status_name(old.status)}, and is now {_ending(new)}"
+    return ""
+
+
+def _doubt(case: CaseComparison) -> str:
+    change = case.change
+    if change is None:
+        return "the runs have no figure in common"
+    doubt = {
+        Outcome.TOO_FEW: "one repeat cannot show the noise",
+        Outcome.NOISY: "too much noise",
+    }.get(change.outcome, "a change this small may be chance")
+    if change.hidden_by_ticks and change.outcome is not Outcome.TOO_FEW:
+        return "the event clock's ticks may explain it; measure both again with a longer duration"
+    each, alone = change.repeats_needed, change.new_repeats_needed
+    if each is None and alone is None:
+        if change.outcome is Outcome.UNPROVEN:
+            return f"{doubt} or drift; more repeats would not settle it, but sweep --cudnn might"
+        return f"{doubt}; even 100 repeats would not do, so quieten the board (see bench doctor)"
+    if alone is not None and (each is None or alone <= each):
+        return f"{doubt}; {alone} repeats in the new run would do"
+    return f"{doubt}; {each} repeats in each run would do" + (
+        f", or {alone} in the new run alone" if alone else ""
+    )
+
+
+def _cause(case: CaseComparison, cause: Cause) -> str:
+    old, new = case.old, case.record
+    if cause is Cause.WRONG_OUTPUT:
+        return "the output is now wrong" + (f" ({new.reason})" if new.reason else "")
+    assert old is not None
+    match cause:
+        case Cause.GPU_CLOCK if clocks := gpu_clocks_mhz(old, new):
+            return f"the GPU clock fell from {clocks[0]:.0f} to {clocks[1]:.0f} MHz"
+        case Cause.OTHER_ALGORITHM if old.resolved and new.resolved:
+            chooser = "find" if new.algorithm is Algorithm.FIND else "the heuristic"
+            now, then = new.resolved.algorithm.value, old.resolved.algorithm.value
+            return f"{chooser} now picks {now} instead of {then}"
+        case Cause.MEMORY_REFUSED:
+            refused = bytes_rounded_up(new.workspace_refused_bytes)
+            return f"the driver refused {refused} of workspace, so cuDNN may be blameless"
+        case Cause.OTHER_MATH if old.resolved and new.resolved:
+            return f"it now runs with {new.resolved.math.value} math, not {old.resolved.math.value}"
+        case Cause.OTHER_KERNELS:
+            return _other_kernels(old.kernels or [], new.kernels or [])
+        case Cause.HOST:
+            return _slower_host(case)
+        case Cause.COLD_START:
+            return f"the cold start is slower ({old_to_new(case.changes[Figure.COLD])})"
+        case Cause.MORE_WORKSPACE:
+            before, after = (bytes_rounded_up(side.workspace_required_bytes) for side in (old, new))
+            return f"it needs more workspace ({before} → {after})"
+        case Cause.SUPPORT_LOST:
+            return "support was lost" + (f" ({new.reason})" if new.reason else "")
+        case Cause.BROKEN:
+            return f"it worked, and now ends as {_ending(new)}"
+    return _PLAIN_CAUSES[cause]
+
+
+def _slower_host(case: CaseComparison) -> str:
+    times = old_to_new(case.changes[Figure.HOST])
+    if case.verdict is not Verdict.SLOWER or case.figure is not Figure.STREAM:
+        return f"the host is slower ({times} per iteration)"
+    if any(cause in _FIGURE_CAUSES for cause in case.causes) or len(case.slower_figures) > 1:
+        return f"the host is slower too ({times} per iteration)"
+    return f"the GPU is unchanged and the host is slower ({times} per iteration)"
+
+
+def _other_kernels(old: list[str], new: list[str]) -> str:
+    added = [name for name in dict.fromkeys(new) if name not in old]
+    if not added:
+        return f"other kernels run ({len(old)} → {len(new)} launches per call)"
+    more = f" and {len(added) - _KERNELS_NAMED} more" if len(added) > _KERNELS_NAMED else ""
+    labels = (kernel_label(name, _KERNEL_WIDTH) for name in added[:_KERNELS_NAMED])
+    return f"other kernels run (now {', '.join(labels)}{more})"
+
+
+def _ending(record: CaseRecord) -> str:
+    return status_name(record.status) + (f" ({record.reason})" if record.reason else "")

@@ -1,0 +1,1 @@
+"""Shows a diagnosis as a document and as a page."""

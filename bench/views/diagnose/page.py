@@ -1,0 +1,107 @@
+"""The page of `bench diagnose`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.errors import InputError
+from bench.model.diagnosis import CaseDiagnosis, Cause, Diagnosis, Experiment
+from bench.model.summary import CaseRecord
+from bench.render.html import Frame, render_page
+from bench.store.reader import read_summary
+from bench.units import format_ns
+from bench.views.diagnose.document import (
+    conclusions,
+    diagnosis_facts,
+    diagnosis_warnings,
+    experiment_table,
+)
+from bench.views.environment import environment_lines
+from bench.views.sweep.page.profiles import read_profiles
+
+_SCRIPTS = ("lanes", "timeline", "launches", "pair", "diagnosis")
+_CAUSE_NAMES = {Cause.HOST_BOUND: "Host-bound", Cause.GPU_BOUND: "GPU-bound"}
+# Their figures are times of their own, and not changes to the case's iteration.
+_NOT_CHANGES = ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
+_NO_SUMMARY = (
+    "Timelines and launch series are missing: they need the whole run folder, and "
+    "diagnosis.json does not hold them."
+)
+
+
+def diagnosis_page(diagnosis: Diagnosis, folder: Path) -> bytes:
+    """The conclusions first, then the timelines and experiments that they rest on."""
+    ids = [case.id for case in diagnosis.cases]
+    names = _short_names(ids)
+    records = _records(folder, diagnosis)
+    profiles = read_profiles(folder, records)
+    drawn = {record.id: each for record, each in zip(records, profiles.cases, strict=True)}
+    pair = diagnosis.contrasts[0].ids if diagnosis.contrasts else ids[:2]
+    title = f"Diagnosis {diagnosis.name}".strip()
+    return render_page(
+        Frame("diagnosis", title, diagnosis_facts(diagnosis), diagnosis.simulated, _SCRIPTS),
+        {
+            "cases": [_charted(case, names[case.id]) for case in diagnosis.cases],
+            "profiles": [drawn.get(each) for each in ids],
+            "pair": [ids.index(each) for each in pair if each in ids],
+            **profiles.shared,
+        },
+        warnings=diagnosis_warnings(diagnosis),
+        missing=_NO_SUMMARY if ids and not records else profiles.missing,
+        cases=[_shown(case, names[case.id]) for case in diagnosis.cases],
+        contrasts=diagnosis.contrasts,
+        environment=environment_lines(diagnosis.environment),
+    )
+
+
+def _records(folder: Path, diagnosis: Diagnosis) -> list[CaseRecord]:
+    """None from a summary that belongs to another run."""
+    try:
+        summary = read_summary(folder)
+    except InputError:
+        return []
+    ids = {case.id for case in diagnosis.cases} if summary.started == diagnosis.started else set()
+    return [record for record in summary.cases if record.id in ids]
+
+
+def _short_names(ids: Sequence[str]) -> dict[str, str]:
+    """The layer, and the parts of each id that the others do not all share."""
+    parts = {each: each.split("/") for each in ids}
+    shared = set.intersection(*map(set, parts.values())) if len(parts) > 1 else set()
+    return {
+        each: " ".join((layer, *(part for part in rest if part not in shared)))
+        for each, (layer, *rest) in parts.items()
+    }
+
+
+def _shown(case: CaseDiagnosis, name: str) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "name": name,
+        "causes": ", ".join(
+            _CAUSE_NAMES.get(cause, cause.value.replace("_", " ").capitalize())
+            for cause in case.causes
+        ),
+        "iteration": case.iteration and format_ns(case.iteration.mean_ns),
+        "conclusions": conclusions(case, Path()),
+        "experiments": experiment_table(case) if case.experiments else None,
+    }
+
+
+def _charted(case: CaseDiagnosis, name: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "idles": Cause.GPU_BOUND not in case.causes,
+        "iteration": case.iteration and case.iteration.mean_ns,
+        "effects": [effect for each in case.experiments if (effect := _effect(each))],
+    }
+
+
+def _effect(experiment: Experiment) -> dict[str, Any] | None:
+    if experiment.effect is None or experiment.name in _NOT_CHANGES:
+        return None
+    return {
+        "changed": experiment.changed,
+        "mean": experiment.effect.mean_ns,
+        "interval": experiment.effect.interval_ns,
+    }

@@ -1,0 +1,110 @@
+"""The page of `bench history`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from bench.analysis.comparison.result import REGRESSIONS
+from bench.analysis.groups import partition
+from bench.analysis.history.result import BoardHistory, History, Track
+from bench.render.document import Column, Role
+from bench.render.html import Frame, render_page
+from bench.render.listing import Field, Item, Listing, text_columns
+from bench.render.numbers import counted
+from bench.units import format_shape
+from bench.views.compare.headline import SCOPE
+from bench.views.compare.names import case_names
+from bench.views.history.document import board_tables
+from bench.views.history.grids import side_by_side
+from bench.views.history.wording import step_note, warnings, what_changed
+
+_Layer = tuple[int, str, Sequence[Track]]  # its board's position, its name, its cases
+
+
+def history_page(history: History) -> bytes:
+    """One plot for each layer on each board, and the tables of steps and creep."""
+    boards = history.boards
+    names = case_names(track.record for board in boards for track in board.tracks)
+    layers = sorted(_layers(boards), key=lambda layer: -_regressions(layer[2]))
+    runs = counted(sum(len(board.runs) for board in boards), "run")
+    title = f"History of {runs} on {counted(len(boards), 'board')}"
+    return render_page(
+        Frame("history", title, [SCOPE], history.simulated, ("history",)),
+        {
+            "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
+            "layers": [
+                {"board": board, "name": name, "lines": _lines(tracks)}
+                for board, name, tracks in layers
+            ],
+        },
+        warnings=warnings(history),
+        layers=_listing(boards, layers),
+        boards=[(board.name, list(board_tables(board, names))) for board in boards],
+        side_by_side=side_by_side(history, names),
+    )
+
+
+def _layers(boards: Sequence[BoardHistory]) -> Iterator[_Layer]:
+    def name(track: Track) -> str:
+        return f"{track.record.layer} {format_shape(track.record.input)}"
+
+    for position, board in enumerate(boards):
+        timed = (track for track in board.tracks if track.times_ns)
+        yield from ((position, *layer) for layer in partition(timed, name).items())
+
+
+def _regressions(tracks: Sequence[Track]) -> int:
+    return sum(step.verdict in REGRESSIONS for track in tracks for step in track.steps)
+
+
+def _runs(board: BoardHistory) -> list[dict[str, str]]:
+    return [
+        {"name": run.name, "date": run.summary.started[:10], "upgrade": what_changed(changed)}
+        for run, changed in zip(board.runs, board.changes, strict=True)
+    ]
+
+
+def _lines(tracks: Sequence[Track]) -> list[dict[str, Any]]:
+    """Those that stepped come first, and then the fastest."""
+    names = case_names(track.record for track in tracks)
+    lines = [_line(track, names) for track in tracks]
+    return sorted(lines, key=lambda line: (not line["steps"], min(filter(None, line["times"]))))
+
+
+def _line(track: Track, names: Mapping[str, str]) -> dict[str, Any]:
+    figure, times_ns = next(iter(track.times_ns.items()))
+    return {
+        "name": names[track.record.id].removeprefix(track.record.layer).strip(),
+        "figure": figure.label,
+        "times": [time_ns and max(1, round(time_ns)) for time_ns in times_ns],
+        "steps": [
+            {
+                "run": step.run,
+                "since": step.since,
+                "verdict": step.verdict.value,
+                "figure": step.figure and step.figure.label,
+                "ratio": step.ratio and round(step.ratio, 3),
+                "note": step_note(track, step),
+            }
+            for step in track.steps
+        ],
+    }
+
+
+def _listing(boards: Sequence[BoardHistory], layers: Sequence[_Layer]) -> Listing:
+    def count(number: int, role: Role) -> Field:
+        return Field(str(number), number, role if number else Role.MUTED)
+
+    items = []
+    for key, (board, name, tracks) in enumerate(layers):
+        worse = _regressions(tracks)
+        counts = (
+            count(len(tracks), Role.PLAIN),
+            count(worse, Role.BAD),
+            count(sum(len(track.steps) for track in tracks) - worse, Role.GOOD),
+            count(sum(track.creep is not None for track in tracks), Role.WARNING),
+        )
+        items.append(Item([Field(name), Field(boards[board].name), *counts], key))
+    titles = ("cases", "steps for the worse", "steps for the better", "cases that creep")
+    return Listing(
+        "layers", "Layers", [*text_columns("layer", "board"), *map(Column, titles)], items
+    )

@@ -1,0 +1,99 @@
+"""What a run's raw data shows of one case: a timeline, and every free-running launch."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.errors import InputError
+from bench.model.case import CONVOLUTIONS, Cache
+from bench.model.columns import Ints, median
+from bench.model.launches import PASSES, Columns
+from bench.model.summary import CaseRecord, Pass
+from bench.model.timeline import Source, Spans, Timeline
+from bench.store.launches import read_columns
+from bench.store.traces import read_case_timeline
+from bench.trace.analysis import analyse
+from bench.trace.builder import TimelineBuilder, add_launches
+from bench.views.picture.scene import Scene, build_scene
+
+_FREE_RUNNING = PASSES.index(Pass.STREAM_LAUNCHES)
+_SERIES = ("pass", "step", "start_ns", "end_ns", "gap_ns", "stall_ns")
+_TIMELINE = (*_SERIES, "block", "host_start_ns", "host_end_ns")
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The series run through all repeats in order."""
+
+    scene: Scene
+    brackets: bool  # the scene is made of event brackets, not of traced kernels
+    iteration_ns: int  # the usual length of an iteration in the scene
+    conv_ns: Ints  # each convolution's time between its events
+    wait_ns: Ints  # each launch's gap plus stall
+    repeat_lengths: list[int]  # launches in each repeat
+
+
+def has_profile(record: CaseRecord) -> bool:
+    """Not with a cold cache: its flushes would be drawn as gaps, and they hide the real ones."""
+    return bool(record.repeats) and record.cache is Cache.WARM
+
+
+def read_profile(folder: Path, record: CaseRecord) -> Profile:
+    """Of a case that has one. Raises InputError if its files are gone or damaged."""
+    repeats = [
+        _free_running(read_columns(folder, record, repeat, _SERIES))
+        for repeat in range(len(record.repeats))
+    ]
+    waits_ns = [each["gap_ns"] + np.maximum(0, each["stall_ns"]) for each in repeats]
+    is_conv = np.array([label in CONVOLUTIONS for label in record.sequence])
+    convs_ns = [(each["end_ns"] - each["start_ns"])[is_conv[each["step"]]] for each in repeats]
+    if not all(map(len, convs_ns)):
+        raise InputError(f"A repeat of {record.id} has no free-running launches.")
+    timeline = _traced(folder, record) or _bracketed(folder, record, waits_ns)
+    scene = build_scene(analyse(timeline), int(timeline.ops.device[0]), of_case=True)
+    return Profile(
+        scene=scene,
+        brackets=timeline.source.brackets,
+        iteration_ns=_iteration_ns(timeline, len(record.sequence)),
+        conv_ns=np.concatenate(convs_ns),
+        wait_ns=np.concatenate(waits_ns),
+        repeat_lengths=list(map(len, waits_ns)),
+    )
+
+
+def _free_running(columns: Columns) -> Columns:
+    rows = columns["pass"] == _FREE_RUNNING
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def _traced(folder: Path, record: CaseRecord) -> Timeline | None:
+    """None where the events have to do. A dropped record would look like a gap."""
+    if record.trace is None or record.trace.dropped_records:
+        return None
+    try:
+        timeline = read_case_timeline(folder, record.id)
+    except InputError:
+        return None
+    return timeline if len(timeline.ops) else None
+
+
+def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeline:
+    """The block that holds the longest wait of all repeats."""
+    worst = int(np.argmax([each.max() for each in waits_ns]))
+    launches = _free_running(read_columns(folder, record, worst, _TIMELINE))
+    in_block = launches["block"] == launches["block"][waits_ns[worst].argmax()]
+    block = {name: values[in_block] for name, values in launches.items()}
+    block["stall_ns"] = np.maximum(0, block["stall_ns"])
+    builder = TimelineBuilder()
+    add_launches(builder, record, block | {"repeat": block["block"], "position": block["step"]})
+    # One block has no pauses, and the analysis is quicker for knowing that.
+    return replace(builder.build(Source("bench run", brackets=True)), recorded=Spans.joined([]))
+
+
+def _iteration_ns(timeline: Timeline, steps: int) -> int:
+    """The median, so that one long hole does not set the scale."""
+    ops = timeline.ops
+    calls = len(ops) if timeline.source.brackets else len(timeline.ranges)
+    ops_in_each = max(1, len(ops) * steps // max(1, calls))
+    return median(np.diff(np.append(np.sort(ops.start_ns)[::ops_in_each], ops.end_ns.max())))

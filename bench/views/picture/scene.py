@@ -1,0 +1,168 @@
+"""An analysed timeline as lanes of marks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import ClassVar
+
+import numpy as np
+
+from bench.model.case import CONVOLUTIONS
+from bench.model.columns import NONE, Ints, groups, pick, rows_where
+from bench.model.timeline import OpKind, Spans
+from bench.trace.analysis import Analysis
+from bench.trace.api import CallKind
+from bench.trace.context import NAMED
+from bench.trace.linked import Thread, classify
+from bench.trace.names import helper_role
+from bench.trace.steps import step_calls
+from bench.views.picture.kinds import CAUSES, CODES
+
+MOST_THREADS = 3
+MOST_RANGE_LANES = 4
+
+
+class Track(Enum):
+    """What a lane holds."""
+
+    RANGES = "ranges"
+    CALLS = "calls"
+    WORK = "work"
+    GAPS = "gaps"
+
+
+@dataclass(frozen=True, eq=False)
+class Marks(Spans):
+    """In order of their starts. A mark may stand for several that were merged."""
+
+    kind: Ints  # a position in KINDS
+    name: Ints  # a position in the timeline's names, or NONE
+    count: Ints
+    filled_ns: Ints  # of a merged mark: how long its members lasted together
+
+    DEFAULTS: ClassVar[Mapping[str, int]] = {"name": NONE, "count": 1, "filled_ns": 0}
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One row of the picture."""
+
+    title: str
+    track: Track
+    marks: Marks
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One device. Times are on the timeline's own clock."""
+
+    lanes: Sequence[Lane]
+    names: Sequence[str]
+    depth_times_ns: Ints
+    depths: Ints  # operations launched and not yet finished, from each time on
+    gaps: Spans  # whole, and the largest first
+    left_out: tuple[str, ...] = ()  # in sentences
+
+    def marks(self, track: Track) -> Marks:
+        """Those of the first lane of that kind."""
+        return next((lane.marks for lane in self.lanes if lane.track is track), Marks.joined([]))
+
+
+def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Scene:
+    """With `of_case`, kernels are told apart as the convolution's or another step's."""
+    ops = rows_where((analysis.linked.ops.device == device) & analysis.counted)
+    threads = sorted(
+        analysis.linked.threads(analysis.linked.launch[ops]).items(), key=lambda each: -len(each[1])
+    )
+    shown = [thread for thread, _ in threads[:MOST_THREADS]]
+    gaps = rows_where(analysis.gaps.device == device)
+    largest = gaps[np.argsort(-analysis.gaps.duration_ns[gaps], kind="stable")]
+    hidden = len(threads) - len(shown)
+    return Scene(
+        [
+            *_host_lanes(analysis, shown, "Host steps" if of_case else "Ranges"),
+            Lane("GPU work", Track.WORK, _work(analysis, ops, of_case)),
+            Lane("GPU idle", Track.GAPS, _gap_parts(analysis, gaps)),
+        ],
+        analysis.timeline.names,
+        *_queue_depth(analysis, ops),
+        Spans(analysis.gaps.start_ns[largest], analysis.gaps.end_ns[largest]),
+        (f"Calls of the {hidden:,} threads that launched least are not drawn.",) if hidden else (),
+    )
+
+
+def _marks(table: Spans, rows: Ints, kind: Ints | int, name: Ints) -> Marks:
+    marks = Marks.of(start_ns=table.start_ns[rows], end_ns=table.end_ns[rows], kind=kind, name=name)
+    return _in_order(marks)
+
+
+def _in_order(marks: Marks) -> Marks:
+    return marks.take(np.argsort(marks.start_ns, kind="stable"))
+
+
+def _host_lanes(analysis: Analysis, threads: Sequence[Thread], ranges_title: str) -> Iterator[Lane]:
+    linked, ranges = analysis.linked, analysis.timeline.ranges
+    calls = linked.calls
+    kinds = np.full(len(CallKind), CODES["call"])
+    kinds[[CallKind.LAUNCH, CallKind.GRAPH_LAUNCH]] = CODES["launch_call"]
+    kinds[[CallKind.SYNC, CallKind.COPY, CallKind.ASYNC_COPY]] = CODES["waiting_call"]
+    for process, thread in threads:
+        suffix = f", thread {thread}" if len(threads) > 1 else ""
+        if len(ranges):
+            own = (ranges.process == process) & (ranges.thread == thread)
+            levels = _levels(ranges, rows_where(own & np.isin(ranges.kind, NAMED)))
+            for level, rows in enumerate(levels[: max(1, MOST_RANGE_LANES // len(threads))]):
+                marks = _marks(ranges, rows, CODES["range"], ranges.name[rows])
+                yield Lane("" if level else ranges_title + suffix, Track.RANGES, marks)
+        rows = rows_where((calls.process == process) & (calls.thread == thread) & linked.outermost)
+        marks = _marks(calls, rows, kinds[linked.call_kind[rows]], calls.name[rows])
+        yield Lane(f"Host calls{suffix}", Track.CALLS, marks)
+
+
+def _levels(ranges: Spans, rows: Ints) -> list[Ints]:
+    """The rows at each depth of nesting, outermost first."""
+    rows = rows[np.lexsort((-ranges.end_ns[rows], ranges.start_ns[rows]))]
+    ended = np.searchsorted(np.sort(ranges.end_ns[rows]), ranges.start_ns[rows], "right")
+    depth = np.maximum(0, np.arange(len(rows)) - ended)
+    return [rows[group] for _, group in groups(depth)]
+
+
+def _work(analysis: Analysis, rows: Ints, of_case: bool) -> Marks:
+    timeline = analysis.timeline
+    ops, names = timeline.ops, timeline.names
+    if timeline.source.brackets:
+        in_conv = classify(names, ops.name[rows], CONVOLUTIONS.__contains__)
+        return _marks(ops, rows, np.where(in_conv, CODES["conv"], CODES["step"]), ops.name[rows])
+
+    helpers = classify(names, ops.name[rows], lambda name: helper_role(name) is not None)
+    kinds = np.where(helpers, CODES["helper"], CODES["main" if of_case else "kernel"])
+    kinds[ops.kind[rows] != OpKind.KERNEL] = CODES["transfer"]
+    kinds[ops.kind[rows] == OpKind.GRAPH] = CODES["graph"]
+    if of_case:
+        is_conv = classify(names, timeline.ranges.name, CONVOLUTIONS.__contains__)
+        kinds[pick(is_conv, step_calls(analysis.linked)[rows], 0) == 0] = CODES["step"]
+    return _marks(ops, rows, kinds, ops.name[rows])
+
+
+def _gap_parts(analysis: Analysis, rows: Ints) -> Marks:
+    reached_ns = analysis.gaps.start_ns[rows]
+    parts = []
+    for cause in CAUSES:
+        if cause in analysis.causes:
+            end_ns = reached_ns + analysis.causes[cause][rows]
+            some = end_ns > reached_ns
+            parts.append(
+                Marks.of(start_ns=reached_ns[some], end_ns=end_ns[some], kind=CODES[cause.value])
+            )
+            reached_ns = end_ns
+    return _in_order(Marks.joined(parts))
+
+
+def _queue_depth(analysis: Analysis, rows: Ints) -> tuple[Ints, Ints]:
+    linked = analysis.linked
+    rows = rows[linked.has_launch[rows]]
+    # An operation may start before its call returns, and has been launched by then.
+    entered_ns = np.minimum(linked.submitted_ns[rows], linked.ops.start_ns[rows])
+    times_ns = np.concatenate([entered_ns, linked.ops.end_ns[rows]])
+    order = np.argsort(times_ns, kind="stable")
+    return times_ns[order], np.cumsum(np.where(order < len(rows), 1, -1))

@@ -1,0 +1,54 @@
+"""Values as C and C++ spell them. No text from a run can end a string or a comment."""
+
+import re
+from collections.abc import Iterable
+
+from bench.model.case import Algorithm, Layout
+from bench.model.precision import DataType, MathType
+
+_DATA_TYPES = {
+    DataType.FP32: "FLOAT",
+    DataType.FP16: "HALF",
+    DataType.BF16: "BFLOAT16",
+    DataType.INT8: "INT8",
+    DataType.INT32: "INT32",
+}
+# A question mark could start a trigraph, and ??/ is a backslash.
+_UNSAFE_IN_A_STRING = re.compile(rb'[^ -~]|["\\?]')
+_UNSAFE_IN_A_COMMENT = re.compile(r"[^ -~]|[\\*?]")
+
+
+def string(text: str) -> str:
+    """A literal that holds the text's UTF-8."""
+    data = text.encode(errors="backslashreplace")
+    return f'"{_UNSAFE_IN_A_STRING.sub(lambda match: _octal(match[0]), data).decode()}"'
+
+
+def comment(text: str) -> str:
+    """One line, with `_` for whatever a compiler might act on."""
+    return f"// {_UNSAFE_IN_A_COMMENT.sub('_', text)}".rstrip()
+
+
+def array(numbers: Iterable[int]) -> str:
+    """`{1, 2}`."""
+    return f"{{{', '.join(map(str, numbers))}}}"
+
+
+def constant(value: Algorithm | MathType | DataType | Layout) -> str:
+    """Its name in cudnn.h."""
+    match value:
+        case Algorithm():
+            return f"CUDNN_CONVOLUTION_FWD_ALGO_{value.value}"
+        case MathType.TENSOR_OP_ALLOW_CONVERSION:
+            return "CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION"
+        case MathType():
+            return f"CUDNN_{value.value}_MATH"
+        case DataType():
+            return f"CUDNN_DATA_{_DATA_TYPES[value]}"
+        case Layout():
+            return f"CUDNN_TENSOR_{value.value}"
+
+
+def _octal(byte: bytes) -> bytes:
+    """Unlike a hexadecimal escape, it ends after three digits."""
+    return b"\\%03o" % byte[0]

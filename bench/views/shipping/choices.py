@@ -1,0 +1,138 @@
+"""A run's best choices as plain data, which is also their JSON."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from bench.analysis.choice import Choice, choose, workspace_needs
+from bench.analysis.groups import Group, group_cases
+from bench.errors import InputError
+from bench.model.case import NAMED_ALGORITHMS, Algorithm, Cache, Embedding, Layout
+from bench.model.precision import DataType, MathType
+from bench.model.summary import Summary
+from bench.units import format_shape
+from bench.views.names import setting_name
+from bench.views.sweep.preamble import run_warnings
+
+JSON_START = '{\n  "choices_format":'
+
+
+class LayerChoice(Struct, kw_only=True, frozen=True):
+    """One layer at one shape and setting, and how to run it."""
+
+    layer: str
+    count: int
+    input: tuple[int, ...]
+    filters: int
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    pad: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+    padded_channels: int | None
+    padded_filters: int | None
+    embedding: Embedding | None
+    precision: str
+    storage: DataType
+    accumulation: DataType
+    layout: Layout
+    sequence: tuple[str, ...]
+    cache: Cache
+    env: dict[str, str]
+
+    algorithm: Algorithm
+    math: MathType
+    workspace_bytes: int
+    stream_ns: float
+    case: str  # the id of the case that won
+
+
+class Choices(Struct, kw_only=True, frozen=True):
+    """The choices, and the machine that they hold for."""
+
+    choices_format: int = 1
+    simulated: bool
+    board: str | None
+    device: str | None
+    jetpack: str | None
+    power_mode: str | None
+    cuda: str | None
+    cudnn: str | None
+    started: str
+    warnings: list[str]
+    workspace_bytes: int  # one buffer that serves every layer
+    layers: list[LayerChoice]
+    without_choice: list[str]
+
+    @property
+    def cudnn_number(self) -> int:
+        """As `cudnnGetVersion` returns it; 0 if unknown."""
+        version = re.match(r"([0-9]{1,2})\.([0-9]{1,2})\.([0-9]{1,2})", self.cudnn or "")
+        if version is None:
+            return 0
+        major, minor, patch = map(int, version.groups())
+        return major * (10_000 if major >= 9 else 1000) + minor * 100 + patch
+
+
+def choices_of(summary: Summary) -> Choices:
+    """Raises InputError if the run has none, or has them for several cuDNNs."""
+    environment = _environment(summary)
+    made = {group: choose(group) for group in group_cases(summary.cases)}
+    layers = [_layer_choice(group, choice) for group, choice in made.items() if choice]
+    if not layers:
+        raise InputError(
+            "No case of this run ended well with a time, so there is nothing to choose. "
+            "See why with: bench report RUN"
+        )
+    facts: dict[str, Any] = {
+        name: None if environment.get(name) is None else str(environment[name])
+        for name in ("device", "jetpack", "power_mode", "cuda", "cudnn")
+    }
+    return Choices(
+        simulated=summary.simulated,
+        board=summary.board,
+        **facts,
+        started=summary.started,
+        warnings=[warning.text for warning in run_warnings(summary)],
+        workspace_bytes=max(layer.workspace_bytes for layer in layers),
+        layers=layers,
+        without_choice=[_group_name(group) for group, choice in made.items() if not choice],
+    )
+
+
+def choices_json(choices: Choices) -> str:
+    """The whole file."""
+    return msgspec.json.format(msgspec.json.encode(choices), indent=2).decode() + "\n"
+
+
+def _environment(summary: Summary) -> dict[str, Any]:
+    labels = list(dict.fromkeys(record.cudnn for record in summary.cases if record.cudnn))
+    if len(labels) > 1:
+        raise InputError(
+            "Choices hold for one cuDNN, and this run measured several. "
+            f"Pick one, as with: --only {'cudnn=' + labels[0]!r}"
+        )
+    return summary.environment | (summary.cudnns.get(labels[0], {}) if labels else {})
+
+
+def _layer_choice(group: Group, choice: Choice) -> LayerChoice:
+    best, record = choice.best, choice.best.record
+    if best.ran.algorithm not in NAMED_ALGORITHMS or best.stream is None:
+        raise InputError(f"The case {record.id!r} does not say what ran. Run the sweep again.")
+    need_bytes = workspace_needs(group)[best] if choice.best_bytes is None else choice.best_bytes
+    own: dict[str, Any] = {
+        "algorithm": best.ran.algorithm,
+        "math": best.ran.math,
+        "workspace_bytes": need_bytes,
+        "stream_ns": best.stream.mean,
+        "case": record.id,
+    }
+    copied = (name for name in LayerChoice.__struct_fields__ if name not in own)
+    return LayerChoice(**own, **{name: getattr(record, name) for name in copied})
+
+
+def _group_name(group: Group) -> str:
+    shape = f"{format_shape(group.geometry.input)}/{group.geometry.filter_label}"
+    return f"{group.layer}: {shape}; {setting_name(group.setting)}"

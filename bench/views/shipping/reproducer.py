@@ -1,0 +1,117 @@
+"""One case as a stand-alone C++ program: kernels/reproducer.cpp, with the case filled in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import log2, prod, sqrt
+
+from bench.check.bounds import error_bounds
+from bench.check.quantised import quantisation
+from bench.model.case import CONVOLUTIONS, Cache, Case, StepKind, at_least_2d
+from bench.model.precision import DataType
+from bench.model.summary import Resolved
+from bench.resources import kernel_source
+from bench.views.shipping.c_text import array, comment, constant, string
+
+_CUDA = "/usr/local/cuda"
+_CHECKED_ELEMENTS = 4096
+_MEAN_SQUARE = 7 / 3  # of numbers spread evenly from 1 to 2
+_OWN_KERNELS = (StepKind.RELU_KERNEL, StepKind.FILL)
+_STREAM_SHARE = 0.25  # of `duration`: about what each of a sweep's passes gets
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A case, and what the run made of it."""
+
+    case: Case
+    resolved: Resolved
+    workspace_bytes: int | None  # None: what the algorithm requires
+    kernels_per_call: int = 1
+    remarks: Sequence[str] = ()
+
+
+def build_command(file_name: str) -> list[str]:
+    """What compiles it where CUDA and cuDNN are in their usual places, as on a Jetson."""
+    return [
+        *("c++", "-O2", "-std=c++14", file_name, "-o", "reproducer", f"-I{_CUDA}/include"),
+        *(f"-L{_CUDA}/lib64", f"-L{_CUDA}/lib64/stubs", "-lcudnn", "-lnvrtc", "-lcuda"),
+    ]
+
+
+def reproducer_source(reproducer: Reproducer, file_name: str) -> str:
+    """The whole file. The layer's name is left out, since the file is meant for strangers."""
+    case = reproducer.case
+    opening = [
+        "Repeats one cuDNN convolution on random data: checks its output, then times it.",
+        "",
+        "Build and run, adding -I and -L if CUDA or cuDNN is elsewhere:",
+        f"  {' '.join(build_command(file_name))}",
+        "  ./reproducer",
+        "",
+        f"Case: {case.id.removeprefix(f'{case.layer}/')}",
+        *reproducer.remarks,
+    ]
+    needs_steps = case.cache is Cache.COLD or any(s.kind in _OWN_KERNELS for s in case.sequence)
+    sources = ("timing.cu", "steps.cu") if needs_steps else ("timing.cu",)
+    kernels = "\n".join(kernel_source(name).read_text() for name in sources)
+    program = kernel_source("reproducer.cpp").read_text()
+    before, _, rest = program.partition("// @CASE@\n")
+    between, _, after = rest.partition("@KERNELS@\n")
+    constants = "".join(f"{line}\n" for line in _constants(reproducer))
+    return "\n".join([*map(comment, opening), before + constants + between + kernels + after])
+
+
+def _constants(reproducer: Reproducer) -> Iterator[str]:
+    case, resolved = reproducer.case, reproducer.resolved
+    shape, precision = at_least_2d(case.run_geometry, case.embedding), case.precision
+    sizes = {"X": shape.input, "W": shape.filter, "Y": shape.output}
+    sizes |= {"PAD": shape.pad, "STRIDE": shape.stride, "DILATION": shape.dilation}
+    for name, values in sizes.items():
+        yield f"const Sizes {name} = {array(values)};"
+    yield f"const int GROUPS = {shape.groups};"
+    yield f"const cudnnDataType_t DATA_TYPE = {constant(precision.storage)};"
+    yield f"const cudnnDataType_t COMPUTE_TYPE = {constant(precision.accumulation)};"
+    yield f"const cudnnDataType_t BIAS_TYPE = {constant(precision.storage.bias_type)};"
+    yield f"const cudnnTensorFormat_t LAYOUT = {constant(case.layout)};"
+    yield f"const cudnnMathType_t MATH_TYPE = {constant(resolved.math)};"
+    yield f"const cudnnConvolutionFwdAlgo_t ALGORITHM = {constant(resolved.algorithm)};"
+    given_bytes = -1 if reproducer.workspace_bytes is None else reproducer.workspace_bytes
+    yield f"const long long WORKSPACE_BYTES = {given_bytes}; // -1: what the algorithm requires"
+    steps = (f"{{{step.kind.name}, {step.size_bytes or 0}}}" for step in case.sequence)
+    yield f"const std::vector<Step> SEQUENCE = {{{', '.join(steps)}}};"
+    yield f"const bool COLD_CACHE = {str(case.cache is Cache.COLD).lower()};"
+    variables = (f"{{{string(name)}, {string(value)}}}" for name, value in case.env)
+    yield f"const std::vector<Variable> VARIABLES = {{{', '.join(variables)}}};"
+    yield ""
+    yield from _sampling(reproducer)
+    yield ""
+    yield from _operands(reproducer)
+
+
+def _sampling(reproducer: Reproducer) -> Iterator[str]:
+    sampling, sequence = reproducer.case.sampling, reproducer.case.sequence
+    per_call = max(1, reproducer.kernels_per_call)
+    launches = sum(per_call if step.kind in CONVOLUTIONS else 1 for step in sequence)
+    sample_ns = round(sampling.duration_ns * _STREAM_SHARE * sampling.repeats)
+    yield f"const double WARM_UP_NS = {sampling.warmup_ns}, SAMPLE_NS = {sample_ns};"
+    yield f"const int LAUNCHES_PER_ITERATION = {launches};"
+
+
+def _operands(reproducer: Reproducer) -> Iterator[str]:
+    """Floats are sized for an output near 1, and int8 so that its output is exact."""
+    shape, precision = reproducer.case.run_geometry, reproducer.case.precision
+    exponent = round(-log2(shape.fan_in * _MEAN_SQUARE**2) / 4)
+    typical = sqrt(shape.fan_in) * _MEAN_SQUARE * 4.0**exponent
+    largest, alpha = 0, 1.0
+    if precision.storage is DataType.INT8:
+        quantised = quantisation(shape)
+        largest, alpha, exponent, typical = quantised.largest, quantised.scale, 0, 1.0
+    elements = min(_CHECKED_ELEMENTS, prod(shape.output))
+    bounds = error_bounds(shape, precision, reproducer.resolved, elements)
+    yield "// Random floats are 1 to 2 times 2^EXPONENT in size, and random int8 1 to LARGEST_INT8."
+    yield f"const int EXPONENT = {exponent}, LARGEST_INT8 = {max(1, largest)};"
+    yield f"const float ALPHA = {alpha!r};"
+    yield "// What rounding can explain, as a fraction of a typical output."
+    yield f"const double TYPICAL_OUTPUT = {typical:.3g};"
+    yield f"const double RMS_BOUND = {bounds.rms:.3g}, MAX_BOUND = {bounds.max:.3g};"
+    yield f"const size_t CHECKED_ELEMENTS = {elements};"

@@ -1,0 +1,1 @@
+"""Shows a sweep's result, for `bench sweep` and `bench report`."""

@@ -1,0 +1,174 @@
+"""The network view: totals, the layers that matter most, and what workspace buys."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from bench.analysis.estimate import Estimate
+from bench.analysis.idle import Bound
+from bench.analysis.network.steps import WorkspaceStep
+from bench.analysis.network.totals import LayerShare, Network
+from bench.render.document import Block, Bullets, Cell, Column, Heading, Paragraph, Role, Table
+from bench.render.numbers import TimeScale, bytes_rounded_up, counted, percent, time_scale
+from bench.units import format_ns
+from bench.views.names import algorithm_name, listed, setting_name
+
+MOST_LAYERS = 10
+MOST_NAMES = 3
+_CAVEAT = (
+    "A total is a sum of layers measured alone, each in a tight loop and times its count. It is "
+    "not the network's time: that has other layers, and other contents in its caches."
+)
+
+
+def network_sections(found: Sequence[Network]) -> list[Block]:
+    """A section for each network of more than one convolution."""
+    blocks: list[Block] = []
+    for network in found:
+        if network.convolutions == 1:
+            continue
+        blocks += [Heading(f"Network: {network_name(network)}"), Bullets(list(_findings(network)))]
+        blocks += [_layers_table(network), _steps_table(network)]
+        if len(network.limits) > 1:
+            blocks.append(_limits_table(network))
+    return blocks
+
+
+def network_name(network: Network) -> str:
+    """Its setting, and its batch if the run has several."""
+    variant, example = network.variant, network.variant.example
+    others = sum(group.setting != example.setting for group in variant.groups)
+    parts = [setting_name(example.setting)]
+    if others and variant.axes <= {"batch"}:
+        parts = ["each layer at its own setting"]
+    elif others:
+        parts[0] += f" ({counted(others, 'layer')} at another setting)"
+    if "batch" in variant.axes:
+        parts.append(f"batch {example.geometry.input[0]}")
+    return ", ".join(parts)
+
+
+def omissions(network: Network) -> list[str]:
+    """Sentences that name the layers that its totals lack."""
+    kinds = (
+        (network.without_result, "no case ended well"),
+        (network.variant.unmatched, "several shapes, or other settings"),
+    )
+    return [f"Not in the totals: {_some(names)} ({why})." for names, why in kinds if names]
+
+
+def _findings(network: Network) -> Iterator[Paragraph]:
+    size = f"{counted(network.convolutions, 'convolution')} ({len(network.layers):,} distinct)"
+    yield Paragraph(
+        f"With the best choice for each layer, {size} take {_time(network.best)} and "
+        f"{_workspace(network.workspace_bytes)}.",
+        Role.STRONG,
+    )
+    yield Paragraph(_heuristic_finding(network))
+    if network.enough.size_bytes < network.workspace_bytes:
+        yield Paragraph(f"With {_workspace(network.enough.size_bytes)} the total ties with that.")
+    if host_bound := sum(each.choice.best.lost.bound is Bound.HOST for each in network.layers):
+        yield Paragraph(
+            f"The time of {counted(host_bound, 'layer')} is the host's, not the GPU's. A network's "
+            "longer layers may hide that, and then the least queued time is best."
+        )
+    yield from (Paragraph(sentence, Role.WARNING) for sentence in omissions(network))
+    yield Paragraph(_CAVEAT, Role.MUTED)
+
+
+def _heuristic_finding(network: Network) -> str:
+    if network.heuristic is None:
+        lacking = [layer.group.layer for layer in network.layers if layer.pick is None]
+        if len(lacking) == len(network.layers):
+            return "cuDNN's heuristic has no result here. To measure it, list it in algorithms."
+        return f"cuDNN's heuristic has no total, since it has no result for {_some(lacking)}."
+    total = f"With cuDNN's heuristic they take {_time(network.heuristic)}"
+    if not network.heuristic_loses:
+        return f"{total}, which is no measurable loss."
+    return f"{total}, which is {percent(network.heuristic.mean / network.best.mean - 1)} longer."
+
+
+def _layers_table(network: Network) -> Table:
+    """Those with the most time, and those where the heuristic loses the most."""
+    scale = time_scale(layer.best_ns for layer in network.layers)
+    by_loss = sorted(network.layers, key=_loss_ns, reverse=True)[:MOST_NAMES]
+    shown = [
+        layer
+        for place, layer in enumerate(network.layers)
+        if place < MOST_LAYERS or (layer in by_loss and _loss_ns(layer) > 0)
+    ]
+    columns = [Column("layer", figures=False), Column("count"), Column("use", figures=False)]
+    columns += [Column(title) for title in ("best", "share", "heuristic")]
+    rows = [_layer_row(layer, network, scale) for layer in shown]
+    caption = ""
+    if rest := len(network.layers) - len(shown):
+        share = percent(1 - sum(layer.best_ns for layer in shown) / network.best.mean)
+        caption = f"The rest, {counted(rest, 'layer')}, come to {share}."
+    return Table(f"The layers that matter most: time × count, {scale.unit}", columns, rows, caption)
+
+
+def _loss_ns(layer: LayerShare) -> float:
+    if layer.heuristic_ns is None or not any(cost.excess for cost in layer.choice.heuristic_costs):
+        return 0
+    return layer.heuristic_ns - layer.best_ns
+
+
+def _layer_row(layer: LayerShare, network: Network, scale: TimeScale) -> list[Cell]:
+    return [
+        Cell(layer.group.layer),
+        Cell(f"{layer.count:,}"),
+        Cell(algorithm_name(layer.choice.best)),
+        Cell(scale.format(layer.best_ns)),
+        Cell(percent(layer.best_ns / network.best.mean)),
+        Cell(scale.format(layer.heuristic_ns)),
+    ]
+
+
+def _steps_table(network: Network) -> Table:
+    scale = time_scale(step.total.mean for step in network.steps)
+    columns = [Column(title) for title in ("from bytes", "about", "total ", "over best")]
+    columns.append(Column("what changes", figures=False))
+    rows = [_step_row(step, network, scale) for step in network.steps]
+    title = f"The best total at each size of one shared workspace, {scale.unit}"
+    return Table(title, columns, rows, "= ties with the best total. Only measured cases count.")
+
+
+def _step_row(step: WorkspaceStep, network: Network, scale: TimeScale) -> list[Cell]:
+    ties = not step.total.clearly_above(network.best)
+    changes = [f"{entry.record.layer} → {algorithm_name(entry)}" for entry in step.switches]
+    return [
+        Cell(f"{step.size_bytes:,}"),
+        Cell(bytes_rounded_up(step.size_bytes)),
+        Cell(scale.format(step.total.mean) + ("=" if ties else " ")),
+        Cell(percent(max(0, step.total.mean / network.best.mean - 1))),
+        Cell(_some(changes) if changes else "the least that every layer runs in"),
+    ]
+
+
+def _limits_table(network: Network) -> Table:
+    scale = time_scale(total.best.mean for total in network.limits)
+    rows = [
+        [Cell(total.limit), *(Cell(scale.format(t.mean)) for t in (total.heuristic, total.best))]
+        for total in network.limits
+    ]
+    caption = " ".join(
+        f"The heuristic is slower with {more.limit} than with {less.limit}."
+        for less, more in pairwise(network.limits)
+        if more.heuristic.surely_above(less.heuristic)
+    )
+    columns = [Column(title) for title in ("limit", "heuristic", "best")]
+    return Table(f"Totals under each workspace limit, {scale.unit}", columns, rows, caption)
+
+
+def _time(total: Estimate) -> str:
+    noise = "" if total.noise is None else f" ± {percent(total.noise / total.mean)}"
+    return format_ns(total.mean) + noise
+
+
+def _workspace(size_bytes: int) -> str:
+    return f"{bytes_rounded_up(size_bytes)} of workspace" if size_bytes else "no workspace"
+
+
+def _some(names: Sequence[str]) -> str:
+    if len(names) <= MOST_NAMES + 1:
+        return listed(names)
+    return f"{', '.join(names[:MOST_NAMES])} and {len(names) - MOST_NAMES:,} more"

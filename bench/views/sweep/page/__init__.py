@@ -1,0 +1,1 @@
+"""Prepares the data of a sweep's `report.html`."""

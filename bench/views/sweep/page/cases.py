@@ -1,0 +1,131 @@
+"""Every case of a run, as a row of the table and as the details behind that row."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from bench.analysis.choice import Choice
+from bench.analysis.figures import largest, mean, pass_reasons
+from bench.analysis.groups import Entry, Group
+from bench.analysis.idle import LossKind
+from bench.model.summary import FAULTS, SUMMARY, CaseRecord, TracedKernel
+from bench.render.document import Column, Role
+from bench.render.listing import Field, Item, Listing, text_columns, time_field
+from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
+from bench.units import format_ns
+from bench.views.names import algorithm_name, row_name, setting_name, status_name
+from bench.views.sweep.page.kernels import kernel_lines
+from bench.views.sweep.times import Choices, error_figure
+
+_TIMES = ("stream", "queued", "graph", "conv", "host")
+
+
+def case_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
+    """Keys count the cases group by group. Cases that did not run keep their rows and reasons."""
+    cases = [(group, entry) for group in choices for entry in group.entries]
+    scale = time_scale(entry.stream.mean for _, entry in cases if entry.stream)
+    columns = [
+        *text_columns("algorithm", "layer"),
+        *map(Column, ("limit", "needs")),
+        *text_columns("status"),
+        *(Column(f"{name}, {scale.unit}") for name in _TIMES),
+        *map(Column, ("lost", f"gap max, {scale.unit}")),
+    ]
+    layers = _layer_names(choices, shapes)
+    items = [
+        Item(_fields(entry, layers[group], choices[group], scale), key)
+        for key, (group, entry) in enumerate(cases)
+    ]
+    return Listing("cases", "Every case", columns, items, facets=("layer", "status"))
+
+
+def case_details(entry: Entry) -> dict[str, Any]:
+    """What the page shows of a case that has been picked."""
+    record = entry.record
+    traced = record.trace.kernels if record.trace else []
+    return {
+        "id": record.id,
+        "name": row_name(entry),
+        "ran": algorithm_name(entry),
+        "limit": record.workspace,
+        "status": status_name(record.status),
+        "reason": record.reason,
+        "stream": round(entry.stream.mean) if entry.stream else None,
+        "noisy": bool(entry.stream and entry.stream.noisy),
+        "kernels": record.kernels and kernel_lines(record.kernels),
+        "kernelTimes": [_kernel_time(kernel) for kernel in traced],
+        "error": _error(record),
+        "notes": [*record.notes, *pass_reasons(record)],
+        "command": shlex.join(("bench", "sweep", SUMMARY, "--only", record.id)),
+    }
+
+
+def _layer_names(choices: Choices, shapes: Mapping[Group, str]) -> dict[Group, str]:
+    """With only as much of the shape and setting as it takes to tell groups apart."""
+    settings = {group: setting_name(group.setting).split(", ") for group in choices}
+    shared = set.intersection(*map(set, settings.values())) if settings else set()
+    shaped = {(group.layer, shapes[group]) for group in choices}
+    layers = [layer for layer, _ in shaped]
+    return {
+        group: ", ".join(
+            (
+                f"{group.layer} {shapes[group]}" if layers.count(group.layer) > 1 else group.layer,
+                *(part for part in settings[group] if part not in shared),
+            )
+        )
+        for group in choices
+    }
+
+
+def _fields(entry: Entry, layer: str, choice: Choice | None, scale: TimeScale) -> list[Field]:
+    record = entry.record
+    need_bytes = record.workspace_required_bytes
+    figures = _figures(entry, scale)
+    if not entry.ok:
+        reason = " ".join((record.reason or "").split())
+        figures = [Field(reason, role=Role.MUTED, span=len(figures))]
+    return [
+        Field(row_name(entry)),
+        Field(layer),
+        Field(record.workspace, record.workspace_limit_bytes),
+        Field(bytes_rounded_up(need_bytes), need_bytes),
+        _status(entry, choice),
+        *figures,
+    ]
+
+
+def _figures(entry: Entry, scale: TimeScale) -> list[Field]:
+    record, lost = entry.record, entry.lost
+    measured = lost.kind is not LossKind.NOT_MEASURED
+    share = "none seen" if lost.kind is LossKind.NONE_SEEN else percent(lost.share)
+    return [
+        *(time_field(mean(record, f"{name}_ns"), scale) for name in _TIMES),
+        Field(share, round(lost.share, 4)) if measured else Field(MISSING, role=Role.MUTED),
+        time_field(largest(record, "gap_max_ns"), scale),
+    ]
+
+
+def _status(entry: Entry, choice: Choice | None) -> Field:
+    if choice and entry is choice.best:
+        return Field("best", role=Role.BEST)
+    if choice and entry in choice.ties:
+        return Field("tied", role=Role.GOOD)
+    status = entry.record.status
+    role = Role.PLAIN if entry.ok else Role.BAD if status in FAULTS else Role.MUTED
+    return Field(status_name(status), role=role)
+
+
+def _kernel_time(kernel: TracedKernel) -> str:
+    launches = "" if kernel.launches == 1 else f", in {kernel.launches:g} launches"
+    return f"{format_ns(kernel.time_ns)}: {kernel.name}{launches}"
+
+
+def _error(record: CaseRecord) -> str | None:
+    error = record.error
+    if error is None:
+        return None
+    worst = "not finite" if error.max is None else f"{error.max:.1e}"
+    return (
+        f"RMS {error_figure(error)} (bound {error.rms_bound:.1e}), "
+        f"max {worst} (bound {error.max_bound:.1e}), over {error.elements:,} elements"
+    )

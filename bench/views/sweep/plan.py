@@ -1,0 +1,93 @@
+"""What a sweep would run, for `--dry-run`."""
+
+from collections.abc import Sequence
+from math import prod
+
+from bench.analysis.groups import Group, Setting, group_cases, partition
+from bench.model.case import Cache, Embedding
+from bench.model.summary import CaseRecord
+from bench.render.document import Block, Cell, Column, Document, Heading, Paragraph, Role, Table
+from bench.render.numbers import counted
+from bench.render.terminal import print_document
+from bench.units import format_bytes, format_ns, format_shape
+from bench.views.names import filter_name, padding_name, setting_name
+
+_COLUMNS = (
+    *(Column(title, figures=False) for title in ("layer", "input", "filters", "output")),
+    Column("tensors"),
+    Column("cases"),
+)
+_AXES = ("Precision", "Layout", "Sequence", "Embedding", "Cache", "Environment")
+_UNSAID = ([""], [Embedding.ROW.value], [Cache.WARM.value])
+
+
+def print_plan(name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float) -> None:
+    """Prints the plan to stdout."""
+    print_document(plan_document(name, records, likely_ns, most_ns))
+
+
+def plan_document(
+    name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float
+) -> Document:
+    """A table for each set of axes, listing the shapes that run at every point of it."""
+    shapes = partition(
+        group_cases(records), lambda group: (group.layer, group.geometry, _candidates(group))
+    )
+    by_axes = partition(shapes.values(), lambda groups: (_candidates(groups[0]), _settings(groups)))
+    blocks: list[Block] = [Heading(f"Plan for {name}", level=1)]
+    for (candidates, settings), members in by_axes.items():
+        blocks.append(Table(settings, _COLUMNS, [_row(groups) for groups in members], candidates))
+
+    largest_bytes = max((record.tensor_bytes for record in records), default=0)
+    duration = f"about {format_ns(likely_ns)}"
+    if format_ns(most_ns) != format_ns(likely_ns):
+        duration += f", or up to {format_ns(most_ns)} if every case can run"
+    total = (
+        f"{counted(len(records), 'case')}. The largest needs {format_bytes(largest_bytes)} for "
+        f"its tensors, plus workspace. Estimated time: {duration}."
+    )
+    return [*blocks, Paragraph(total, Role.STRONG)]
+
+
+def _row(groups: Sequence[Group]) -> list[Cell]:
+    records = [entry.record for group in groups for entry in group.entries]
+    padding = next((f"; int8: {name}" for name in map(padding_name, records) if name), "")
+    texts = (
+        groups[0].layer,
+        format_shape(records[0].input),
+        filter_name(groups[0].geometry) + padding,
+        format_shape(records[0].output),
+        format_bytes(max(record.tensor_bytes for record in records)),
+        f"{len(records):,}",
+    )
+    return [Cell(text) for text in texts]
+
+
+def _candidates(group: Group) -> str:
+    """Algorithms and their limits, exact even where `--only` has picked among them."""
+    by_algorithm = partition(group.entries, lambda entry: entry.record.algorithm.value)
+    by_limits = partition(
+        by_algorithm, lambda name: ", ".join(e.record.workspace for e in by_algorithm[name])
+    )
+    return " ".join(
+        f"Algorithms: {', '.join(names)}. Workspace: {limits}."
+        for limits, names in by_limits.items()
+    )
+
+
+def _settings(groups: Sequence[Group]) -> str:
+    """Axis by axis if the settings are a full product, and one by one if not."""
+    settings = [group.setting for group in groups]
+    axes = [dict.fromkeys(values) for values in zip(*map(_axis_values, settings), strict=True)]
+    if prod(map(len, axes)) == len(settings):
+        named = zip(_AXES, axes, strict=True)
+        return " ".join(
+            f"{name}: {', '.join(values)}." for name, values in named if [*values] not in _UNSAID
+        )
+    return f"Settings: {'; '.join(map(setting_name, settings))}."
+
+
+def _axis_values(setting: Setting) -> tuple[str, ...]:
+    variables = " ".join(f"{name}={value}" for name, value in setting.env)
+    variants = (setting.embedding.value, setting.cache.value)
+    return setting.precision, setting.layout, "+".join(setting.sequence), *variants, variables

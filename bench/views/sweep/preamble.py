@@ -1,0 +1,118 @@
+"""What to know before reading a run's tables: the machine, what taints the run, and the key."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from bench.model.summary import FAULTS, NO_TRACE, Status, Summary
+from bench.render.document import Block, Bullets, Heading, Paragraph, Role
+from bench.render.numbers import counted
+from bench.views.names import status_name
+
+_ENVIRONMENT = (
+    ("device", "{}"),
+    ("sm_count", "{} SMs"),
+    ("jetpack", "JetPack {}"),
+    ("power_mode", "power mode {}"),
+    ("cudnn", "cuDNN {}"),
+    ("cuda", "CUDA {}"),
+    ("driver", "driver {}"),
+)
+_SIMULATED = (
+    "Every number here is simulated. They follow from the simulator's assumptions (its Orin is a "
+    "hypothesis) and are not evidence about any GPU."
+)
+_API = "This measures cuDNN's legacy API. PyTorch and TensorRT may take other paths."
+_KEY = (
+    "Marks: * best, = tied with it within noise, ? noisy (± is over 10%), - not measured.",
+    "stream: one free-running iteration, which decides the ranking. ±: its 95% interval.",
+    "queued: the same at the GPU's own pace. graph: as a CUDA graph. host: the time in its calls.",
+    "conv: one convolution. needs: its workspace. error: relative RMS. lost: stream − queued.",
+    "device gaps: between an iteration's queued launches, with an empty event pair for each.",
+    "gap p50, p99, max: the wait for one launch, running free with events.",
+)
+_TRACED_KEY = (
+    "between, inside: an iteration's true gaps between calls and within one, under CUPTI.",
+    "share: of the call's kernel time. tracing adds: traced iteration − stream (? one long gap).",
+)
+_UNTRACED_KEY = "Gaps inside a cuDNN call are not measured."
+
+
+def preamble(summary: Summary) -> list[Block]:
+    """The title, the facts of the run, then its warnings."""
+    blocks: list[Block] = [
+        Heading(run_title(summary), level=1),
+        Bullets([Paragraph(fact) for fact in run_facts(summary)]),
+    ]
+    if summary.simulated:
+        blocks.append(Paragraph(_SIMULATED, Role.WARNING))
+    return blocks + run_warnings(summary)
+
+
+def run_title(summary: Summary) -> str:
+    """`Sweep orin: before the upgrade`."""
+    name = summary.config.get("name")
+    title = f"Sweep {name}" if name else "Sweep"
+    return f"{title}: {summary.label}" if summary.label else title
+
+
+def run_facts(summary: Summary) -> list[str]:
+    """The machine, the date, how the cases ended, and what was measured."""
+    return list(filter(None, (_machine(summary), _occasion(summary), _tally(summary), _API)))
+
+
+def key(summary: Summary) -> Block:
+    """What the marks and columns mean."""
+    lines = list(_KEY)
+    if any(record.trace for record in summary.cases):
+        lines += _TRACED_KEY
+    elif not any(note.startswith(NO_TRACE) for note in summary.notes):
+        lines.append(_UNTRACED_KEY)
+    return Bullets([Paragraph(line, Role.MUTED) for line in lines])
+
+
+def _machine(summary: Summary) -> str:
+    environment = summary.environment
+    if summary.cudnns:
+        environment = environment | {"cudnn": " and ".join(summary.cudnns)}
+    return machine_line(environment)
+
+
+def machine_line(environment: Mapping[str, object]) -> str:
+    """The GPU and its software."""
+    values = ((form, environment.get(field)) for field, form in _ENVIRONMENT)
+    return ", ".join(form.format(value) for form, value in values if value is not None)
+
+
+def _occasion(summary: Summary) -> str:
+    board = None if summary.board == summary.environment.get("device") else summary.board
+    overrides = " ".join(f"--set {each}" for each in summary.overrides)
+    values = (("Started", summary.started), ("Board", board), ("Run with", overrides))
+    return " ".join(f"{name} {value}." for name, value in values if value)
+
+
+def _tally(summary: Summary) -> str:
+    counts = Counter(record.status for record in summary.cases)
+    parts = [f"{counts[status]:,} {status_name(status)}" for status in Status if counts[status]]
+    total = counted(len(summary.cases), "case")
+    return f"{total}: {', '.join(parts)}." if parts else f"{total}."
+
+
+def run_warnings(summary: Summary) -> list[Paragraph]:
+    """Everything that taints the run."""
+    warnings = list(summary.warnings)
+    if not summary.complete:
+        warnings.insert(
+            0,
+            "this run is unfinished. Cases and repeats are missing, so the ranking may change. "
+            "Complete it with sweep --resume.",
+        )
+    if single := sum(len(record.repeats) == 1 for record in summary.cases):
+        warnings.append(
+            f"with one repeat, noise is unknown for {counted(single, 'case')}, and any difference "
+            "over 1% counts."
+        )
+    if faults := sum(record.status in FAULTS for record in summary.cases):
+        warnings.append(
+            f"{counted(faults, 'case')} ended as wrong, failed, crashed or timeout, and cannot win."
+        )
+    return [Paragraph(f"Warning: {warning}", Role.WARNING) for warning in warnings]

@@ -1,0 +1,152 @@
+"""The tables of time: algorithms by workspace limit, and each algorithm's figures."""
+
+from collections.abc import Mapping
+
+from bench.analysis.choice import Choice, fastest
+from bench.analysis.figures import mean, step_times_ns, tflops
+from bench.analysis.groups import Entry, Group, partition
+from bench.model.case import CONVOLUTIONS, Algorithm
+from bench.model.summary import FAULTS, OutputError, Status
+from bench.render.document import Band, Cell, Column, Role, Row, Table
+from bench.render.numbers import (
+    MISSING,
+    TimeScale,
+    bytes_rounded_up,
+    percent,
+    three_figures,
+    time_scale,
+)
+from bench.units import format_bytes
+from bench.views.names import algorithm_name, row_name, status_name
+
+Choices = Mapping[Group, Choice | None]
+
+ALGORITHM = Column("algorithm", figures=False)
+_TIMES = ("conv_ns", "host_ns", "stream_ns", "queued_ns", "graph_ns")
+_ORDER = {algorithm: position for position, algorithm in enumerate(Algorithm)}
+_NO_MARK = "  "
+
+
+def timed_entries(group: Group, *, every_pick: bool) -> list[Entry]:
+    """One case for each algorithm that has figures, at its fastest limit. Fastest first.
+
+    Without `every_pick`, cuDNN's picks are not told apart from the algorithms that they picked.
+    """
+    timed = [entry for entry in group.entries if entry.record.repeats]
+    rows = partition(timed, row_name if every_pick else algorithm_name)
+    return sorted(
+        map(fastest, rows.values()),
+        key=lambda entry: (not entry.ok, entry.stream.mean if entry.stream else float("inf")),
+    )
+
+
+def name_cell(entry: Entry, *, every_pick: bool) -> Cell:
+    """The algorithm, and its status if its figures are not to be relied on."""
+    name = row_name(entry) if every_pick else algorithm_name(entry)
+    if entry.ok:
+        return Cell(name)
+    status = entry.record.status
+    role = Role.BAD if status in FAULTS else Role.MUTED
+    return Cell(f"{name} ({status_name(status)})", role)
+
+
+def limits_table(group: Group, choice: Choice | None) -> Table:
+    """Algorithms by workspace limits, without those that cuDNN refuses under every limit."""
+    scale = time_scale(entry.stream.mean for entry in group.entries if entry.stream)
+    in_order = sorted(group.entries, key=lambda entry: _ORDER[entry.record.algorithm])
+    rows: list[Row] = []
+    for name, entries in partition(in_order, row_name).items():
+        if any(entry.record.status is not Status.UNSUPPORTED for entry in entries):
+            cells = {entry.record.workspace: _limit_cell(entry, choice, scale) for entry in entries}
+            rows.append([Cell(name), *(cells.get(limit, Cell("")) for limit in group.limits)])
+    sizes = {entry.record.workspace: entry.record.workspace_limit_bytes for entry in group.entries}
+    max_bytes = sizes.get("max")
+    return Table(
+        f"Stream time by workspace limit, {scale.unit}",
+        [ALGORITHM, *(Column(limit + _NO_MARK) for limit in group.limits)],
+        rows,
+        caption="" if max_bytes is None else f"max is {format_bytes(max_bytes)}.",
+    )
+
+
+def time_table(bands: Mapping[Group, str], choices: Choices) -> Table:
+    """The groups' algorithms, each group under its band unless that is empty."""
+    # With several limits, the table of limits has already shown every pick.
+    one_limit = all(len(group.limits) == 1 for group in bands)
+    entries = {group: timed_entries(group, every_pick=one_limit) for group in bands}
+    records = [entry.record for timed in entries.values() for entry in timed]
+    scale = time_scale(mean(record, field) for record in records for field in _TIMES)
+    cold = any(mean(record, "cold_ns") is not None for record in records)
+    rows: list[Row] = []
+    for group, band in bands.items():
+        if band and entries[group]:
+            rows.append(Band(band))
+        for entry in entries[group]:
+            figures = _time_cells(entry, choices[group], scale, cold)
+            rows.append([name_cell(entry, every_pick=one_limit), *figures])
+    titles = ["needs", "conv", "TFLOP/s", "host", "stream" + _NO_MARK, "±", "queued", "graph"]
+    titles += ["error", "cold start"] if cold else ["error"]
+    return Table(
+        f"Time{'' if one_limit else ' at the fastest limit'}, {scale.unit}",
+        [ALGORITHM, *map(Column, titles)],
+        rows,
+        caption=_other_steps(choices[next(iter(bands))], scale) if len(bands) == 1 else "",
+    )
+
+
+def error_figure(error: OutputError | None) -> str:
+    """The relative RMS error."""
+    if error is None:
+        return MISSING
+    if error.acceptable and not error.max_bound:
+        return "exact"
+    return "not finite" if error.rms is None else f"{error.rms:.1e}"
+
+
+def _time_cells(entry: Entry, choice: Choice | None, scale: TimeScale, cold: bool) -> list[Cell]:
+    record, stream = entry.record, entry.stream
+
+    def time(field: str) -> Cell:
+        return Cell(scale.format(mean(record, field)))
+
+    noise = percent(stream.noise / stream.mean) if stream and stream.noise is not None else MISSING
+    return [
+        Cell(bytes_rounded_up(record.workspace_required_bytes)),
+        time("conv_ns"),
+        Cell(three_figures(tflops(record))),
+        time("host_ns"),
+        _stream_cell(entry, choice, scale),
+        Cell(noise, Role.WARNING if stream and stream.noisy else Role.MUTED),
+        time("queued_ns"),
+        time("graph_ns"),
+        Cell(error_figure(record.error), Role.BAD if record.status is Status.WRONG else Role.PLAIN),
+        *([time("cold_ns")] if cold else []),
+    ]
+
+
+def _limit_cell(entry: Entry, choice: Choice | None, scale: TimeScale) -> Cell:
+    if entry.ok:
+        return _stream_cell(entry, choice, scale)
+    status = entry.record.status
+    return Cell(status_name(status) + _NO_MARK, Role.BAD if status in FAULTS else Role.MUTED)
+
+
+def _stream_cell(entry: Entry, choice: Choice | None, scale: TimeScale) -> Cell:
+    if entry.stream is None:
+        return Cell(MISSING + _NO_MARK)
+    mark, role = "", Role.PLAIN
+    if choice and entry in choice.ties:
+        mark, role = ("*", Role.BEST) if entry is choice.best else ("=", Role.GOOD)
+    if entry.stream.noisy:
+        mark += "?"
+    return Cell(f"{scale.format(entry.stream.mean)}{mark:<2}", role)
+
+
+def _other_steps(choice: Choice | None, scale: TimeScale) -> str:
+    times_ns = step_times_ns(choice.best.record) if choice else {}
+    steps = [
+        f"{step} {scale.format(time)}"
+        for step, time in times_ns.items()
+        if step not in CONVOLUTIONS
+    ]
+    return f"Other steps of the best case: {', '.join(steps)} {scale.unit}." if steps else ""

@@ -1,0 +1,87 @@
+"""How much memory a case may take. A case that cannot fit is refused before it allocates."""
+
+from math import prod
+
+from bench.board.memory import available_host_bytes
+from bench.gpu.context import Context
+from bench.gpu.device import Device
+from bench.gpu.failure import CaseError
+from bench.model.case import Cache, Case
+from bench.model.summary import Status
+from bench.units import format_bytes
+
+_MAX_HEADROOM_BYTES = 2 << 30
+_FLUSH_TIMES_L2 = 4  # L2 need not evict its oldest line first, so its own size may not do
+
+
+def max_workspace_bytes(context: Context) -> int:
+    """What the limit `max` means: half of what is safely free, in whole MiB."""
+    return _safe_bytes(context, _headroom_bytes(context.device)) >> 21 << 20
+
+
+def reserve_workspace(context: Context, wanted_bytes: int) -> None:
+    """Takes the largest workspace that the coming cases want, so that it need not grow later."""
+    context.workspace.hold(min(wanted_bytes, _safe_bytes(context, _headroom_bytes(context.device))))
+
+
+def flush_bytes(device: Device, case: Case) -> int:
+    """The buffer that is read to make the cache cold."""
+    return _FLUSH_TIMES_L2 * device.l2_bytes if case.cache is Cache.COLD else 0
+
+
+def workspace_room_bytes(context: Context, case: Case) -> int:
+    """The largest workspace that safely fits beside the case's tensors, before they exist."""
+    return _room_bytes(context, case, _headroom_bytes(context.device))
+
+
+def make_room(context: Context, case: Case) -> int:
+    """Makes sure that the case's tensors fit, and returns the most workspace that it can have.
+
+    Free memory wavers, so this may eat into the headroom that the case was chosen with.
+    """
+    room_bytes = _room_bytes(context, case, _headroom_bytes(context.device) // 2)
+    if context.workspace.spare_bytes > room_bytes:
+        context.workspace.release()
+    return max(room_bytes, context.workspace.held_bytes)  # What is lent out can be shared.
+
+
+def check_workspace(workspace_bytes: int, room_bytes: int) -> None:
+    """Refuses a workspace that the memory cannot hold."""
+    if workspace_bytes > room_bytes:
+        raise _too_big("the workspace takes", workspace_bytes, room_bytes)
+
+
+def _safe_bytes(context: Context, headroom_bytes: int) -> int:
+    """What is safely free. The worker's own workspace counts, if it can be given back."""
+    return max(0, context.device.available_bytes(context.workspace.spare_bytes) - headroom_bytes)
+
+
+def _room_bytes(context: Context, case: Case, headroom_bytes: int) -> int:
+    device, safe_bytes = context.device, _safe_bytes(context, headroom_bytes)
+    needed_bytes = case.tensor_bytes + flush_bytes(device, case)
+    if device.shares_host_memory:
+        needed_bytes += _host_bytes(case)
+    elif _host_bytes(case) > available_host_bytes():
+        raise _too_big("the host's copies take", _host_bytes(case), available_host_bytes())
+    if needed_bytes > safe_bytes:
+        raise _too_big("the tensors take", needed_bytes, safe_bytes)
+    return (safe_bytes - needed_bytes) // 256 * 256
+
+
+def _host_bytes(case: Case) -> int:
+    """x and w as float32, and up to three passing copies of the largest tensor."""
+    geometry = case.run_geometry
+    x, w, y = (prod(shape) for shape in (geometry.input, geometry.filter, geometry.output))
+    return 4 * (x + w + 3 * max(x, w, y))
+
+
+def _headroom_bytes(device: Device) -> int:
+    return min(device.memory_bytes // 8, _MAX_HEADROOM_BYTES)
+
+
+def _too_big(what: str, needed_bytes: int, safe_bytes: int) -> CaseError:
+    return CaseError(
+        Status.OUT_OF_MEMORY,
+        f"{what} {format_bytes(needed_bytes)}, and {format_bytes(safe_bytes)} is safely free; "
+        "use a smaller batch or close other programs",
+    )

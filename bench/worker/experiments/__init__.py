@@ -1,0 +1,1 @@
+"""Runs the experiments of `bench diagnose` on the GPU."""

@@ -1,0 +1,170 @@
+"""From a repeat's blocks to its figures and its rows of launches. Pure functions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.gpu.blocks import Block, Gathered
+from bench.gpu.ticks import typical_ns
+from bench.model.case import CONVOLUTIONS
+from bench.model.launches import COLUMNS, PASSES, UNKNOWN, Columns
+from bench.model.summary import Pass, PassRecord, Repeat
+from bench.worker.warmup import CLOCKS_AGREE, differ
+
+_BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
+
+
+def summarise(
+    gathered: Mapping[Pass, Gathered], labels: Sequence[str], tick_ns: int | None = None
+) -> tuple[Repeat, Columns]:
+    """Returns a repeat's figures and launches. `labels` names the steps of one iteration."""
+    passes = {name: _pass_record(each) for name, each in gathered.items()}
+    repeat = Repeat(tick_ns=tick_ns, passes=passes)
+    repeat.stream_ns = _pace_ns(gathered[Pass.STREAM])
+    repeat.queued_ns = _pace_ns(gathered[Pass.QUEUED])
+    repeat.graph_ns = _pace_ns(gathered[Pass.GRAPH])
+    repeat.stream_launches_ns = _pace_ns(gathered[Pass.STREAM_LAUNCHES])
+    repeat.queued_launches_ns = _pace_ns(gathered[Pass.QUEUED_LAUNCHES])
+    _add_host_figures(repeat, gathered[Pass.STREAM], gathered[Pass.QUEUED], len(labels))
+
+    stream, queued = (_launches(name, gathered[name].blocks, len(labels)) for name in PASSES)
+    if queued["step"].size:
+        _add_launch_figures(repeat, stream, queued, labels)
+    return repeat, _joined(stream, queued)
+
+
+def _pace_ns(gathered: Gathered) -> float | None:
+    """Total time over iterations, never a median, so that rare holes count."""
+    return _rounded(gathered.elapsed_ns / gathered.iterations) if gathered.blocks else None
+
+
+def _pass_record(gathered: Gathered) -> PassRecord:
+    blocks = gathered.blocks
+    return PassRecord(
+        iterations=gathered.iterations,
+        blocks=len(blocks),
+        elapsed_ns=gathered.elapsed_ns,
+        gpu_mhz=_weighted_mean((block.gpu_mhz, block.elapsed_ns) for block in blocks),
+        cpu_mhz=_weighted_mean((block.cpu_mhz, block.elapsed_ns) for block in blocks),
+        reason=gathered.reason,
+    )
+
+
+def _weighted_mean(readings: Iterable[tuple[float | None, int]]) -> float | None:
+    known = [(value, max(1, weight)) for value, weight in readings if value is not None]
+    if not known:
+        return None
+    values, weights = zip(*known, strict=True)
+    return _rounded(np.average(values, weights=weights))
+
+
+def _add_host_figures(repeat: Repeat, stream: Gathered, queued: Gathered, steps: int) -> None:
+    repeat.host_call_max_ns = float(max(np.diff(block.stamps_ns).max() for block in stream.blocks))
+    if repeat.queued_ns is None:
+        return
+    submitting_ns = sum(int(block.stamps_ns[-1] - block.stamps_ns[0]) for block in queued.blocks)
+    repeat.host_ns = _rounded(submitting_ns / queued.iterations)
+    if flushes := [block.flush_ns for block in queued.blocks if block.flush_ns is not None]:
+        repeat.flush_ns = _rounded(sum(flushes) / queued.iterations)
+        return  # The host works ahead during each flush, so its stamps predict no loss.
+    late_ns = sum(_late_ns(block, repeat.queued_ns, steps) for block in stream.blocks)
+    repeat.host_late_ns = _rounded(late_ns / stream.iterations)
+
+
+def _late_ns(block: Block, queued_ns: float, steps: int) -> float:
+    """How much later a GPU at its queued pace must finish, given when the host submitted.
+
+    No iteration can run before it is submitted, so the block ends as late as its latest iteration
+    is. A host held back by a full queue is ahead of the GPU, and so never counts as late.
+    """
+    submitted = np.append(block.stamps_ns[steps:-1:steps], block.stop_submitted_ns)
+    due = queued_ns * np.arange(1, block.iterations + 1)
+    return max(0.0, float(np.max(submitted - block.stamps_ns[0] - due)))
+
+
+def _launches(name: Pass, blocks: Sequence[Block], steps: int) -> Columns:
+    """One pass's launches, each column an array of iterations by steps."""
+    brackets = [block.brackets for block in blocks if block.brackets is not None]
+    counts = [len(each.start_ns) for each in brackets]
+    shape = (sum(counts), steps)
+    none = np.empty((0, steps), np.int64)
+    columns = {
+        field: np.concatenate([none, *(getattr(each, field) for each in brackets)])
+        for field in _BRACKET_FIELDS
+    }
+
+    def per_block(values: Sequence[int]) -> NDArray[np.int64]:
+        return np.broadcast_to(np.repeat(np.array(values, np.int64), counts)[:, None], shape)
+
+    return columns | {
+        "pass": np.full(shape, PASSES.index(name)),
+        "block": per_block(range(len(brackets))),
+        "iteration": np.broadcast_to(np.arange(shape[0])[:, None], shape),
+        "step": np.broadcast_to(np.arange(steps), shape),
+        "clock_error_ns": per_block([each.clock_error_ns for each in brackets]),
+        "stall_ns": np.full(shape, UNKNOWN),
+        "unattributed_ns": np.full(shape, UNKNOWN),
+    }
+
+
+def _add_launch_figures(
+    repeat: Repeat, stream: Columns, queued: Columns, labels: Sequence[str]
+) -> None:
+    took_ns, tick_ns = queued["end_ns"] - queued["start_ns"], repeat.tick_ns or 0
+    for label in labels:
+        positions = [index for index, other in enumerate(labels) if other == label]
+        repeat.step_ns[label] = _rounded(typical_ns(took_ns[:, positions], tick_ns))
+    repeat.conv_ns = next(repeat.step_ns[label] for label in labels if label in CONVOLUTIONS)
+    repeat.device_gap_ns = _per_iteration(queued["gap_ns"])
+
+    usual_ns = np.array([typical_ns(step_ns, tick_ns) for step_ns in took_ns.T])
+    # Within the clocks' error the queue was as good as empty, so the doubt goes to the stall.
+    host_was_late = stream["start_ns"] - stream["clock_error_ns"] < stream["host_end_ns"]
+    _split_excess(stream, usual_ns * _slowdown(repeat), tick_ns, host_was_late)
+    _split_excess(queued, usual_ns, tick_ns, host_was_late=False)
+    repeat.stall_ns = _per_iteration(stream["stall_ns"])
+    repeat.unattributed_ns = _per_iteration(stream["unattributed_ns"])
+    percentiles = np.percentile(stream["gap_ns"] + stream["stall_ns"], [50, 99, 100])
+    repeat.gap_p50_ns, repeat.gap_p99_ns, repeat.gap_max_ns = map(_rounded, percentiles)
+
+
+def _slowdown(repeat: Repeat) -> float:
+    """A launch that took longer because the clock was lower did not stall."""
+    stream_mhz, queued_mhz = (repeat.passes[name].gpu_mhz for name in PASSES)
+    if stream_mhz and queued_mhz and differ(stream_mhz, queued_mhz, CLOCKS_AGREE):
+        return max(1.0, queued_mhz / stream_mhz)
+    return 1.0
+
+
+def _split_excess(
+    launches: Columns,
+    usual_ns: NDArray[np.float64],
+    tick_ns: int,
+    host_was_late: NDArray[np.bool_] | bool,
+) -> None:
+    """A late host leaves the GPU waiting inside the bracket, where no gap shows it."""
+    took_ns = launches["end_ns"] - launches["start_ns"]
+    excess_ns = took_ns - np.rint(usual_ns).astype(np.int64)
+    excess_ns[excess_ns < tick_ns] = 0  # Less than a tick is the event clock's rounding.
+    launches["stall_ns"] = np.where(host_was_late, excess_ns, 0)
+    launches["unattributed_ns"] = np.where(host_was_late, 0, excess_ns)
+
+
+def _joined(stream: Columns, queued: Columns) -> Columns:
+    """Flat columns, with times counted from the repeat's first bracketed call."""
+    flat: Columns = {
+        name: np.concatenate([stream[name], queued[name]]).reshape(-1) for name in COLUMNS
+    }
+    origin_ns = flat["host_start_ns"][0]
+    for name in ("start_ns", "end_ns", "host_start_ns", "host_end_ns"):
+        flat[name] = flat[name] - origin_ns
+    return flat
+
+
+def _per_iteration(times_ns: NDArray[np.int64]) -> float:
+    return _rounded(times_ns.sum() / len(times_ns))
+
+
+def _rounded(value: "float | np.floating") -> float:
+    return round(float(value), 1)

@@ -1,0 +1,126 @@
+"""A worker process: it answers requests on the GPU until its supervisor hangs up."""
+
+import ctypes
+import os
+import resource
+import signal
+import traceback
+from contextlib import ExitStack
+from functools import cached_property
+from multiprocessing.connection import Connection
+
+from bench.errors import MachineError
+from bench.gpu import nvtx
+from bench.gpu.context import Context
+from bench.gpu.cudnn import load_cudnn
+from bench.gpu.cupti import Collector
+from bench.gpu.device import device_uuid
+from bench.gpu.failure import CaseError
+from bench.gpu.timer import Timer
+from bench.model.summary import Status
+from bench.runner import messages
+from bench.worker.budget import reserve_workspace
+from bench.worker.experiments.trial import experiment, glance
+from bench.worker.probe import identify, probe
+from bench.worker.timing import cold_start, time_case
+from bench.worker.tracing import trace_case
+from bench.worker.widen import widen
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Responder:
+    """Holds the GPU open between requests."""
+
+    def __init__(self, owner: ExitStack) -> None:
+        self._owner = owner
+
+    @cached_property
+    def context(self) -> Context:
+        """Opened by the first request that needs it."""
+        return self._owner.enter_context(Context())
+
+    @cached_property
+    def timer(self) -> Timer:
+        """Opened on demand, so that a cold start comes before any kernel of ours."""
+        return self._owner.enter_context(Timer(self.context))
+
+    @cached_property
+    def collector(self) -> Collector:
+        """Opened after the context, so that it is closed before it."""
+        self.context.stream.synchronize()
+        return self._owner.enter_context(Collector())
+
+    def answer(self, request: messages.Request) -> object:
+        """The request's result, `Ended`, or a `MachineError` for the supervisor to raise."""
+        try:
+            return self._serve(request)
+        except CaseError as error:
+            return messages.Ended(error.status, str(error))
+        except MemoryError:
+            return messages.Ended(Status.OUT_OF_MEMORY, "the host ran out of memory")
+        except MachineError as error:
+            return error
+
+    def _serve(self, request: messages.Request) -> object:
+        match request:
+            case messages.Locate():
+                return device_uuid()
+            case messages.CudnnVersion():
+                return load_cudnn().version
+            case messages.Start():
+                reserve_workspace(self.context, request.workspace_bytes)
+                return self.context.device.name
+            case messages.Identify():
+                nvtx.library()
+                return identify(self.context)
+            case messages.Probe():
+                return probe(self.context, self.timer, request)
+            case messages.Experiment():
+                return experiment(self.context, self.timer, request)
+            case messages.Glance():
+                return glance(self.context, self.timer, request)
+            case messages.Widen():
+                return widen(self.context, request.ready)
+            case messages.Time():
+                with nvtx.nvtx_range(request.ready.case.id):
+                    return time_case(self.context, self.timer, request)
+            case messages.FreeWorkspace():
+                return self.context.workspace.release()
+            case messages.ColdStart():
+                return cold_start(self.context, request.ready)
+            case messages.CanTrace():
+                with self.collector.recording():
+                    return self.collector.version
+            case messages.Trace():
+                return trace_case(self.context, self.timer, self.collector, request)
+
+
+def main(descriptor: int, supervisor_pid: int) -> None:
+    """Serves one connection."""
+    _bind_to(supervisor_pid)
+    connection = Connection(descriptor)
+    with ExitStack() as owner:
+        responder = Responder(owner)
+        try:
+            while True:
+                connection.send(responder.answer(connection.recv()))
+        except EOFError:
+            return
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)  # Clean-up could block on a GPU in an unknown state.
+
+
+def _bind_to(supervisor_pid: int) -> None:
+    """Dies with the supervisor, even from inside a hung call, and before it if memory runs out."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != supervisor_pid:
+        os._exit(1)
+    # A core of a process with a GPU context can fill a board's disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        with open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
+    except OSError:
+        pass  # Some containers forbid it, and the kernel then chooses by size.

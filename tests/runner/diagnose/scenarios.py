@@ -1,0 +1,36 @@
+"""Runs the experiments that causes depend on, in the product's workers on the simulator."""
+
+from dataclasses import dataclass
+
+from bench.analysis.diagnosis.conclude import conclude
+from bench.model.case import Algorithm, Sampling
+from bench.model.records import new_record
+from bench.runner.crew import Crew
+from bench.runner.diagnose.subject import Subject
+from bench.runner.messages import Probe, Probed
+from tests.gpu_check.cases import ORIN_SEQUENCE, case_of
+from tests.product import simulator_environment
+
+SAMPLING = Sampling(repeats=3, duration_ns=20_000_000, warmup_ns=4_000_000)
+
+
+@dataclass(frozen=True)
+class World:
+    scenario: str
+    overrides: str = ""
+    algorithm: Algorithm = Algorithm.IMPLICIT_PRECOMP_GEMM
+
+    def diagnose(self):
+        case = case_of("tiny", self.algorithm, sampling=SAMPLING, sequence=ORIN_SEQUENCE)
+        variables = {"SIM_SCENARIO": self.scenario, "SIM_SET": self.overrides}
+        record, subject = new_record(case), None
+        for index in range(SAMPLING.repeats):
+            with Crew((simulator_environment() | variables).items()) as crew:
+                if subject is None:
+                    probed = crew.ask(Probe(case, None), Probed, SAMPLING.timeout_ns)
+                    record.kernels = probed.kernels
+                    record.blocking_call = probed.ready.chunk.blocking_call
+                    subject = Subject(probed.ready, probed.kernels, clock_moves=False)
+                assert subject.experiment(crew, index) is None
+        (diagnosis,), _ = conclude([record], {record.id: subject.trials})
+        return diagnosis

@@ -1,0 +1,46 @@
+"""Builds a run's reproducers, and runs them on the simulator."""
+
+from pathlib import Path
+
+import pytest
+
+from bench.analysis.figures import mean
+from bench.cli.shipping import reproducer_of
+from bench.gpu import libraries, nvrtc
+from bench.views.shipping.reproducer import reproducer_source
+from tests.gpu_check import reproducer
+from tests.simulator import build
+
+# A busy machine would fit so few iterations into a duration that a block's own cost would show.
+ENOUGH = {"duration": None, "iterations": 64}
+STRICT = ("-Wall", "-Wextra", "-Werror", "-Wno-error=cpp")
+
+
+def simulated_libraries():
+    folder = build.build()
+    cudnn = (folder / "libcudnn.so").resolve()
+    return [folder / "libcuda.so.1", cudnn, libraries.path_of(nvrtc.library())]
+
+
+def built(product, summary, pattern):
+    """Unoptimised, which halves the time that it takes."""
+    source = Path(product.folder, "case.cpp")
+    source.write_text(reproducer_source(reproducer_of(summary, pattern), source.name))
+    return reproducer.build(source, simulated_libraries(), "-O0")
+
+
+def printed_by(product, program, **variables):
+    printed = reproducer.run(program, simulated_libraries(), product.environment(variables))
+    assert product.log("violation") == []
+    return printed
+
+
+def assert_repeats(printed, record):
+    """Behind the gate the simulator's times do not depend on the host."""
+    assert (printed["status"], printed.get("output")) == ("0", "right"), (record.reason, printed)
+    assert printed["device"].startswith("SIMULATED")
+    assert int(printed["workspace_required_bytes"]) == record.workspace_required_bytes
+    assert int(printed["workspace_given_bytes"]) == record.workspace_given_bytes
+    for figure in ("queued_ns", "conv_ns"):
+        assert float(printed[figure]) == pytest.approx(mean(record, figure), rel=0.02), figure
+    assert float(printed["stream_ns"]) > 0.95 * float(printed["queued_ns"])

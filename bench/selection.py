@@ -1,15 +1,18 @@
-"""`--only`: picks cases by their ids."""
+"""Picks cases by patterns of their ids, as `--only` does."""
 
 import re
 from collections.abc import Sequence
 from fnmatch import translate
 
 from bench.errors import InputError
-from bench.text import printable, quote
+from bench.text import listed, printable, quote
 
 
-def select(ids: Sequence[str], patterns: Sequence[str]) -> list[int]:
-    """The positions, in order, of the ids that any pattern picks; with no pattern, of them all."""
+def select(ids: Sequence[str], patterns: Sequence[str], flag: str = "--only") -> list[int]:
+    """Returns the positions, in order, of the ids that any pattern picks. No pattern picks all.
+
+    A pattern that picks nothing is an error, whose message names the `flag` that it came with.
+    """
     if not patterns:
         return list(range(len(ids)))
     framed = [f"/{each.casefold()}/" for each in ids]
@@ -24,14 +27,13 @@ def select(ids: Sequence[str], patterns: Sequence[str]) -> list[int]:
     if unmatched:
         example = f", such as {printable(ids[0])}" if ids else ""
         raise InputError(
-            f"--only {' and '.join(unmatched)} matches no case. "
-            f"Give some part of a case's id{example}"
+            f"{flag} {listed(unmatched)} matches no case. Give some part of a case's id{example}"
         )
     return sorted(picked)
 
 
 def _matches(framed: Sequence[str], pattern: str) -> list[int]:
-    """The narrowest reading of the pattern that picks anything decides."""
+    """Tries ever looser readings of a pattern, and returns what the first that fits picks."""
     if not pattern.strip():
         return []
     parts = f"/{pattern}/"

@@ -7,6 +7,7 @@ from typing import Any
 from bench.board.processes import DISPLAY_SERVERS
 from bench.board.variables import launch_blocking, logging_variables
 from bench.model.summary import BoardReading, CaseRecord
+from bench.text import counted
 
 Environment = Mapping[str, Any]
 
@@ -74,7 +75,7 @@ def _throttling(cases: Sequence[CaseRecord]) -> Iterator[str]:
     if any(by_case):
         causes = ", ".join(sorted(set().union(*by_case)))
         yield (
-            f"Clocks were throttled in {_cases(sum(map(bool, by_case)))} ({causes}). "
+            f"Clocks were throttled in {counted(sum(map(bool, by_case)), 'case')} ({causes}). "
             "Improve the cooling or choose lower clocks, then run again."
         )
 
@@ -84,7 +85,8 @@ def _overcurrent(cases: Sequence[CaseRecord]) -> Iterator[str]:
     if any(by_case):
         yield (
             f"Over-current events briefly cut the clocks: {sum(by_case):,} in "
-            f"{_cases(sum(map(bool, by_case)))}. For steadier times, choose a power mode with a "
+            f"{counted(sum(map(bool, by_case)), 'case')}. "
+            "For steadier times, choose a power mode with a "
             "watt limit (`sudo nvpmodel -m`)."
         )
 
@@ -137,7 +139,3 @@ def _wheel(environment: Environment) -> Iterator[str]:
 
 def _readings(case: CaseRecord) -> list[BoardReading]:
     return [repeat.board for repeat in case.repeats if repeat.board is not None]
-
-
-def _cases(count: int) -> str:
-    return "1 case" if count == 1 else f"{count} cases"

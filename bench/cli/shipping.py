@@ -8,8 +8,7 @@ from bench.cli.output import write_output
 from bench.config.rerun import case_of
 from bench.errors import InputError
 from bench.model.summary import Summary
-from bench.render.numbers import counted
-from bench.text import printable
+from bench.text import counted, printable
 from bench.views.shipping.choices import JSON_START, choices_json, choices_of
 from bench.views.shipping.header import HEADER_START, choices_header
 from bench.views.shipping.recorded_case import one_case, recorded_case

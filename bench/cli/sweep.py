@@ -135,8 +135,8 @@ def _print_plan(plan: "Plan", json: bool) -> None:
 
 def _print_results(summary: "Summary", folder: Path, page: Path | None, json: bool) -> None:
     from bench.model.summary import SUMMARY
-    from bench.render.numbers import counted
     from bench.store.writer import encode_summary
+    from bench.text import counted
     from bench.views.sweep.document import print_sweep
 
     if json:

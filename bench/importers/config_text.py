@@ -15,7 +15,7 @@ from bench.errors import InputError
 from bench.files import UNDECODABLE
 from bench.importers.inventory import Convolution, Inventory
 from bench.model.geometry import Geometry
-from bench.text import printable
+from bench.text import counted, printable
 from bench.units import exact_bytes, format_shape
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
@@ -62,9 +62,8 @@ def config_text(inventory: Inventory, file_name: str) -> str:
 
 def tally(inventory: Inventory) -> str:
     """`an ONNX model with 53 convolutions, 23 distinct.`"""
-    total = inventory.counts.total()
-    noun = "convolution" if total == 1 else "convolutions"
-    return f"{inventory.kind} with {total:,} {noun}, {len(inventory.counts):,} distinct."
+    total = counted(inventory.counts.total(), "convolution")
+    return f"{inventory.kind} with {total}, {len(inventory.counts):,} distinct."
 
 
 def remarks(inventory: Inventory) -> list[str]:

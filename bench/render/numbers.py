@@ -52,8 +52,3 @@ def three_figures(value: float | None) -> str:
     if value is None:
         return MISSING
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 case`, `1,200 cases`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

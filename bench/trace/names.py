@@ -5,6 +5,8 @@ import functools
 import re
 from collections.abc import Callable
 
+from bench.text import elide
+
 _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
 _LONGEST_SYMBOL = 8192
 
@@ -67,14 +69,6 @@ def kernel_label(name: str, width: int | None = None) -> str:
     """The short name, cut to a width if given, and marked if it is a helper."""
     role = helper_role(name)
     return elide(shorten(name), width) + (f" [helper: {role}]" if role else "")
-
-
-def elide(text: str, width: int | None) -> str:
-    """Cuts the middle out of a long name: both ends tell variants apart."""
-    if width is None or len(text) <= width:
-        return text
-    tail = (width - 2) // 4
-    return f"{text[: width - 2 - tail]}..{text[-tail:]}"
 
 
 def _signature(name: str) -> str:

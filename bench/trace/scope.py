@@ -10,10 +10,10 @@ import numpy as np
 from bench.errors import InputError
 from bench.model.columns import Ints, groups, pick, rows_where
 from bench.model.timeline import RangeKind, Ranges, Spans, Timeline
+from bench.text import elide
 from bench.trace.context import family
 from bench.trace.intervals import Union
 from bench.trace.linked import Linked
-from bench.trace.names import elide
 from bench.units import format_ns
 
 _SUGGESTIONS = 5
@@ -92,8 +92,8 @@ def _matching(timeline: Timeline, wanted: str) -> Ranges:
     longest = np.argsort(-np.bincount(ranges.name, ranges.duration_ns))
     known = list(dict.fromkeys(family(names[code]) for code in longest.tolist() if code in names))
     close = difflib.get_close_matches(wanted, known[:2000], _SUGGESTIONS) or known[:_SUGGESTIONS]
-    listed = ", ".join(repr(elide(name, 80)) for name in close)
-    raise InputError(f"No range is named {wanted!r}. Give part of a name, such as {listed}.")
+    examples = ", ".join(repr(elide(name, 80)) for name in close)
+    raise InputError(f"No range is named {wanted!r}. Give part of a name, such as {examples}.")
 
 
 def _on_gpu(linked: Linked, rows: Ints, ranges: Ranges) -> Spans:

@@ -1,18 +1,12 @@
 """What tables call shapes, settings, algorithms and statuses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from bench.analysis.groups import Entry, Group, Setting
 from bench.model.case import variant_labels
 from bench.model.geometry import Geometry
 from bench.model.summary import CaseRecord, Status
 from bench.units import format_shape
-
-
-def listed(names: Iterable[str]) -> str:
-    """`a, b and c`, each once."""
-    *rest, last = dict.fromkeys(names)
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def status_name(status: Status) -> str:

@@ -4,10 +4,11 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, median, rows_where
 from bench.model.timeline import Direction
+from bench.text import counted
 from bench.trace.api import CallKind
 from bench.trace.cause import Cause, Drain
 from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import FREQUENT, SHORT_GAP_NS, Evidence, several
+from bench.trace.findings.evidence import FREQUENT, SHORT_GAP_NS, Evidence
 from bench.trace.findings.waiting import credited_to
 from bench.trace.intervals import Union
 from bench.units import format_bytes, format_ns
@@ -81,7 +82,7 @@ def blocking_copy(evidence: Evidence) -> Finding | None:
     pageable = int(evidence.linked.copies_pageable[calls].sum())
     return Finding(
         Kind.BLOCKING_COPY,
-        f"{several(len(calls), evidence.call_name(calls) + ' call')}{evidence.made_in(calls)} "
+        f"{counted(len(calls), evidence.call_name(calls) + ' call')}{evidence.made_in(calls)} "
         f"({pageable:,} with pageable memory) held the host, so the GPU idled inside them and "
         "through the host work that followed.",
         f"{_PIN}, copy asynchronously, and prepare the next step meanwhile.",

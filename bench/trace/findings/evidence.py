@@ -6,13 +6,13 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, rows_where, sums
 from bench.model.timeline import RangeKind
+from bench.text import elide
 from bench.trace.analysis import EVERYTHING, Analysis
 from bench.trace.api import plain_name
 from bench.trace.context import family, ranges_of_calls
 from bench.trace.devices import relabelled
 from bench.trace.intervals import Union
 from bench.trace.largest import top
-from bench.trace.names import elide
 from bench.units import format_ns
 
 LEAST_SHARE_OF_SPAN = 0.02
@@ -132,8 +132,3 @@ class Evidence:
 def quoted(name: str) -> str:
     """A name from the trace, within a sentence."""
     return f"'{elide(name, _NAME_WIDTH)}'"
-
-
-def several(count: int, noun: str) -> str:
-    """`1 gap`, `1,200 gaps`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bench.model.columns import Mask, median
+from bench.text import counted
 from bench.trace.api import CallKind
 from bench.trace.cause import Cause
 from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, Evidence, quoted, several
+from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, Evidence, quoted
 from bench.trace.largest import describe_gaps, top
 from bench.units import format_ns
 
@@ -54,7 +55,7 @@ def first_use(evidence: Evidence) -> Finding | None:
     return Finding(
         Kind.FIRST_USE,
         f"The GPU waited while modules, libraries or a context were loaded, in "
-        f"{several(evidence.count(cost_ns), 'gap')}.{inferred if inferred_ns else ''}",
+        f"{counted(evidence.count(cost_ns), 'gap')}.{inferred if inferred_ns else ''}",
         "Run every shape once before the work that matters. CUDA_MODULE_LOADING=EAGER moves module "
         "loading to start-up.",
         evidence.total_ns(cost_ns),
@@ -77,7 +78,7 @@ def launch_bound(evidence: Evidence) -> Finding | None:
     in_calls = evidence.total_ns(launching_ns) / evidence.total_ns(cost_ns)
     return Finding(
         Kind.LAUNCH_BOUND,
-        f"The host launches too slowly: {several(len(after), 'operation')} came late. Typically "
+        f"The host launches too slowly: {counted(len(after), 'operation')} came late. Typically "
         f"the GPU works for {format_ns(work_ns)} and then waits {format_ns(waits_ns)}. A launch "
         f"call takes {format_ns(call_ns)}, and {in_calls:.0%} of the wait is inside such calls."
         f"{evidence.where(cost_ns)}",
@@ -96,7 +97,7 @@ def host_work(evidence: Evidence) -> Finding | None:
     during = f", mostly in {quoted(gap.during)}" if gap.during else ""
     if gap.previous_thread:
         during += f", while the thread that launched last was in {quoted(gap.previous_thread)}"
-    where, pauses = evidence.where(cost_ns), several(evidence.count(cost_ns), "pause")
+    where, pauses = evidence.where(cost_ns), counted(evidence.count(cost_ns), "pause")
     if "DataLoader" in where:
         remedy = (
             "Load data while the GPU works: raise the DataLoader's num_workers, and pin memory."

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench.model.columns import median
+from bench.text import counted
 from bench.trace.cause import Cause
 from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import MANY, Evidence, several
+from bench.trace.findings.evidence import MANY, Evidence
 from bench.units import format_ns
 
 DEEP_NS = 10_000_000
@@ -44,7 +45,7 @@ def delays(evidence: Evidence) -> Iterator[Finding]:
         cost_ns = evidence.analysis.cause_ns(cause)
         if evidence.matters(cost_ns):
             message = (
-                f"In {several(evidence.count(cost_ns), 'gap')} {fact}.{evidence.where(cost_ns)}"
+                f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.{evidence.where(cost_ns)}"
             )
             yield Finding(Kind(cause.value), message, _REMEDIES[cause], evidence.total_ns(cost_ns))
 
@@ -63,7 +64,7 @@ def short_kernels(evidence: Evidence) -> Finding | None:
     )
     return Finding(
         Kind.SHORT_KERNELS,
-        f"{several(evidence.count(cost_ns), 'operation')} were queued in time, but the GPU needs "
+        f"{counted(evidence.count(cost_ns), 'operation')} were queued in time, but the GPU needs "
         f"{format_ns(median(cost_ns[rows]))} to start each, and they typically run for "
         f"{format_ns(median(ops.duration_ns[analysis.gaps.after[rows]]))}.{events}",
         "Run fewer, longer kernels: fuse them or use a larger batch. A faster host will not help.",

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bench.model.timeline import OpKind, Overheads
+from bench.text import counted
 from bench.trace.api import OverheadKind, overhead_kind
 from bench.trace.cause import Cause
 from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import Evidence, quoted, several
+from bench.trace.findings.evidence import Evidence, quoted
 from bench.trace.intervals import Union
 from bench.trace.linked import classify
 from bench.units import format_ns
@@ -21,11 +22,11 @@ def no_gpu_activity(evidence: Evidence) -> Finding | None:
     if not _is_empty(evidence):
         return None
     linked = evidence.linked
-    others = f", only {several(len(linked.ops), 'copy or memset')}" if len(linked.ops) else ""
+    others = f", only {counted(len(linked.ops), 'copy or memset')}" if len(linked.ops) else ""
     calls = int(linked.outermost.sum())
     return Finding(
         Kind.NO_GPU_ACTIVITY,
-        f"The trace holds no GPU kernel{others}, and {several(calls, 'CUDA call')}. That says "
+        f"The trace holds no GPU kernel{others}, and {counted(calls, 'CUDA call')}. That says "
         f"nothing about how idle the GPU was.{_diagnostics(evidence)}",
         "Check that the program reached its GPU work while it was recorded, and that CUDA tracing "
         "was on (nsys -t cuda, or ProfilerActivity.CUDA), permitted and new enough for the driver.",
@@ -46,7 +47,7 @@ def profiler_overhead(evidence: Evidence) -> Finding | None:
                 "Nothing: the plain loop has no such events, and bench report ranks by that loop.",
                 evidence.total_ns(cost_ns),
             )
-        fact = f"held up the launching thread in {several(evidence.count(cost_ns), 'gap')}"
+        fact = f"held up the launching thread in {counted(evidence.count(cost_ns), 'gap')}"
         idle = Union(analysis.gaps.start_ns, analysis.gaps.end_ns)
         weights_ns = idle.covered_ns(records.start_ns, records.end_ns)
     elif _is_empty(evidence) and (share := _share_of_trace(evidence, records)) >= _DOMINANT_SHARE:
@@ -81,7 +82,7 @@ def clock_skew(evidence: Evidence) -> Finding | None:
     unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
     return Finding(
         Kind.CLOCK_SKEW,
-        f"{skew.early_ops:,} of {several(skew.launched_ops, 'operation')} start before their "
+        f"{skew.early_ops:,} of {counted(skew.launched_ops, 'operation')} start before their "
         f"launch call began: the host and GPU clocks are skewed by {format_ns(skew.size_ns)} or "
         f"more, and {drift}. {format_ns(unsure_ns)} of idle time lies in gaps shorter than the "
         "skew. Their causes are shown as recorded, and no finding rests on them.",
@@ -104,7 +105,7 @@ def missing_records(evidence: Evidence) -> Finding | None:
         remedy = "Start recording before the work is launched, and trace every thread and process."
     return Finding(
         Kind.MISSING_RECORDS,
-        f"In {several(evidence.count(cost_ns), 'gap')} {fact}.",
+        f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.",
         remedy,
         evidence.total_ns(cost_ns),
     )

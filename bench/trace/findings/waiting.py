@@ -3,10 +3,11 @@
 import numpy as np
 
 from bench.model.columns import Ints, Mask, pick, rows_where
+from bench.text import counted
 from bench.trace.api import CallKind
 from bench.trace.cause import Cause, Drain
 from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import FREQUENT, MANY, Evidence, several
+from bench.trace.findings.evidence import FREQUENT, MANY, Evidence
 from bench.units import format_ns
 
 _NEARLY_ALL = 0.95
@@ -68,8 +69,8 @@ def synchronisation(evidence: Evidence) -> Finding | None:
         )
         return Finding(Kind.SYNC_PER_LAUNCH, message, remedy, evidence.total_ns(cost_ns))
     message = (
-        f"{name}{place} drained the queue {several(len(calls), 'time')}, and the host launched too "
-        f"slowly to refill it: {several(evidence.count(cost_ns), 'gap')} followed."
+        f"{name}{place} drained the queue {counted(len(calls), 'time')}, and the host launched too "
+        f"slowly to refill it: {counted(evidence.count(cost_ns), 'gap')} followed."
         f"{evidence.where(cost_ns)}"
     )
     return Finding(Kind.SYNC_DRAINS_QUEUE, message, remedy, evidence.total_ns(cost_ns))
@@ -86,12 +87,12 @@ def allocation(evidence: Evidence) -> Finding | None:
     calls = evidence.calls_during(cost_ns, allocator)
     frees = len(evidence.draining_calls(drained_ns))
     drained = (
-        f" {several(frees, 'free')} waited for the GPU and so emptied its queue." if frees else ""
+        f" {counted(frees, 'free')} waited for the GPU and so emptied its queue." if frees else ""
     )
     return Finding(
         Kind.ALLOCATION,
         f"The GPU waited {format_ns(evidence.total_ns(inside_ns))} for "
-        f"{several(len(calls), 'allocator call')}, above all {evidence.call_name(calls)}."
+        f"{counted(len(calls), 'allocator call')}, above all {evidence.call_name(calls)}."
         f"{drained}{evidence.where(cost_ns)}",
         "Allocate before the loop and reuse buffers, or use a pool (cudaMallocAsync).",
         evidence.total_ns(cost_ns),

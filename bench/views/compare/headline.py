@@ -4,7 +4,7 @@ from collections import Counter
 
 from bench.analysis.comparison.result import Blocker, Comparison, Verdict
 from bench.model.summary import FAULTS
-from bench.render.numbers import counted
+from bench.text import counted
 from bench.views.compare.names import field_change
 
 SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."

@@ -6,6 +6,7 @@ from bench.analysis.comparison.samples import Figure
 from bench.model.case import Algorithm
 from bench.model.summary import CaseRecord, Status
 from bench.render.numbers import bytes_rounded_up, percent
+from bench.text import listed
 from bench.trace.names import kernel_label
 from bench.units import format_ns
 from bench.views.names import status_name
@@ -130,9 +131,8 @@ def _other_kernels(old: list[str], new: list[str]) -> str:
     added = [name for name in dict.fromkeys(new) if name not in old]
     if not added:
         return f"other kernels run ({len(old)} → {len(new)} launches per call)"
-    more = f" and {len(added) - _KERNELS_NAMED} more" if len(added) > _KERNELS_NAMED else ""
-    labels = (kernel_label(name, _KERNEL_WIDTH) for name in added[:_KERNELS_NAMED])
-    return f"other kernels run (now {', '.join(labels)}{more})"
+    labels = (kernel_label(name, _KERNEL_WIDTH) for name in added)
+    return f"other kernels run (now {listed(labels, most=_KERNELS_NAMED)})"
 
 
 def _ending(record: CaseRecord) -> str:

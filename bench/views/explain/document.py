@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bench.render.document import Block, Bullets, Document, Paragraph, Role, Table
-from bench.render.numbers import counted, percent
+from bench.render.numbers import percent
+from bench.text import counted, listed
 from bench.trace.explanation import Device, Explanation, Finding, Kind
 from bench.units import format_ns
 from bench.views.explain import tables
@@ -51,7 +52,7 @@ def _marked(table: Table, marks: list[str]) -> Table:
 def _device_line(device: Device) -> str:
     counts = [counted(device.kernels, "kernel")]
     if device.memcpys:
-        counts.append(f"{device.memcpys:,} {'copy' if device.memcpys == 1 else 'copies'}")
+        counts.append(counted(device.memcpys, "copy", "copies"))
     for count, noun in ((device.memsets, "memset"), (device.graph_launches, "graph")):
         if count:
             counts.append(counted(count, noun))
@@ -93,9 +94,7 @@ def _notes(
     if hidden:
         yield Paragraph("The tables are of the idlest GPU. --top 10 shows every GPU.", Role.MUTED)
     if others := explanation.other_cases:
-        more = f", and {len(others) - top:,} more" if len(others) > top else ""
-        listed = ", ".join(others[:top])
-        yield Paragraph(f"Other cases, for --only: {listed}{more}.", Role.MUTED)
+        yield Paragraph(f"Other cases, for --only: {listed(others, most=top)}.", Role.MUTED)
     if explanation.cannot_show and explanation.devices:
         yield Paragraph(
             f"This trace cannot show: {'; '.join(explanation.cannot_show)}.", Role.MUTED

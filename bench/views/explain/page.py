@@ -7,8 +7,9 @@ import numpy as np
 
 from bench.model.timeline import Spans
 from bench.render.html import Frame, render_page
-from bench.render.numbers import counted, percent
+from bench.render.numbers import percent
 from bench.render.tile import Tile
+from bench.text import counted
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import Device, Explanation
 from bench.units import format_ns

@@ -3,10 +3,11 @@
 from bench.render.document import Column, Role
 from bench.render.listing import Field, Item, Listing, text_columns
 from bench.render.numbers import percent
+from bench.text import elide
 from bench.trace.analysis import Analysis
 from bench.trace.context import family
 from bench.trace.explanation import Device, Gap
-from bench.trace.names import elide, kernel_label
+from bench.trace.names import kernel_label
 from bench.units import format_ns
 from bench.views.explain.spots import Spot, range_spots
 

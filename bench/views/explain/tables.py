@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from bench.render.document import Cell, Column, Role, Row, Table
 from bench.render.numbers import MISSING, percent
+from bench.text import elide
 from bench.trace.cause import Cause
 from bench.trace.context import family
 from bench.trace.explanation import Device, Explanation, Gap, Spread
-from bench.trace.names import elide, kernel_label
+from bench.trace.names import kernel_label
 from bench.units import format_ns
 
 MEANINGS = {

@@ -18,7 +18,7 @@ from bench.render.document import (
     Row,
     Table,
 )
-from bench.render.numbers import counted
+from bench.text import counted
 from bench.views.compare.headline import SCOPE, SIMULATED
 from bench.views.compare.names import case_names, field_value
 from bench.views.history.grids import over_time, side_by_side

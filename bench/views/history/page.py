@@ -9,7 +9,7 @@ from bench.analysis.history.result import BoardHistory, History, Track
 from bench.render.document import Column, Role
 from bench.render.html import Frame, render_page
 from bench.render.listing import Field, Item, Listing, text_columns
-from bench.render.numbers import counted
+from bench.text import counted
 from bench.units import format_shape
 from bench.views.compare.headline import SCOPE
 from bench.views.compare.names import case_names

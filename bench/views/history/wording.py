@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bench.analysis.comparison import machine
 from bench.analysis.history.result import BoardHistory, Doubt, History, Step, Track
+from bench.text import listed, plural
 from bench.views.compare.names import field_change
 
 _RUNS_NAMED = 8
@@ -60,6 +61,5 @@ def step_note(track: Track, step: Step) -> str:
 
 
 def _runs(runs: Sequence[int]) -> str:
-    named = ", ".join(str(run + 1) for run in runs[:_RUNS_NAMED])
-    more = f" and {len(runs) - _RUNS_NAMED} more" if len(runs) > _RUNS_NAMED else ""
-    return f"run{'s' if len(runs) > 1 else ''} {named}{more}"
+    numbers = listed((str(run + 1) for run in runs), most=_RUNS_NAMED)
+    return f"{plural(len(runs), 'run')} {numbers}"

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bench.model.columns import NONE, Ints, rows_where
-from bench.text import printable
+from bench.text import elide, printable
 from bench.trace.api import plain_name
-from bench.trace.names import elide, kernel_label
+from bench.trace.names import kernel_label
 from bench.views.picture.kinds import LABELS
 from bench.views.picture.scene import Lane, Scene, Track
 from bench.views.picture.thinning import merged_count, thin_scene

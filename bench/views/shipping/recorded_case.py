@@ -36,10 +36,7 @@ def recorded_case(summary: Summary, record: CaseRecord, case: Case) -> Reproduce
 def one_case(summary: Summary, pattern: str) -> CaseRecord:
     """Returns the row that a pattern like those of `--only` picks. It must pick exactly one."""
     ids = [record.id for record in summary.cases]
-    try:
-        picked = select(ids, [pattern])
-    except InputError as error:
-        raise InputError(str(error).replace("--only", "--reproducer", 1)) from None
+    picked = select(ids, [pattern], "--reproducer")
     if len(picked) > 1:
         shown = "".join(f"\n  {printable(ids[index])}" for index in picked[:_MOST_SHOWN])
         raise InputError(

@@ -10,8 +10,8 @@ from bench.model.case import Cache
 from bench.model.summary import CaseRecord, Pass
 from bench.render.document import Band, Cell, Column, Role, Row, Table
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
+from bench.text import listed
 from bench.units import format_ns
-from bench.views.names import listed
 from bench.views.sweep.times import ALGORITHM, name_cell, timed_entries
 
 _IDLE_COLUMNS = (

@@ -7,9 +7,10 @@ from bench.analysis.groups import Entry, Group
 from bench.analysis.tracing import kernels_by_limit, tracing_cost
 from bench.model.summary import TracedKernel, TraceRecord
 from bench.render.document import Band, Cell, Column, Paragraph, Role, Row, Table
-from bench.render.numbers import MISSING, TimeScale, counted, percent, time_scale
-from bench.trace.names import elide, kernel_label
-from bench.views.names import algorithm_name, listed
+from bench.render.numbers import MISSING, TimeScale, percent, time_scale
+from bench.text import counted, elide, listed
+from bench.trace.names import kernel_label
+from bench.views.names import algorithm_name
 from bench.views.sweep.times import ALGORITHM, name_cell, timed_entries
 
 _MOST_KERNELS = 5

@@ -8,9 +8,10 @@ from bench.analysis.idle import Bound
 from bench.analysis.network.steps import WorkspaceStep
 from bench.analysis.network.totals import LayerShare, Network
 from bench.render.document import Block, Bullets, Cell, Column, Heading, Paragraph, Role, Table
-from bench.render.numbers import TimeScale, bytes_rounded_up, counted, percent, time_scale
+from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
+from bench.text import counted, listed
 from bench.units import format_ns
-from bench.views.names import algorithm_name, listed, setting_name
+from bench.views.names import algorithm_name, setting_name
 
 MOST_LAYERS = 10
 MOST_NAMES = 3
@@ -169,6 +170,4 @@ def _workspace(size_bytes: int) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    if len(names) <= MOST_NAMES + 1:
-        return listed(names)
-    return f"{', '.join(names[:MOST_NAMES])} and {len(names) - MOST_NAMES:,} more"
+    return listed(names, most=MOST_NAMES)

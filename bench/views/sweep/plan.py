@@ -7,8 +7,8 @@ from bench.analysis.groups import Group, Setting, group_cases, partition
 from bench.model.case import Cache, Embedding
 from bench.model.summary import CaseRecord
 from bench.render.document import Block, Cell, Column, Document, Heading, Paragraph, Role, Table
-from bench.render.numbers import counted
 from bench.render.terminal import print_document
+from bench.text import counted
 from bench.units import format_bytes, format_ns, format_shape
 from bench.views.names import filter_name, padding_name, setting_name
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from bench.model.summary import FAULTS, NO_TRACE, Status, Summary
 from bench.render.document import Block, Bullets, Heading, Paragraph, Role
-from bench.render.numbers import counted
+from bench.text import counted
 from bench.views.names import status_name
 
 _ENVIRONMENT = (

@@ -7,9 +7,10 @@ from bench.analysis.figures import pass_reasons
 from bench.analysis.groups import Entry, Group, partition
 from bench.model.summary import FAULTS, CaseRecord, Status, Summary
 from bench.render.document import Paragraph, Role
-from bench.render.numbers import bytes_rounded_up, counted
+from bench.render.numbers import bytes_rounded_up
+from bench.text import counted, listed
 from bench.units import format_bytes
-from bench.views.names import listed, row_name, status_name
+from bench.views.names import row_name, status_name
 from bench.views.sweep.times import error_figure
 
 _REFUSALS = (Status.UNSUPPORTED, Status.OUT_OF_MEMORY)

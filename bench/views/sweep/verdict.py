@@ -8,8 +8,9 @@ from bench.model.case import Cache
 from bench.model.summary import Status
 from bench.render.document import Paragraph, Role
 from bench.render.numbers import bytes_rounded_up, percent
+from bench.text import listed
 from bench.units import format_ns
-from bench.views.names import algorithm_name, listed
+from bench.views.names import algorithm_name
 from bench.views.sweep.gaps import clocks, none_seen
 
 

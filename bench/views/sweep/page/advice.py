@@ -7,8 +7,9 @@ from bench.analysis.groups import Group
 from bench.analysis.network.totals import Network, networks
 from bench.render.document import Column, Role
 from bench.render.listing import Field, Item, Listing, text_columns
-from bench.render.numbers import TimeScale, bytes_rounded_up, counted, percent, time_scale
+from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
 from bench.render.tile import Tile
+from bench.text import counted
 from bench.units import format_ns
 from bench.views.names import algorithm_name, setting_name
 from bench.views.sweep.network import network_name, omissions

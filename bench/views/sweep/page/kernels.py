@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from bench.trace.names import demangle, elide, helper_role
+from bench.text import elide
+from bench.trace.names import demangle, helper_role
 
 _LONGEST_NAME = 200
 

@@ -10,7 +10,7 @@ import numpy as np
 from bench.errors import InputError
 from bench.model.columns import Ints
 from bench.model.summary import CaseRecord
-from bench.render.numbers import counted
+from bench.text import counted
 from bench.views.picture.profile import Profile, has_profile, read_profile
 from bench.views.picture.scene import Track
 from bench.views.picture.scenes import SceneWriter

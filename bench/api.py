@@ -12,7 +12,7 @@ def load_launches(run: "str | PathLike[str]") -> "DataFrame":
     """One row for every launch that a run bracketed with events."""
     from pathlib import Path
 
-    from bench.store.launches import read_launches
+    from bench.store.archive import read_launches
 
     return read_launches(Path(run))
 

@@ -17,8 +17,7 @@ from bench.model.case import NAMED_ALGORITHMS, Layout
 from bench.model.summary import Status
 from bench.runner.crew import Crew
 from bench.runner.messages import Probe, Probed
-from bench.store.diagnosis import read_diagnosis
-from bench.store.reader import read_summary
+from bench.store.reader import read_diagnosis, read_summary
 from bench.trace.names import shorten
 from tests.cli.in_process import bench as command
 from tests.gpu_check.cases import case_of

@@ -8,7 +8,7 @@ from bench.model.summary import TracedKernel, TraceRecord
 from bench.model.timeline import Timeline
 from bench.trace.analysis import Analysis, analyse
 from bench.trace.names import helper_role, shorten
-from bench.trace.steps import step_calls, traced_pace_ns
+from bench.trace.ranges import step_calls, traced_pace_ns
 
 
 def trace_findings(

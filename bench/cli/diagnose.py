@@ -41,8 +41,7 @@ def diagnose(
     from bench.runner.diagnose.stages import DiagnosisStages
     from bench.runner.progress import say
     from bench.runner.sweep.run import Labels, run_sweep
-    from bench.store.naming import new_run_folder
-    from bench.store.writer import RunWriter
+    from bench.store.writer import RunWriter, new_run_folder
     from bench.views.diagnose.document import diagnosis_files
     from bench.views.sweep.files import render_files
 
@@ -74,8 +73,7 @@ def diagnose(
 def report_diagnosis(run: Path, only: Sequence[str], json: bool, html: Path | None) -> None:
     """Shows a saved diagnosis, or those of its cases that the patterns pick."""
     from bench.selection import select
-    from bench.store.diagnosis import DIAGNOSIS, read_diagnosis
-    from bench.store.reader import run_folder
+    from bench.store.reader import DIAGNOSIS, read_diagnosis, run_folder
 
     diagnosis = read_diagnosis(run_folder(run) / DIAGNOSIS)
     picked = select([case.id for case in diagnosis.cases], only)
@@ -99,7 +97,7 @@ def _measured_rows(config: str) -> list["CaseRecord"]:
 
 
 def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None) -> None:
-    from bench.store.diagnosis import encode_diagnosis
+    from bench.store.writer import encode_diagnosis
     from bench.views.diagnose.document import print_diagnosis
     from bench.views.sweep.page.run import run_page
 

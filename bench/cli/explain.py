@@ -55,13 +55,13 @@ def explain(
     """Say why the GPU was idle in a trace or a run. Needs no GPU."""
     import msgspec
 
+    from bench.model.timeline import Totals
     from bench.readers.detect import read_trace
     from bench.render.markdown import render_markdown
     from bench.render.terminal import print_document
     from bench.trace import explain as conclusions
     from bench.trace.analysis import EVERYTHING, analyse
     from bench.trace.scope import Scope
-    from bench.trace.totals import Totals
     from bench.views.explain.document import explain_document
     from bench.views.explain.gaps_csv import gaps_csv
     from bench.views.explain.glance import trace_glance

@@ -48,8 +48,7 @@ def report(
 
     from bench.model.summary import SUMMARY
     from bench.selection import select
-    from bench.store.diagnosis import diagnosis_file
-    from bench.store.reader import read_summary, run_folder
+    from bench.store.reader import diagnosis_file, read_summary, run_folder
     from bench.views.sweep.document import print_sweep
 
     check_outputs([html], [run])

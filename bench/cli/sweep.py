@@ -105,8 +105,8 @@ def _failures(fail_on: str) -> set[str]:
 
 def _default_folder(config: str, plan: "Plan", resume: bool) -> Path:
     from bench.model.summary import SUMMARY
-    from bench.store.naming import new_run_folder, unfinished_run
     from bench.store.reader import run_folder
+    from bench.store.writer import new_run_folder, unfinished_run
 
     if not resume:
         return new_run_folder(plan.name)

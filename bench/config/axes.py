@@ -8,7 +8,7 @@ from math import prod
 from bench.config import vocabulary
 from bench.config.environment import Variables, read_variables
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Node, Table, text_of
+from bench.config.nodes import Node, Pairs, text_of
 from bench.config.scalars import size_bytes, whole
 from bench.config.section import Section, from_text
 from bench.config.sequence import Steps, read_sequences
@@ -127,7 +127,7 @@ def checked_precision(precision: Precision) -> Precision:
 
 
 def _precision(node: Node, faults: Faults) -> Precision | None:
-    if not isinstance(node, Table):
+    if not isinstance(node, Pairs):
         return _named_precision(text_of(node))
     section = Section(node, _PRECISION_KEYS, faults)
     storage = section.text("storage", vocabulary.data_type)

@@ -11,7 +11,7 @@ import yaml
 
 from bench.config.faults import Faults
 from bench.config.flow import rejoin_items, rejoin_pairs
-from bench.config.nodes import Entry, Items, Node, Scalar, Table
+from bench.config.nodes import Items, Node, Pair, Pairs, Scalar
 from bench.config.section import key_name
 from bench.files import UNDECODABLE
 from bench.text import printable, quote
@@ -28,7 +28,7 @@ _HARMLESS_TAG = re.compile(r"!|tag:yaml.org,2002:(str|int|float|bool|null|seq|ma
 
 
 @dataclass(frozen=True)
-class Document:
+class ParsedYaml:
     """A file's content, and those of its top-level keys that hold an anchor in use."""
 
     root: Node
@@ -54,7 +54,7 @@ class _Open:
     children: list[Node] = field(default_factory=list)
 
 
-def parse(text: str, faults: Faults) -> Document:
+def parse(text: str, faults: Faults) -> ParsedYaml:
     """The one document in `text`. Raises InputError where nothing more can be read."""
     if control := _CONTROL.search(text):
         raise faults.fatal(
@@ -73,7 +73,7 @@ def parse(text: str, faults: Faults) -> Document:
     roots = [root for root in builder.roots if not (isinstance(root, Scalar) and root.is_null)]
     if len(roots) > 1:
         faults.add(roots[1].line, "a second document starts here. Remove the --- before it.")
-    return Document(roots[0] if roots else Table(1, ()), frozenset(builder.anchor_keys))
+    return ParsedYaml(roots[0] if roots else Pairs(1, ()), frozenset(builder.anchor_keys))
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
@@ -147,26 +147,26 @@ class _Builder:
             node = self._table(closed.line, rejoin_pairs(pairs, self._faults) if in_flow else pairs)
         self._add(node, closed.start.anchor, self._size_bytes - closed.bytes_before, closed.height)
 
-    def _table(self, line: int, pairs: list[tuple[Node, Node]]) -> Table:
-        own: list[Entry] = []
-        merged: list[Entry] = []
+    def _table(self, line: int, pairs: list[tuple[Node, Node]]) -> Pairs:
+        own: list[Pair] = []
+        merged: list[Pair] = []
         has_merge = False
         for key, value in pairs:
             if not isinstance(key, Scalar):
                 self._faults.add(key.line, "a key here is a list or mapping. Write key: value.")
             elif key.text != "<<":
-                own.append(Entry(key.line, key.text, value))
+                own.append(Pair(key.line, key.text, value))
             elif has_merge:
                 self._faults.add(key.line, "<< is given twice. Write <<: [*first, *second].")
             else:
                 has_merge = True
                 merged = self._merged(value)
-        return Table(line, (*own, *merged))
+        return Pairs(line, (*own, *merged))
 
-    def _merged(self, value: Node) -> list[Entry]:
-        entries: list[Entry] = []
+    def _merged(self, value: Node) -> list[Pair]:
+        entries: list[Pair] = []
         for source in value.items if isinstance(value, Items) else (value,):
-            if not isinstance(source, Table):
+            if not isinstance(source, Pairs):
                 self._faults.add(source.line, "<< takes a mapping. Write <<: *anchor.")
                 continue
             seen: set[str] = set()

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Entry, Node, Scalar, Table, text_of
+from bench.config.nodes import Node, Pair, Pairs, Scalar, text_of
 from bench.config.section import read_axis
 from bench.text import quote
 
@@ -54,9 +54,9 @@ def variable_value(text: str) -> str:
     return text
 
 
-def read_variables(env: Entry, faults: Faults) -> Variables:
+def read_variables(env: Pair, faults: Faults) -> Variables:
     """The values that each variable of an `env` takes."""
-    if not isinstance(env.value, Table):
+    if not isinstance(env.value, Pairs):
         faults.add(env.line, "env: this is not a mapping. Write {NAME: value} or {NAME: [a, b]}.")
         return {}
     if len(env.value.entries) > MAX_VARIABLES:

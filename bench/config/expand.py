@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from bench.config.axes import AXIS_KEYS, Axes, read_axes
-from bench.config.document import Document, parse
+from bench.config.document import ParsedYaml, parse
 from bench.config.faults import Faults, Invalid
 from bench.config.layers import LAYER_KEYS, Layer, read_layer
-from bench.config.nodes import Entry, Table, as_json, items_of
+from bench.config.nodes import Pair, Pairs, as_json, items_of
 from bench.config.overrides import overridden, read_overrides, shadowed
 from bench.config.plan import MAX_CASES, Plan
 from bench.config.sampling import SAMPLING_KEYS, SamplingChoice, read_sampling
@@ -39,7 +39,7 @@ def plan_from_yaml(
     table = _settings(parse(text, faults), faults)
     overrides = read_overrides(assignments, faults)
     entries = tuple(overridden(table.entries, overrides))
-    top = Section(Table(table.line, entries), TOP_KEYS, faults, _ADVICE)
+    top = Section(Pairs(table.line, entries), TOP_KEYS, faults, _ADVICE)
     name = top.text("name", sweep_name) or default_name
     layers = _read_layers(top)
     _check_names(layers, faults)
@@ -63,15 +63,15 @@ def sweep_name(text: str) -> str:
     return free_name(text)
 
 
-def _settings(document: Document, faults: Faults) -> Table:
+def _settings(document: ParsedYaml, faults: Faults) -> Pairs:
     root = document.root
-    if not isinstance(root, Table):
+    if not isinstance(root, Pairs):
         raise faults.fatal(root.line, f"a config is a mapping of keys. The least is {_EXAMPLE}")
     kept = (entry for entry in root.entries if not _only_holds_anchors(entry, document))
-    return Table(root.line, tuple(kept))
+    return Pairs(root.line, tuple(kept))
 
 
-def _only_holds_anchors(entry: Entry, document: Document) -> bool:
+def _only_holds_anchors(entry: Pair, document: ParsedYaml) -> bool:
     """YAML has no place to define an anchor but under some key, so people make one up."""
     if entry.key.lower().startswith("x-"):
         return True
@@ -87,7 +87,7 @@ def _read_layers(top: Section) -> list[Layer]:
         top.faults.add(top.line, f"there are no layers. Add some, such as {_EXAMPLE}")
     layers = []
     for node in top.value("layers", items_of) or ():
-        if isinstance(node, Table):
+        if isinstance(node, Pairs):
             layers.append(read_layer(node, axes, sampling, top.faults))
         else:
             top.faults.add(node.line, f"layers: this is not a layer. Write {_EXAMPLE}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.config import shapes
 from bench.config.faults import Faults
-from bench.config.nodes import Node, Table, items_of
+from bench.config.nodes import Node, Pairs, items_of
 from bench.config.section import Section
 from bench.config.shapes import Derived, ShapeFaults, TypedShape, build_geometry
 from bench.model.geometry import Geometry
@@ -33,7 +33,7 @@ _EXAMPLES = {"input": "1x64x56x56", "filters": "64", "kernel": "3"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class GridValue:
     """The values that a key takes; none if it is at fault."""
 
     line: int
@@ -45,7 +45,7 @@ class Grid:
     """Every combination of its choices is a shape."""
 
     line: int
-    choices: dict[str, Choice]
+    choices: dict[str, GridValue]
 
     @property
     def size(self) -> int:
@@ -78,14 +78,14 @@ def read_grids(layer: Section, batches: tuple[int, ...]) -> Iterator[Grid]:
     """The layer's grids. A layer with none is a grid of one shape."""
     own = _own_choices(layer)
     if batches:
-        own["batch"] = Choice(layer.line, batches)
+        own["batch"] = GridValue(layer.line, batches)
     for varied in _varied_choices(layer):
         choices = own | varied
         if _is_complete(choices, layer):
             yield Grid(layer.line, choices)
 
 
-def _own_choices(layer: Section) -> dict[str, Choice]:
+def _own_choices(layer: Section) -> dict[str, GridValue]:
     values: dict[str, Any] = {
         key: layer.value(key, _READERS[key]) for key in SHAPE_KEYS if key in layer
     }
@@ -98,17 +98,17 @@ def _own_choices(layer: Section) -> dict[str, Choice]:
             "Make them agree, or remove it.",
         )
     return {
-        key: Choice(layer.entries[key].line, () if value is None else (value,))
+        key: GridValue(layer.entries[key].line, () if value is None else (value,))
         for key, value in values.items()
     }
 
 
-def _varied_choices(layer: Section) -> Iterator[dict[str, Choice]]:
+def _varied_choices(layer: Section) -> Iterator[dict[str, GridValue]]:
     if "grid" not in layer:
         yield {}
         return
     for node in layer.value("grid", items_of) or ():
-        if not isinstance(node, Table):
+        if not isinstance(node, Pairs):
             layer.faults.add(
                 node.line,
                 "grid: this is not a mapping. Name what varies, such as {size: [7, 14, 28]}.",
@@ -116,12 +116,12 @@ def _varied_choices(layer: Section) -> Iterator[dict[str, Choice]]:
             continue
         grid = Section(node, GRID_KEYS, layer.faults)
         yield {
-            key: Choice(entry.line, grid.axis(key, _READERS[key]) or ())
+            key: GridValue(entry.line, grid.axis(key, _READERS[key]) or ())
             for key, entry in grid.entries.items()
         }
 
 
-def _is_complete(choices: dict[str, Choice], layer: Section) -> bool:
+def _is_complete(choices: dict[str, GridValue], layer: Section) -> bool:
     missing = [key for key in _EXAMPLES if key not in choices]
     depthwise = "groups" in choices and set(choices["groups"].values) <= {Derived.DEPTHWISE}
     if depthwise and "filters" in missing:

@@ -8,7 +8,7 @@ from bench.config.axes import AXIS_KEYS, Axes, read_axes
 from bench.config.environment import environments
 from bench.config.faults import Faults
 from bench.config.grid import SHAPE_KEYS, Grid, read_grids
-from bench.config.nodes import Table
+from bench.config.nodes import Pairs
 from bench.config.sampling import (
     SAMPLING_KEYS,
     SamplingChoice,
@@ -83,7 +83,7 @@ class Layer:
                 )
 
 
-def read_layer(table: Table, axes: Axes, sampling: SamplingChoice, faults: Faults) -> Layer:
+def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Faults) -> Layer:
     """The layer, under the top level's axes and sampling."""
     section = Section(table, LAYER_KEYS, faults, _ADVICE)
     name = section.text("name", free_name)

@@ -32,7 +32,7 @@ class Items:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Pair:
     """A key and its value. A merged entry came through `<<`, and yields to any other."""
 
     line: int
@@ -42,14 +42,14 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class Pairs:
     """A mapping, with any repeated keys still in it."""
 
     line: int
-    entries: tuple[Entry, ...]
+    entries: tuple[Pair, ...]
 
 
-Node = Scalar | Items | Table
+Node = Scalar | Items | Pairs
 
 
 def text_of(node: Node) -> str:

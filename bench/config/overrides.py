@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bench.config.document import parse
 from bench.config.faults import Faults
-from bench.config.nodes import Entry, Items, Node, Scalar, Table
+from bench.config.nodes import Items, Node, Pair, Pairs, Scalar
 from bench.config.section import key_name
 from bench.errors import InputError
 from bench.text import printable, quote
@@ -17,9 +17,9 @@ _BARE_LIST = re.compile(r"""[^\[{"'].*,.*""")
 _TEXT_KEYS = ("name",)
 
 
-def read_overrides(assignments: Sequence[str], faults: Faults) -> list[Entry]:
+def read_overrides(assignments: Sequence[str], faults: Faults) -> list[Pair]:
     """Parses each value as YAML. Of two that set one thing, the later wins."""
-    entries: list[Entry] = []
+    entries: list[Pair] = []
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not (key and equals and value):
@@ -33,19 +33,19 @@ def read_overrides(assignments: Sequence[str], faults: Faults) -> list[Entry]:
         node = parse(value, own_faults).root
         own_faults.raise_any()
         line = faults.line_for(place)
-        entries = overridden(entries, [Entry(line, key, _on_line(node, line))])
+        entries = overridden(entries, [Pair(line, key, _on_line(node, line))])
     return entries
 
 
-def overridden(entries: Sequence[Entry], overrides: Sequence[Entry]) -> list[Entry]:
+def overridden(entries: Sequence[Pair], overrides: Sequence[Pair]) -> list[Pair]:
     """Returns the entries with the overrides in place of those that they replace."""
     replaced = {key for override in overrides for key in _same_setting(override)}
     return [*(entry for entry in entries if key_name(entry.key) not in replaced), *overrides]
 
 
-def shadowed(overrides: Sequence[Entry], layers: Sequence[Node]) -> Iterator[str]:
+def shadowed(overrides: Sequence[Pair], layers: Sequence[Node]) -> Iterator[str]:
     """Yields a sentence for each override that some layers do not follow."""
-    tables = [layer for layer in layers if isinstance(layer, Table)]
+    tables = [layer for layer in layers if isinstance(layer, Pairs)]
     for override in overrides:
         keys = _same_setting(override) - {"name", "env"}  # Variables add up, and names differ.
         own = sum(any(key_name(each.key) in keys for each in table.entries) for table in tables)
@@ -56,7 +56,7 @@ def shadowed(overrides: Sequence[Entry], layers: Sequence[Node]) -> Iterator[str
             )
 
 
-def _same_setting(entry: Entry) -> set[str]:
+def _same_setting(entry: Pair) -> set[str]:
     key = key_name(entry.key)
     return {key, _RIVALS.get(key, key)}
 
@@ -67,4 +67,4 @@ def _on_line(node: Node, line: int) -> Node:
     if isinstance(node, Items):
         return Items(line, tuple(_on_line(item, line) for item in node.items))
     entries = (replace(each, line=line, value=_on_line(each.value, line)) for each in node.entries)
-    return Table(line, tuple(entries))
+    return Pairs(line, tuple(entries))

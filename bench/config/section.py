@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from bench.config.faults import Faults
-from bench.config.nodes import Entry, Node, Table, items_of, text_of
+from bench.config.nodes import Node, Pair, Pairs, items_of, text_of
 from bench.text import closest, quote, suggest
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Section:
 
     def __init__(
         self,
-        table: Table,
+        table: Pairs,
         keys: Sequence[str],
         faults: Faults,
         advice: Mapping[str, str] | None = None,
@@ -38,7 +38,7 @@ class Section:
         """`advice` says what to do about keys that people try, but that do not belong here."""
         self.line = table.line
         self.faults = faults
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Pair] = {}
         self.misspelt: set[str] = set()  # keys that need no second fault for being absent
         for entry in table.entries:
             key = key_name(entry.key)
@@ -72,7 +72,7 @@ class Section:
 
 
 def read_axis(
-    entry: Entry, subject: str, read: Callable[[Node], H | None], faults: Faults
+    entry: Pair, subject: str, read: Callable[[Node], H | None], faults: Faults
 ) -> tuple[H, ...]:
     """The distinct values of a list, or of one value that stands for a list."""
     items = faults.attempt(entry.line, subject, items_of, entry.value) or ()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bench.config import vocabulary
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Entry, Items, Node, Table, items_of, text_of
+from bench.config.nodes import Items, Node, Pair, Pairs, items_of, text_of
 from bench.config.scalars import size_bytes
 from bench.model.case import CONVOLUTIONS, Step, StepKind
 from bench.text import quote
@@ -43,7 +43,7 @@ def checked_steps(steps: Sequence[Step]) -> Steps:
     return tuple(steps)
 
 
-def read_sequences(entry: Entry, faults: Faults) -> tuple[Steps, ...]:
+def read_sequences(entry: Pair, faults: Faults) -> tuple[Steps, ...]:
     """One sequence, or the distinct ones of a list of them."""
     node = entry.value
     several = isinstance(node, Items) and any(isinstance(item, Items) for item in node.items)
@@ -61,7 +61,7 @@ def _sequence(node: Node, faults: Faults) -> Steps | None:
 
 
 def _step(node: Node) -> Step:
-    if not isinstance(node, Table):
+    if not isinstance(node, Pairs):
         return step(text_of(node))
     if len(node.entries) != 1:
         raise Invalid("steps go in a list. Write [conv, relu, memset: 4B].")

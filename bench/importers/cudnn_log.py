@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bench.config.faults import Invalid
 from bench.importers.inventory import Convolution, Inventory
 from bench.importers.log_calls import Logged, backend_operation, legacy_call
-from bench.importers.log_records import Field, calls, is_log, parse, whole_records
+from bench.importers.log_records import LogField, calls, is_log, parse, whole_records
 from bench.model.geometry import Geometry
 from bench.units import format_shape
 
@@ -97,7 +97,7 @@ def _findings(function: str, body: str) -> tuple[_Finding, ...]:
     return tuple(_read(backend_operation, each, "a backend operation") for each in operations)
 
 
-def _read(read: Callable[[Field], Logged], call: Field, name: str) -> _Finding:
+def _read(read: Callable[[LogField], Logged], call: LogField, name: str) -> _Finding:
     shape = _first_shape(call)
     what = f"{name} on {shape}" if shape else name
     if "Backward" in name or "BACKWARD" in call.type:
@@ -108,7 +108,7 @@ def _read(read: Callable[[Field], Logged], call: Field, name: str) -> _Finding:
         return _Refused(what, str(fault).rstrip("."))
 
 
-def _first_shape(call: Field) -> str:
+def _first_shape(call: LogField) -> str:
     shapes = (re.findall("[0-9]+", each.value) for each in call.walk() if each.name == "dimA")
     first = next(shapes, [])[:8]
     return "x".join(first) if any(size.strip("0") for size in first) else ""

@@ -8,7 +8,7 @@ from bench.config import vocabulary
 from bench.config.axes import checked_precision
 from bench.config.faults import Invalid
 from bench.importers.inventory import Convolution, geometry_of
-from bench.importers.log_records import Field
+from bench.importers.log_records import LogField
 from bench.model.case import Embedding, Layout, at_least_2d
 from bench.model.precision import PRESETS, MathType, Precision
 from bench.text import quote
@@ -23,7 +23,7 @@ class Logged:
     workspace_bytes: int = 0
 
 
-def legacy_call(call: Field) -> Logged:
+def legacy_call(call: LogField) -> Logged:
     """`cudnnConvolutionForward` or `cudnnConvolutionBiasActivationForward`."""
     x, w, conv = call.child("xDesc"), call.child("wDesc"), call.child("convDesc")
     pad = conv.sizes("padA")
@@ -51,7 +51,7 @@ def legacy_call(call: Field) -> Logged:
     )
 
 
-def backend_operation(operation: Field) -> Logged:
+def backend_operation(operation: LogField) -> Logged:
     """A forward operation's descriptor. It names no group count, math type or algorithm."""
     x, w, conv = (operation.child(name) for name in ("xDesc", "wDesc", "convDesc"))
     shape, weights = x.sizes("dimA"), w.sizes("dimA")
@@ -98,7 +98,7 @@ def _precision(storage: str, accumulation: str, math: MathType | None) -> Precis
         ) from None
 
 
-def _layout(call: Field, of_filter: Layout) -> Layout:
+def _layout(call: LogField, of_filter: Layout) -> Layout:
     """With one channel or one pixel both layouts fit x, so y and then the filter decide."""
     x = call.child("xDesc")
     fitting = _packed_layouts(x)
@@ -109,7 +109,7 @@ def _layout(call: Field, of_filter: Layout) -> Layout:
     return fitting[0] if len(fitting) == 1 else of_filter
 
 
-def _packed_layouts(tensor: Field) -> list[Layout]:
+def _packed_layouts(tensor: LogField) -> list[Layout]:
     sizes, strides = tensor.sizes("dimA"), tensor.sizes("strideA")
     if len(sizes) != len(strides) or len(sizes) < 3:
         raise Invalid("a tensor's sizes and strides differ in rank")
@@ -125,7 +125,7 @@ def _packed_layouts(tensor: Field) -> list[Layout]:
     ]
 
 
-def _steps(call: Field) -> tuple[tuple[str, ...], list[str]]:
+def _steps(call: LogField) -> tuple[tuple[str, ...], list[str]]:
     if call.find("alpha1") is None:
         return ("conv",), []
     differences = ["adds a side input"] if _is_not_zero(call.find("alpha2")) else []
@@ -134,7 +134,7 @@ def _steps(call: Field) -> tuple[tuple[str, ...], list[str]]:
     return ("conv_bias_relu",), differences
 
 
-def _differences(call: Field) -> Iterator[str]:
+def _differences(call: LogField) -> Iterator[str]:
     x, y = call.child("xDesc"), call.child("yDesc")
     layouts = [set(_packed_layouts(tensor)) for tensor in (x, y)]
     if not all(layouts):
@@ -149,5 +149,5 @@ def _differences(call: Field) -> Iterator[str]:
         yield "adds to its output (beta is not 0)"
 
 
-def _is_not_zero(number: Field | None) -> bool:
+def _is_not_zero(number: LogField | None) -> bool:
     return number is not None and any(digit in number.value for digit in "123456789")

@@ -17,19 +17,19 @@ _SIZES = re.compile(r"\[?\s*-?[0-9]{1,20}(\s*,\s*-?[0-9]{1,20})*\s*\]?")
 
 
 @dataclass
-class Field:
+class LogField:
     """`name: type=T; val=V;`, and the lines indented under it."""
 
     name: str
     type: str = ""
     value: str = ""
-    children: list["Field"] = field(default_factory=list)
+    children: list["LogField"] = field(default_factory=list)
 
-    def find(self, *names: str) -> "Field | None":
+    def find(self, *names: str) -> "LogField | None":
         """The first child with one of these names."""
         return next((child for child in self.children if child.name in names), None)
 
-    def child(self, *names: str) -> "Field":
+    def child(self, *names: str) -> "LogField":
         """Likewise, for a field that a whole record has."""
         found = self.find(*names)
         if found is None or not (found.value or found.children):
@@ -47,7 +47,7 @@ class Field:
             raise Invalid(f"its {name} is empty or not numbers")
         return tuple(map(int, value.strip("[]").split(",")))
 
-    def walk(self) -> Iterator["Field"]:
+    def walk(self) -> Iterator["LogField"]:
         """Itself and all that is under it, in the log's order."""
         waiting = [self]
         while waiting:
@@ -87,15 +87,15 @@ def calls(text: str, functions: Iterable[str]) -> Iterator[tuple[str, str]]:
         yield header[1], text[start : end if closing < 0 else closing].rpartition("\n")[0]
 
 
-def parse(body: str) -> Field:
+def parse(body: str) -> LogField:
     """By indentation, since a tensor and a convolution both have a `strideA`."""
-    root = Field("")
+    root = LogField("")
     open_fields = [(0, root)]
     for indent, name, kind, value in _FIELD.findall(body):
         depth = len(indent.expandtabs(4))
         while open_fields[-1][0] >= depth:
             open_fields.pop()
-        entry = Field(name, kind.strip(), value)
+        entry = LogField(name, kind.strip(), value)
         open_fields[-1][1].children.append(entry)
         open_fields.append((depth, entry))
     return root

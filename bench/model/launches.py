@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bench.model.summary import Pass
 
-Columns = dict[str, NDArray[np.int64]]
+LaunchColumns = dict[str, NDArray[np.int64]]
 PASSES = (Pass.STREAM_LAUNCHES, Pass.QUEUED_LAUNCHES)  # `pass` is an index into this
 UNKNOWN = -1  # a stall with no queued pass to judge it by
 COLUMNS = (

@@ -21,7 +21,7 @@ class OpKind(IntEnum):
     GRAPH = 3  # a whole graph, whose nodes were not recorded
 
 
-class Direction(IntEnum):
+class CopyDirection(IntEnum):
     """Which way a copy went."""
 
     OTHER = 0  # within or between devices, unified memory, or no copy at all
@@ -72,7 +72,7 @@ class Ops(Spans):
         "process": 0,
         "correlation": NONE,
         "size_bytes": NONE,
-        "direction": Direction.OTHER,
+        "direction": CopyDirection.OTHER,
         "pageable": 0,
     }
 
@@ -135,7 +135,7 @@ class Switches(Columns):
 
 
 @dataclass(frozen=True)
-class Source:
+class TraceSource:
     """Where a timeline came from, and how far it can be trusted."""
 
     format: str
@@ -155,7 +155,7 @@ class Source:
 class Timeline:
     """Make one with `builder.TimelineBuilder`."""
 
-    source: Source
+    source: TraceSource
     names: Sequence[str]
     device_names: Mapping[int, str]
     ops: Ops
@@ -179,3 +179,22 @@ class Timeline:
         origin_ns = self.origin_ns
         length_ns = int(self.ops.end_ns.max(initial=origin_ns)) - origin_ns
         return time_ns - origin_ns if time_ns > length_ns and time_ns >= origin_ns else time_ns
+
+
+@dataclass(frozen=True)
+class Total:
+    """One kernel, kind of copy or CUDA call."""
+
+    name: str
+    kind: OpKind | None  # None for a call
+    count: int
+    time_ns: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a summary holds in place of a `Timeline`."""
+
+    source: TraceSource
+    ops: tuple[Total, ...]
+    calls: tuple[Total, ...]

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.errors import InputError
 from bench.model.columns import NONE, Ints
-from bench.model.timeline import Calls, Direction, OpKind, Ops, Source, Timeline
+from bench.model.timeline import Calls, CopyDirection, OpKind, Ops, Timeline, TraceSource
 from bench.readers.quantities import TIME_UNITS, Quantities
 from bench.readers.sheet import Header, Sheet, read_sheet
 from bench.trace.api import copy_direction
@@ -74,7 +74,7 @@ def _read_exec_trace(sheet: Sheet) -> Timeline:
             **shared,
         )
     )
-    source = Source(
+    source = TraceSource(
         "Nsight Systems kernel execution CSV",
         limits=("copies", "calls other than launches", "ranges (give the SQLite export for these)"),
         cautions=("This report holds kernels only, so copies and memsets look like idle time.",),
@@ -88,7 +88,7 @@ def _read_nsys_gpu_trace(sheet: Sheet) -> Timeline:
     numbers = Quantities(sheet, ("start", "duration"))
     builder = _gpu_ops(sheet, numbers, numbers.sizes_bytes("bytes", _NSYS_SIZES))
     limits = (_NO_HOST, "whole-graph launches, which look idle (give the SQLite export for both)")
-    source = Source("Nsight Systems GPU trace CSV", limits=limits, origin_ns=0)
+    source = TraceSource("Nsight Systems GPU trace CSV", limits=limits, origin_ns=0)
     return builder.build(_with_resolution(source, numbers, "--timeunit nsec"))
 
 
@@ -113,7 +113,7 @@ def _read_nvprof_trace(sheet: Sheet) -> Timeline:
     sizes = numbers.sizes_bytes("size" if first.get("size") else "", _NVPROF_SIZES)
     builder = _gpu_ops(sheet, numbers, sizes)
     limits = (f"{_NO_HOST} (record with nvprof -o FILE)", "unified-memory migrations")
-    source = Source("nvprof GPU trace CSV", limits=limits, origin_ns=0)
+    source = TraceSource("nvprof GPU trace CSV", limits=limits, origin_ns=0)
     return builder.build(_with_resolution(source, numbers, "-u ns"))
 
 
@@ -148,7 +148,7 @@ def _describe(name: str, builder: TimelineBuilder) -> tuple[int, int, int]:
     name = " ".join(name.split())
     found = _MEMORY_OP.fullmatch(name)
     if found is None:
-        return builder.name(name), OpKind.KERNEL, Direction.OTHER
+        return builder.name(name), OpKind.KERNEL, CopyDirection.OTHER
     kind = OpKind.MEMSET if found[2].lower() == "memset" else OpKind.MEMCPY
     return builder.name(found[1]), kind, copy_direction(name)
 
@@ -171,7 +171,7 @@ def _devices(sheet: Sheet, builder: TimelineBuilder) -> list[int]:
     return [numbers[cell] for cell in cells]
 
 
-def _with_resolution(source: Source, numbers: Quantities, option: str) -> Source:
+def _with_resolution(source: TraceSource, numbers: Quantities, option: str) -> TraceSource:
     step_ns = numbers.resolution_ns
     if step_ns < 100:
         return replace(source, clock_error_ns=step_ns - 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bench.model.columns import Ints, groups
-from bench.model.timeline import Direction, OpKind, Ops, Waits
+from bench.model.timeline import CopyDirection, OpKind, Ops, Waits
 from bench.readers.database import Database
 from bench.trace.builder import TimelineBuilder
 
@@ -17,8 +17,8 @@ _COPY_NAMES = (
     *("unified HtoD", "unified DtoH", "unified DtoD"),
 )
 _DIRECTION = (
-    f"CASE WHEN copyKind IN (1, 3) THEN {Direction.TO_DEVICE:d} "
-    f"WHEN copyKind IN (2, 4) THEN {Direction.TO_HOST:d} ELSE {Direction.OTHER:d} END"
+    f"CASE WHEN copyKind IN (1, 3) THEN {CopyDirection.TO_DEVICE:d} "
+    f"WHEN copyKind IN (2, 4) THEN {CopyDirection.TO_HOST:d} ELSE {CopyDirection.OTHER:d} END"
 )
 
 

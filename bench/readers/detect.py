@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.files import decode
-from bench.model.timeline import Timeline
+from bench.model.timeline import Timeline, Totals
 from bench.readers import database, nsys_report, nvprof_summary
 from bench.readers.content import GZIP_MAGIC, read_content, read_head
 from bench.readers.csv_traces import is_trace_header, missing_title, read_csv_trace
@@ -15,7 +15,6 @@ from bench.readers.kineto import IsSummary, read_kineto
 from bench.readers.nsys_sqlite import read_nsys
 from bench.readers.nvprof_sqlite import read_nvprof
 from bench.readers.sheet import find_header
-from bench.trace.totals import Totals
 
 _RECORD = "nsys profile -t cuda,nvtx,osrt PROGRAM"
 _FORMATS = (

@@ -19,8 +19,8 @@ from bench.model.timeline import (
     Overheads,
     RangeKind,
     Ranges,
-    Source,
     Timeline,
+    TraceSource,
     Waits,
 )
 from bench.trace.api import copy_direction
@@ -117,7 +117,7 @@ def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
     limits = _LIMITS if reader.fractional else (*_LIMITS, "anything shorter than 1 µs")
     error_ns = 0 if reader.fractional else 1000
     return reader.builder.build(
-        Source("PyTorch profiler JSON", limits=limits, clock_error_ns=error_ns)
+        TraceSource("PyTorch profiler JSON", limits=limits, clock_error_ns=error_ns)
     )
 
 

@@ -10,9 +10,9 @@ from bench.model.timeline import (
     Overheads,
     RangeKind,
     Ranges,
-    Source,
     Switches,
     Timeline,
+    TraceSource,
 )
 from bench.readers import cupti_tables
 from bench.readers.cupti_tables import ACTIVITY, CORRELATION
@@ -51,7 +51,7 @@ def read_nsys(database: Database) -> Timeline:
     builder.add(Switches.of(**database.integers(table, time_ns="timestamp", device=gpu)))
     builder.device_names = _device_names(database)
     diagnostics = _diagnostics(database)
-    source = Source(
+    source = TraceSource(
         format="Nsight Systems SQLite",
         limits=_limits(database),
         cautions=tuple(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bench.model.columns import NONE
-from bench.model.timeline import Calls, OpKind, Ops, Source, Timeline
+from bench.model.timeline import Calls, OpKind, Ops, Timeline, TraceSource
 from bench.readers import callback_ids, cupti_tables
 from bench.readers.cupti_tables import ACTIVITY, CORRELATION
 from bench.readers.database import Database, Strings
@@ -50,7 +50,7 @@ def read_nvprof(database: Database) -> Timeline:
     for device, name in database.rows(f"{ACTIVITY}DEVICE", "id, name"):
         builder.device_names[device] = strings.text(name)
     limits = ("OS calls", "other programs' use of the GPU", "unified-memory migrations")
-    return builder.build(Source("nvprof SQLite", limits=limits, cautions=cautions))
+    return builder.build(TraceSource("nvprof SQLite", limits=limits, cautions=cautions))
 
 
 def _add_calls(

@@ -7,9 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.model.timeline import OpKind, Source
+from bench.model.timeline import OpKind, Total, Totals, TraceSource
 from bench.readers.quantities import TIME_UNITS
-from bench.trace.totals import Total, Totals
 
 HEADER = re.compile(r'Time\(%\)"?[\s,]+"?Time"?[\s,]+"?Calls"?[\s,]+"?Avg')
 
@@ -18,7 +17,9 @@ _ROW = re.compile(
     rf"\s*(GPU activities:|API calls:)?\s*[\d.]+%\s+({_TIME})([num]?s)"
     r"\s+(\d{1,18})(?:\s+\S+){3}\s+(.+)"
 )
-_SOURCE = Source("nvprof summary", limits=("when anything ran, and so neither gaps nor idle time",))
+_SOURCE = TraceSource(
+    "nvprof summary", limits=("when anything ran, and so neither gaps nor idle time",)
+)
 
 
 def read_summary_text(text: str, path: Path) -> Totals:

@@ -10,11 +10,10 @@ import numpy as np
 from bench.errors import InputError
 from bench.model.case import Cache
 from bench.model.summary import CaseRecord, Pass, Status, Summary
-from bench.model.timeline import Source, Timeline
+from bench.model.timeline import Timeline, TraceSource
 from bench.selection import select
-from bench.store.launches import read_launches
+from bench.store.archive import read_case_timeline, read_launches
 from bench.store.reader import read_summary
-from bench.store.traces import read_case_timeline
 from bench.trace.builder import TimelineBuilder, add_launches
 from bench.units import format_ns
 
@@ -80,7 +79,7 @@ def _bracketed(run: Path, summary: Summary, record: CaseRecord) -> Timeline:
     cautions = _cautions(record)
     if record.trace is not None:
         cautions += ("CUPTI dropped records of this case, so its trace is not used.",)
-    source = Source(
+    source = TraceSource(
         "bench run",
         subject=record.id,
         limits=_LIMITS,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from bench.check.reference import Sample
 from bench.model.case import Case
-from bench.model.launches import Columns
+from bench.model.launches import LaunchColumns
 from bench.model.summary import OutputError, Repeat, Resolved, Status
 from bench.model.timeline import Timeline
 from bench.model.trials import Variant
@@ -113,7 +113,7 @@ class Timed:
     """One repeat."""
 
     repeat: Repeat
-    launches: Columns
+    launches: LaunchColumns
     blocking_call: str | None
 
 

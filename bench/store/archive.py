@@ -6,15 +6,31 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.errors import InputError
+from bench.model.columns import Columns
+from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
+from bench.model.summary import CaseRecord
+from bench.model.timeline import (
+    Calls,
+    Ops,
+    Overheads,
+    Ranges,
+    Spans,
+    Switches,
+    Timeline,
+    TraceSource,
+    Waits,
+)
+from bench.store.reader import read_summary, run_folder
 
 _LENGTH_AT = slice(8, 10)  # of a version 1 header, which is what NumPy writes for any column
 
@@ -73,3 +89,127 @@ def _header(header: bytes) -> tuple[int, "np.dtype[Any]"]:
     if len(shape) != 1 or dtype.kind not in "iu":
         raise ValueError("a member is not a column of integers")
     return shape[0], dtype
+
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+LAUNCHES = "launches"
+
+
+def launch_file(folder: Path, case_id: str, repeat: int) -> Path:
+    """The file of one repeat."""
+    return folder / LAUNCHES / f"{archive_stem(case_id)}-{repeat}.npz"
+
+
+def read_launches(run: Path) -> "DataFrame":
+    """Every launch of every saved repeat."""
+    import pandas as pd
+
+    cases = list({record.id: record for record in read_summary(run).cases}.values())
+    labels = list(dict.fromkeys(label for record in cases for label in record.sequence))
+    parts = [
+        _read_repeat(run_folder(run), record, repeat, index, labels)
+        for index, record in enumerate(cases)
+        for repeat in range(len(record.repeats))
+    ]
+    names = ("case", "repeat", *COLUMNS[:3], "position", *COLUMNS[3:])
+    none = np.empty(0, np.int64)
+    table: dict[str, Any] = {
+        name: np.concatenate([none, *(part.pop(name) for part in parts)]) for name in names
+    }
+    categories = {
+        "case": [record.id for record in cases],
+        "pass": [name.value for name in PASSES],
+        "step": labels,
+    }
+    for name, values in categories.items():
+        table[name] = pd.Categorical.from_codes(table[name], pd.Index(values))
+    for name in ("stall_ns", "unattributed_ns"):
+        table[name] = pd.arrays.IntegerArray(table[name], table[name] == UNKNOWN)
+    return pd.DataFrame(table, copy=False)
+
+
+def read_columns(
+    folder: Path, record: CaseRecord, repeat: int, names: Sequence[str]
+) -> LaunchColumns:
+    """Some columns of one repeat. `step` must be among them, and is a position in the sequence."""
+    path = launch_file(folder, record.id, repeat)
+    with reading(path, f"launches of {record.id}", "launches"):
+        columns = read_archive(path, names)
+        steps = columns["step"]
+        if any(len(values) != len(steps) for values in columns.values()):
+            raise ValueError("its columns differ in length")
+        if ((steps < 0) | (steps >= len(record.sequence))).any():
+            raise ValueError("it has steps that the sequence lacks")
+    return columns
+
+
+def _read_repeat(
+    folder: Path, record: CaseRecord, repeat: int, case_index: int, labels: list[str]
+) -> LaunchColumns:
+    columns = read_columns(folder, record, repeat, COLUMNS)
+    position = columns["step"]
+    return columns | {
+        "case": np.full(len(position), case_index),
+        "repeat": np.full(len(position), repeat),
+        "position": position,
+        "step": np.array([labels.index(label) for label in record.sequence])[position],
+    }
+
+
+TRACES = "traces"
+_TABLES: dict[str, type[Columns]] = {
+    "ops": Ops,
+    "calls": Calls,
+    "ranges": Ranges,
+    "overheads": Overheads,
+    "waits": Waits,
+    "switches": Switches,
+    "recorded": Spans,
+}
+
+
+@dataclass
+class _TraceText:
+    source: TraceSource
+    names: list[str]
+    device_names: dict[int, str]
+
+
+def trace_file(folder: Path, case_id: str) -> Path:
+    """The file of one case."""
+    return folder / TRACES / f"{archive_stem(case_id)}.npz"
+
+
+def encode_trace(timeline: Timeline) -> bytes:
+    """The contents of one `.npz` file: every column, and the text as the bytes of some JSON."""
+    header = _TraceText(timeline.source, list(timeline.names), dict(timeline.device_names))
+    columns = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8).astype(np.int64)}
+    for name, table in _TABLES.items():
+        if len(rows := getattr(timeline, name)):
+            columns |= {f"{name}.{each}": getattr(rows, each) for each in table.column_names()}
+    return encode_archive(columns)
+
+
+def read_case_timeline(run: Path, case_id: str) -> Timeline:
+    """The timeline of a case whose row has a `trace`. Each call of a step is one of its ranges."""
+    path = trace_file(run_folder(run), case_id)
+    with reading(path, f"the trace of {case_id}", "traces"):
+        archive = read_archive(path)
+        header = msgspec.json.decode(archive["header"].astype(np.uint8).tobytes(), type=_TraceText)
+        tables = {name: _table(archive, name) for name in _TABLES}
+        for rows in tables.values():
+            codes = getattr(rows, "name", np.empty(0))
+            if len(codes) and not 0 <= codes.min() <= codes.max() < len(header.names):
+                raise ValueError("a name is missing")
+    return Timeline(header.source, header.names, header.device_names, **tables)
+
+
+def _table(archive: Any, name: str) -> Any:
+    """An empty table is not stored."""
+    table = _TABLES[name]
+    if not any(member.startswith(f"{name}.") for member in archive):
+        return table.joined([])
+    return table.of(**{each: archive[f"{name}.{each}"] for each in table.column_names()})

@@ -7,6 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from bench.errors import InputError
+from bench.model.diagnosis import FORMAT as DIAGNOSIS_FORMAT
+from bench.model.diagnosis import Diagnosis
 from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Summary
 
 Contents = TypeVar("Contents")
@@ -16,7 +18,7 @@ MAX_SUMMARY_BYTES = 1 << 30
 _LEADING_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\s*,')
 
 
-class _Header(msgspec.Struct):
+class _Version(msgspec.Struct):
     format: int
 
 
@@ -58,7 +60,7 @@ def decode_versioned(data: bytes, source: str, kind: type[Contents], newest: int
     data = _as_utf8(data)
     # bench writes the format first, which saves a pass over the whole file.
     leading = _LEADING_FORMAT.match(data)
-    version = int(leading[1]) if leading else msgspec.json.decode(data, type=_Header).format
+    version = int(leading[1]) if leading else msgspec.json.decode(data, type=_Version).format
     if version > newest:
         raise InputError(
             f"{source} has format {version}, and this bench reads up to {newest}. "
@@ -84,3 +86,25 @@ def _replay(journal: bytes, summary: Summary) -> None:
             continue  # torn by a kill or a full disk
         if record.id in position:
             summary.cases[position[record.id]] = record
+
+
+DIAGNOSIS = "diagnosis.json"
+
+
+def diagnosis_file(run: Path) -> Path | None:
+    """The diagnosis that `run` names, by its folder or by itself; None for any other run."""
+    path = run if run.name == DIAGNOSIS else run / DIAGNOSIS
+    return path if path.is_file() else None
+
+
+def read_diagnosis(path: Path) -> Diagnosis:
+    """A `diagnosis.json`, finished or not."""
+    try:
+        return decode_versioned(path.read_bytes(), str(path), Diagnosis, DIAGNOSIS_FORMAT)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its owner.") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged or is not a diagnosis: {error}. "
+            f"Copy the {DIAGNOSIS} that `bench diagnose` wrote again."
+        ) from None

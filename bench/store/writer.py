@@ -2,19 +2,22 @@
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 import msgspec
 
 from bench.errors import InputError, MachineError
-from bench.model.launches import Columns
+from bench.model.diagnosis import Diagnosis
+from bench.model.launches import LaunchColumns
 from bench.model.summary import SUMMARY, CaseRecord, Repeat, Status, Summary, TraceRecord
 from bench.model.timeline import Timeline
-from bench.store import launches, traces
-from bench.store.archive import encode_archive
+from bench.store.archive import LAUNCHES, encode_archive, encode_trace, launch_file, trace_file
 from bench.store.atomic import PARTIAL_SUFFIX, write_atomic
 from bench.store.reader import JOURNAL, read_summary
 from bench.sudo import hand_back
@@ -72,7 +75,7 @@ class RunWriter:
         self.summary = summary
         with self._writing():
             self._save_summary()
-            (self.path / launches.FOLDER).mkdir(exist_ok=True)
+            (self.path / LAUNCHES).mkdir(exist_ok=True)
             for leftover in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
 
@@ -81,9 +84,9 @@ class RunWriter:
         if note not in self.summary.notes:
             self.summary.notes.append(note)
 
-    def save_repeat(self, record: CaseRecord, repeat: Repeat, columns: Columns) -> None:
+    def save_repeat(self, record: CaseRecord, repeat: Repeat, columns: LaunchColumns) -> None:
         """The launches go first, so that no saved repeat ever lacks them."""
-        path = launches.launch_file(self.path, record.id, len(record.repeats))
+        path = launch_file(self.path, record.id, len(record.repeats))
         with self._writing():
             write_atomic(path, encode_archive(columns))
         record.status, record.repeats = Status.OK, [*record.repeats, repeat]
@@ -91,10 +94,10 @@ class RunWriter:
 
     def save_trace(self, record: CaseRecord, findings: TraceRecord, timeline: Timeline) -> None:
         """The timeline goes first, so that no saved findings ever lack it."""
-        path = traces.trace_file(self.path, record.id)
+        path = trace_file(self.path, record.id)
         with self._writing():
             path.parent.mkdir(exist_ok=True)
-            write_atomic(path, traces.encode_trace(timeline))
+            write_atomic(path, encode_trace(timeline))
         record.trace = findings
         self.save_case(record)
 
@@ -169,3 +172,34 @@ def encode_summary(summary: Summary) -> bytes:
     opening = msgspec.json.format(head, indent=1).removesuffix(b"[]\n}")
     rows = b",\n  ".join(msgspec.json.encode(record) for record in summary.cases)
     return opening + b"[\n  " + rows + b"\n ]\n}\n"
+
+
+def encode_diagnosis(diagnosis: Diagnosis) -> bytes:
+    """The file's contents."""
+    return msgspec.json.encode(diagnosis) + b"\n"
+
+
+RESULTS = Path("results")
+
+
+def new_run_folder(name: str) -> Path:
+    """`results/NAME-DATE-TIME`, numbered if that exists: offline boards repeat their dates."""
+    stem = f"{_safe(name)}-{datetime.now():%Y%m%d-%H%M%S}"
+    candidates = (RESULTS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(path for path in candidates if not path.exists())
+
+
+def unfinished_run(name: str) -> Path:
+    """The most recently written unfinished run of a config."""
+    summaries = RESULTS.glob(f"{_safe(name)}-*/{SUMMARY}")
+    for path in sorted(summaries, key=lambda each: each.stat().st_mtime_ns, reverse=True):
+        summary = read_summary(path)
+        if (not summary.complete or summary.killed_cases) and summary.config.get("name") == name:
+            return path.parent
+    raise InputError(
+        f"{RESULTS}/ holds no unfinished run of this config. Name the run with --out RUN."
+    )
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60] or "run"

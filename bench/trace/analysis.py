@@ -8,18 +8,15 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, pick, rows_where
 from bench.model.timeline import Timeline
-from bench.trace.cause import Cause, Drain
-from bench.trace.context import range_names
+from bench.trace.causes import host_causes, remainder_causes, turned_ns
 from bench.trace.drains import DRAINS, Credits, credit_drains
-from bench.trace.first_use import inferred_loads
+from bench.trace.explanation import Drain, GapCause
 from bench.trace.gaps import Floor, Gaps, find_floor, find_gaps, split_ns
-from bench.trace.host_causes import host_causes
-from bench.trace.intervals import Union
-from bench.trace.linked import Linked
-from bench.trace.queued_causes import remainder_causes, turned_ns
+from bench.trace.intervals import IntervalSet
+from bench.trace.linked import Linked, Skew, find_skew
+from bench.trace.ranges import range_names
 from bench.trace.scope import Scope, windows
-from bench.trace.skew import Skew, find_skew
-from bench.trace.warm_up import warm_up_end_ns
+from bench.trace.warm_up import inferred_loads, warm_up_end_ns
 
 EVERYTHING = Scope()
 
@@ -30,10 +27,10 @@ class Analysis:
 
     linked: Linked
     scope: Scope
-    windows: Mapping[int, Union]  # by device: the time that counts
+    windows: Mapping[int, IntervalSet]  # by device: the time that counts
     gaps: Gaps  # cut to the windows
     late_ns: Ints  # the first part of the gap, before the next op's launch returned
-    causes: Mapping[Cause, Ints]  # those that occur; they add up to each gap exactly
+    causes: Mapping[GapCause, Ints]  # those that occur; they add up to each gap exactly
     inferred_ns: Ints  # the part of `first_use` that no record confirms
     inferred_loads: Mask  # for each call, whether it is the source of such time
     credits: Credits
@@ -46,7 +43,7 @@ class Analysis:
         """What was analysed."""
         return self.linked.timeline
 
-    def cause_ns(self, *causes: Cause) -> Ints:
+    def cause_ns(self, *causes: GapCause) -> Ints:
         """The time of these causes in each gap."""
         parts = (self.causes[cause] for cause in causes if cause in self.causes)
         return sum(parts, np.zeros(len(self.gaps), np.int64))
@@ -115,19 +112,23 @@ def analyse(timeline: Timeline, scope: Scope = EVERYTHING) -> Analysis:
     known = linked.has_launch[gaps.after]
     launch = linked.launch[gaps.after]
     causes, inferred_ns = host_causes(linked, launch, gaps.start_ns, splits_ns, loads)
-    causes[Cause.TURNAROUND] = np.where(known, turns_ns - splits_ns, 0)
+    causes[GapCause.TURNAROUND] = np.where(known, turns_ns - splits_ns, 0)
     for cause, fits in remainders.items():
         if fits.any():
             causes[cause] = np.where(fits, gaps.end_ns - turns_ns, 0)
     if not known.all():
-        causes[Cause.UNKNOWN] = np.where(known, causes.get(Cause.UNKNOWN, 0), gaps.duration_ns)
+        causes[GapCause.UNKNOWN] = np.where(
+            known, causes.get(GapCause.UNKNOWN, 0), gaps.duration_ns
+        )
     return Analysis(
         linked=linked,
         scope=scope,
         windows=counted,
         gaps=gaps,
         late_ns=splits_ns - gaps.start_ns,
-        causes={cause: causes[cause] for cause in Cause if cause in causes and causes[cause].any()},
+        causes={
+            cause: causes[cause] for cause in GapCause if cause in causes and causes[cause].any()
+        },
         inferred_ns=inferred_ns,
         inferred_loads=loads,
         credits=replace(credited, time_ns=credited_ns - gaps.start_ns),
@@ -137,7 +138,7 @@ def analyse(timeline: Timeline, scope: Scope = EVERYTHING) -> Analysis:
     )
 
 
-def _cut(whole: Gaps, counted: Mapping[int, Union]) -> tuple[Ints, Gaps]:
+def _cut(whole: Gaps, counted: Mapping[int, IntervalSet]) -> tuple[Ints, Gaps]:
     """The pieces of gaps inside the windows, and the gap that each came from."""
     sources: list[Ints] = [np.empty(0, np.int64)]
     parts = []

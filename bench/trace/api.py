@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from bench.model.timeline import Direction
+from bench.model.timeline import CopyDirection
 
 
 class CallKind(IntEnum):
@@ -68,12 +68,12 @@ def overhead_kind(name: str) -> OverheadKind:
     return OverheadKind.PROFILER
 
 
-def copy_direction(name: str) -> Direction:
+def copy_direction(name: str) -> CopyDirection:
     """Of a copy that a profiler names `Memcpy HtoD` or `[CUDA memcpy Host-to-Device]`."""
     if "Unified" in name:  # page migrations, which no call asked for
-        return Direction.OTHER
+        return CopyDirection.OTHER
     if re.search(r"Hto[DA]|Host-to-(Device|Array)", name):
-        return Direction.TO_DEVICE
+        return CopyDirection.TO_DEVICE
     if re.search(r"[DA]toH|(Device|Array)-to-Host", name):
-        return Direction.TO_HOST
-    return Direction.OTHER
+        return CopyDirection.TO_HOST
+    return CopyDirection.OTHER

@@ -15,10 +15,10 @@ from bench.model.timeline import (
     Ops,
     Overheads,
     Ranges,
-    Source,
     Spans,
     Switches,
     Timeline,
+    TraceSource,
     Waits,
 )
 
@@ -71,7 +71,7 @@ class TimelineBuilder:
         """Adds one row of Overheads."""
         self._row(Overheads, name, start_ns, end_ns, columns)
 
-    def build(self, source: Source) -> Timeline:
+    def build(self, source: TraceSource) -> Timeline:
         """The timeline, without records that the profiler left unfinished. Empties the builder."""
         ops = self._joined(Ops)
         finished = _finished(ops)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.model.columns import NONE, Columns, Ints, pick, rows_where
-from bench.model.timeline import Direction
+from bench.model.timeline import CopyDirection
 from bench.trace.api import CallKind
-from bench.trace.cause import Drain
+from bench.trace.explanation import Drain
 from bench.trace.gaps import Gaps
 from bench.trace.linked import Linked, by_thread
 
@@ -58,12 +58,12 @@ def _drain_kinds(linked: Linked) -> NDArray[np.int8]:
     ops = linked.ops
     kinds = np.full(len(linked.calls), NONE, np.int8)
     syncs = linked.calls_of(CallKind.SYNC)
-    waits = linked.calls_of(CallKind.COPY) & linked.launches(ops.direction != Direction.OTHER)
+    waits = linked.calls_of(CallKind.COPY) & linked.launches(ops.direction != CopyDirection.OTHER)
     kinds[linked.calls_of(CallKind.FREE)] = DRAINS.index(Drain.FREE)
     kinds[syncs | waits] = DRAINS.index(Drain.SYNC)
     kinds[linked.copies_pageable] = DRAINS.index(Drain.PAGEABLE_COPY)
 
-    reads = linked.launches(linked.is_small_copy & (ops.direction == Direction.TO_HOST))
+    reads = linked.launches(linked.is_small_copy & (ops.direction == CopyDirection.TO_HOST))
     reads &= linked.calls_of(CallKind.COPY, CallKind.ASYNC_COPY)
     if reads.any():
         kinds[reads & (waits | linked.copies_pageable)] = DRAINS.index(Drain.READBACK)

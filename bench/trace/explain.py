@@ -2,45 +2,44 @@
 
 from collections.abc import Sequence
 
-from bench.model.timeline import OpKind
+from bench.model.timeline import OpKind, Totals
 from bench.trace.analysis import Analysis
 from bench.trace.devices import summarise_device
-from bench.trace.explanation import ClockSkew, Device, Explanation, Finding, Kind
-from bench.trace.findings.evidence import LEAST_SHARE_OF_SPAN, Evidence
-from bench.trace.findings.rules import find
+from bench.trace.explanation import ClockSkew, DeviceUsage, Explanation, FindingKind, TraceFinding
+from bench.trace.findings import copies, host, queue, recording, waiting
+from bench.trace.findings.evidence import LEAST_SHARE_OF_SPAN, TraceEvidence
 from bench.trace.findings.summary import summary_findings
-from bench.trace.totals import Totals
 from bench.units import format_ns
 
 HEALTHY_IDLE_SHARE = 0.05
 
 _HEADLINES = {
-    Kind.PROFILER_OVERHEAD: "the overhead of measuring",
-    Kind.MISSING_RECORDS: "not recorded in this trace",
-    Kind.WARM_UP: "start-up",
-    Kind.FIRST_USE: "loading on first use",
-    Kind.LAUNCH_BLOCKING: "blocking launches",
-    Kind.SYNC_PER_LAUNCH: "a synchronise after nearly every launch",
-    Kind.SYNC_DRAINS_QUEUE: "a synchronise that drains the queue",
-    Kind.FREQUENT_SMALL_COPIES: "many small copies",
-    Kind.PAGEABLE_ASYNC_COPY: "copies with pageable memory",
-    Kind.BLOCKING_COPY: "synchronous copies",
-    Kind.ALLOCATION: "allocation",
-    Kind.LAUNCH_BOUND: "a host that launches too slowly",
-    Kind.HOST_WORK: "host work outside CUDA",
-    Kind.SLOW_CALLS: "slow CUDA calls",
-    Kind.SHORT_KERNELS: "the turnaround between short kernels",
-    Kind.IN_GRAPH: "waits inside graphs",
-    Kind.DEPENDENCY: "waits for other streams",
-    Kind.OTHER_CONTEXT: "another context on the GPU",
-    Kind.QUEUED_UNEXPLAINED: "on the GPU's side, and unexplained",
+    FindingKind.PROFILER_OVERHEAD: "the overhead of measuring",
+    FindingKind.MISSING_RECORDS: "not recorded in this trace",
+    FindingKind.WARM_UP: "start-up",
+    FindingKind.FIRST_USE: "loading on first use",
+    FindingKind.LAUNCH_BLOCKING: "blocking launches",
+    FindingKind.SYNC_PER_LAUNCH: "a synchronise after nearly every launch",
+    FindingKind.SYNC_DRAINS_QUEUE: "a synchronise that drains the queue",
+    FindingKind.FREQUENT_SMALL_COPIES: "many small copies",
+    FindingKind.PAGEABLE_ASYNC_COPY: "copies with pageable memory",
+    FindingKind.BLOCKING_COPY: "synchronous copies",
+    FindingKind.ALLOCATION: "allocation",
+    FindingKind.LAUNCH_BOUND: "a host that launches too slowly",
+    FindingKind.HOST_WORK: "host work outside CUDA",
+    FindingKind.SLOW_CALLS: "slow CUDA calls",
+    FindingKind.SHORT_KERNELS: "the turnaround between short kernels",
+    FindingKind.IN_GRAPH: "waits inside graphs",
+    FindingKind.DEPENDENCY: "waits for other streams",
+    FindingKind.OTHER_CONTEXT: "another context on the GPU",
+    FindingKind.QUEUED_UNEXPLAINED: "on the GPU's side, and unexplained",
 }
 
 
 def explain(analysis: Analysis) -> Explanation:
     """A pure function of the analysis."""
     source, skew = analysis.timeline.source, analysis.skew
-    evidence = Evidence(analysis)
+    evidence = TraceEvidence(analysis)
     devices = [summarise_device(analysis, device) for device in analysis.windows]
     findings = find(evidence)
     unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
@@ -72,14 +71,16 @@ def explain_totals(totals: Totals) -> Explanation:
         simulated=totals.source.simulated,
         verdict="This is a summary. Idle time needs a trace with timestamps.",
         cautions=totals.source.cautions,
-        devices=[Device("all", None, kernels, memcpys, memsets)],
+        devices=[DeviceUsage("all", None, kernels, memcpys, memsets)],
         findings=list(summary_findings(totals)),
         cannot_show=totals.source.limits,
     )
 
 
-def _verdict(devices: Sequence[Device], findings: Sequence[Finding], unsure_ns: int) -> str:
-    if any(finding.kind is Kind.NO_GPU_ACTIVITY for finding in findings):
+def _verdict(
+    devices: Sequence[DeviceUsage], findings: Sequence[TraceFinding], unsure_ns: int
+) -> str:
+    if any(finding.kind is FindingKind.NO_GPU_ACTIVITY for finding in findings):
         return "The trace shows no GPU activity to explain."
     idlest = max(devices, key=lambda each: (each.idle_ns or 0) / (each.span_ns or 1))
     idle_ns, span_ns = idlest.idle_ns or 0, idlest.span_ns or 1
@@ -88,26 +89,26 @@ def _verdict(devices: Sequence[Device], findings: Sequence[Finding], unsure_ns: 
     state = f"{subject} is idle {share:.1%} of the time."
     for finding in findings:
         costly = finding.cost_ns >= LEAST_SHARE_OF_SPAN * span_ns
-        if finding.kind in _HEADLINES and (costly or finding.kind is Kind.LAUNCH_BLOCKING):
+        if finding.kind in _HEADLINES and (costly or finding.kind is FindingKind.LAUNCH_BLOCKING):
             return f"{state} The main cause is {_headline(finding, findings)}."
     if share <= HEALTHY_IDLE_SHARE:
-        warned = any(finding.kind is not Kind.DEEP_QUEUE for finding in findings)
+        warned = any(finding.kind is not FindingKind.DEEP_QUEUE for finding in findings)
         return f"{state} There is nothing to fix{' in its idle time' if warned else ''}."
     if 2 * unsure_ns >= idle_ns:
         return f"{state} Clock skew hides why."
     return f"{state} No one cause stands out."
 
 
-def _headline(finding: Finding, findings: Sequence[Finding]) -> str:
+def _headline(finding: TraceFinding, findings: Sequence[TraceFinding]) -> str:
     """Start-up says when the GPU was idle, so the next finding is asked why."""
     others = (each for each in findings if each is not finding and each.kind in _HEADLINES)
     why = next(others, None)
-    if finding.kind is Kind.WARM_UP and why and 2 * why.cost_ns >= finding.cost_ns:
+    if finding.kind is FindingKind.WARM_UP and why and 2 * why.cost_ns >= finding.cost_ns:
         return f"start-up, mostly {_HEADLINES[why.kind]}"
     return _HEADLINES[finding.kind]
 
 
-def _scope_notes(evidence: Evidence) -> list[str]:
+def _scope_notes(evidence: TraceEvidence) -> list[str]:
     analysis, scope = evidence.analysis, evidence.analysis.scope
     parts = []
     if scope.range is not None:
@@ -122,3 +123,48 @@ def _scope_notes(evidence: Evidence) -> list[str]:
     if scope.skip_warm_up and analysis.warm_up_end_ns is None:
         notes.append("The trace shows no sign of start-up, so --skip-warmup left nothing out.")
     return notes
+
+
+_RULES = (
+    recording.no_gpu_activity,
+    recording.clock_skew,
+    recording.profiler_overhead,
+    recording.missing_records,
+    waiting.launch_blocking,
+    waiting.synchronisation,
+    waiting.allocation,
+    copies.small_readbacks,
+    copies.small_uploads,
+    copies.pageable_async_copy,
+    copies.blocking_copy,
+    host.warm_up,
+    host.first_use,
+    host.launch_bound,
+    host.host_work,
+    host.slow_calls,
+    queue.short_kernels,
+    queue.deep_queue,
+)
+# These change how everything else is to be read.
+_FIRST = (FindingKind.NO_GPU_ACTIVITY, FindingKind.LAUNCH_BLOCKING, FindingKind.CLOCK_SKEW)
+# These expose the slow launches that follow them, so they lead at half the cost.
+_ROOTS = (
+    FindingKind.SYNC_PER_LAUNCH,
+    FindingKind.SYNC_DRAINS_QUEUE,
+    FindingKind.FREQUENT_SMALL_COPIES,
+)
+
+
+def find(evidence: TraceEvidence) -> list[TraceFinding]:
+    """Most important first."""
+    findings = [finding for rule in _RULES if (finding := rule(evidence))]
+    findings += queue.delays(evidence)
+    if any(finding.kind is FindingKind.LAUNCH_BLOCKING for finding in findings):
+        findings = [finding for finding in findings if finding.kind is not FindingKind.LAUNCH_BOUND]
+    launching_ns = sum(each.cost_ns for each in findings if each.kind is FindingKind.LAUNCH_BOUND)
+
+    def rank(finding: TraceFinding) -> tuple[bool, int]:
+        leads = finding.kind in _ROOTS and 2 * finding.cost_ns >= launching_ns
+        return finding.kind not in _FIRST, -max(finding.cost_ns, (launching_ns + 1) * leads)
+
+    return sorted(findings, key=rank)

@@ -4,10 +4,39 @@ from enum import Enum
 
 from msgspec import Struct
 
-from bench.trace.cause import Cause, Drain
+
+class GapCause(str, Enum):
+    """What filled a gap. The members are in the order in which they win an instant."""
+
+    # Before the next operation's launch call returned.
+    FIRST_USE = "first_use"
+    PROFILER = "profiler"
+    COPY = "copy"
+    LAUNCH = "launch"
+    ALLOCATION = "allocation"
+    SYNC = "sync"
+    OTHER_CALL = "other_call"
+    HOST_WORK = "host_work"
+    # After it.
+    TURNAROUND = "turnaround"
+    IN_GRAPH = "in_graph"
+    DEPENDENCY = "dependency"
+    OTHER_CONTEXT = "other_context"
+    QUEUED_UNEXPLAINED = "queued_unexplained"
+    # With no record of the launch, or of what the thread did between launches.
+    UNKNOWN = "unknown"
 
 
-class Kind(str, Enum):
+class Drain(str, Enum):
+    """The kind of waiting call that let the queue run empty."""
+
+    SYNC = "sync"
+    READBACK = "readback"
+    PAGEABLE_COPY = "pageable_copy"
+    FREE = "free"
+
+
+class FindingKind(str, Enum):
     """What a finding is about."""
 
     NO_GPU_ACTIVITY = "no_gpu_activity"
@@ -35,10 +64,10 @@ class Kind(str, Enum):
     DEEP_QUEUE = "deep_queue"
 
 
-class Finding(Struct, frozen=True):
+class TraceFinding(Struct, frozen=True):
     """The message holds the evidence. The costs of two findings may overlap."""
 
-    kind: Kind
+    kind: FindingKind
     message: str
     remedy: str
     cost_ns: int = 0  # idle time
@@ -49,7 +78,7 @@ class Gap(Struct, frozen=True):
 
     start_ns: int
     duration_ns: int
-    causes: dict[Cause, int]
+    causes: dict[GapCause, int]
     range: str | None
     before: str  # the operations on either side, demangled
     after: str
@@ -65,7 +94,7 @@ class RangeIdle(Struct, frozen=True):
     range: str | None
     idle_ns: int
     gap_count: int
-    cause: Cause  # the largest
+    cause: GapCause  # the largest
 
 
 class PairIdle(Struct, frozen=True):
@@ -75,7 +104,7 @@ class PairIdle(Struct, frozen=True):
     after: str
     idle_ns: int
     gap_count: int
-    cause: Cause
+    cause: GapCause
 
 
 class Spread(Struct, frozen=True):
@@ -94,7 +123,7 @@ class LaunchTimes(Struct, frozen=True):
     gpu: Spread | None
 
 
-class Device(Struct, frozen=True):
+class DeviceUsage(Struct, frozen=True):
     """Lists are largest first. A summary has the id `all`, and no times."""
 
     id: int | str
@@ -108,7 +137,7 @@ class Device(Struct, frozen=True):
     busy_ns: int | None = None
     idle_ns: int | None = None
     gap_count: int | None = None
-    causes: dict[Cause, int] = {}
+    causes: dict[GapCause, int] = {}
     drained_by: dict[Drain, int] = {}
     gaps: list[Gap] = []
     ranges: list[RangeIdle] = []
@@ -133,8 +162,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     other_cases: tuple[str, ...] = ()
     verdict: str
     cautions: tuple[str, ...]
-    devices: list[Device]
-    findings: list[Finding]
+    devices: list[DeviceUsage]
+    findings: list[TraceFinding]
     origin_ns: int = 0  # on the trace's clock: the zero of the times in messages
     inferred_first_use_ns: int = 0
     clock_skew: ClockSkew | None = None

@@ -5,7 +5,7 @@ import numpy as np
 from bench.model.columns import NONE, Ints, Mask, pick, rows_where
 
 
-class Union:
+class IntervalSet:
     """The time that any of some intervals covers, as sorted intervals that do not touch."""
 
     def __init__(self, start_ns: Ints, end_ns: Ints) -> None:

@@ -1,13 +1,14 @@
 """Joins each GPU operation to the host call that launched it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.model.columns import NONE, Ints, Mask, at, groups, pick, rows_where
-from bench.model.timeline import Direction, HostSpans, OpKind, Timeline
+from bench.model.timeline import CopyDirection, HostSpans, OpKind, Timeline
 from bench.trace.api import CallKind, call_kind
 
 SMALL_COPY_BYTES = 64 << 10
@@ -56,7 +57,7 @@ class Linked:
         """For each op, whether it moves at most 64 KiB between host and device."""
         size_bytes = self.ops.size_bytes
         small = (size_bytes != NONE) & (size_bytes <= SMALL_COPY_BYTES)
-        found: Mask = small & (self.ops.direction != Direction.OTHER)
+        found: Mask = small & (self.ops.direction != CopyDirection.OTHER)
         return found
 
     @cached_property
@@ -128,3 +129,39 @@ def by_thread(table: HostSpans, chosen: Mask) -> dict[Thread, Ints]:
     return {
         key: rows[group] for key, group in groups(at(table.process, rows), at(table.thread, rows))
     }
+
+
+_STRETCHES = 10
+_LEAST_STRETCHES = 3
+
+
+@dataclass(frozen=True)
+class Skew:
+    """A lower bound, since a launch takes time to reach the GPU."""
+
+    size_ns: int
+    drift_ns_per_s: float | None  # of the size; None with too few early operations
+    early_ops: int
+    launched_ops: int
+
+
+def find_skew(linked: Linked) -> Skew | None:
+    """Starting before the call *returns* is normal, and does not count."""
+    lead_ns = linked.called_ns - linked.ops.start_ns
+    early = rows_where(linked.has_launch & (lead_ns > linked.timeline.source.clock_error_ns))
+    if not len(early):
+        return None
+    drift = _drift_ns_per_s(linked.called_ns[early], lead_ns[early])
+    return Skew(int(lead_ns[early].max()), drift, len(early), int(linked.has_launch.sum()))
+
+
+def _drift_ns_per_s(time_ns: Ints, lead_ns: Ints) -> float | None:
+    """The median slope between the worst leads of each stretch: the others include queueing."""
+    elapsed_ns = time_ns - time_ns.min()
+    stretch = elapsed_ns // (int(elapsed_ns.max()) // _STRETCHES + 1)
+    worst = np.array([rows[lead_ns[rows].argmax()] for _, rows in groups(stretch)])
+    if len(worst) < _LEAST_STRETCHES:
+        return None
+    first, second = (worst[index] for index in np.triu_indices(len(worst), 1))
+    slopes = (lead_ns[second] - lead_ns[first]) / (elapsed_ns[second] - elapsed_ns[first])
+    return float(np.median(slopes) * 1e9)

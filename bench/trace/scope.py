@@ -11,9 +11,9 @@ from bench.errors import InputError
 from bench.model.columns import Ints, groups, pick, rows_where
 from bench.model.timeline import RangeKind, Ranges, Spans, Timeline
 from bench.text import elide
-from bench.trace.context import family
-from bench.trace.intervals import Union
+from bench.trace.intervals import IntervalSet
 from bench.trace.linked import Linked
+from bench.trace.ranges import family
 from bench.units import format_ns
 
 _SUGGESTIONS = 5
@@ -29,7 +29,7 @@ class Scope:
     skip_warm_up: bool = False
 
 
-def windows(linked: Linked, scope: Scope, warm_up_end_ns: int | None) -> dict[int, Union]:
+def windows(linked: Linked, scope: Scope, warm_up_end_ns: int | None) -> dict[int, IntervalSet]:
     """For each device with anything in scope, the time that counts."""
     timeline, ops = linked.timeline, linked.ops
     if not len(ops):
@@ -46,7 +46,7 @@ def windows(linked: Linked, scope: Scope, warm_up_end_ns: int | None) -> dict[in
         end_ns = min(to_ns, int(ops.end_ns[rows].max()))
         if start_ns > end_ns:
             continue
-        window = Union(np.array([start_ns]), np.array([end_ns]))
+        window = IntervalSet(np.array([start_ns]), np.array([end_ns]))
         if len(timeline.recorded):
             window = _within(window, timeline.recorded)
         if ranges is not None:
@@ -67,8 +67,8 @@ def _on_clock(timeline: Timeline, time_ns: int) -> int:
     return timeline.origin_ns + timeline.since_origin_ns(time_ns)
 
 
-def _within(window: Union, spans: Spans) -> Union:
-    return Union(*window.pieces(spans.start_ns, spans.end_ns)[1:])
+def _within(window: IntervalSet, spans: Spans) -> IntervalSet:
+    return IntervalSet(*window.pieces(spans.start_ns, spans.end_ns)[1:])
 
 
 def _matching(timeline: Timeline, wanted: str) -> Ranges:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bench.gpu.blocks import Block, Gathered
 from bench.gpu.ticks import typical_ns
 from bench.model.case import CONVOLUTIONS
-from bench.model.launches import COLUMNS, PASSES, UNKNOWN, Columns
+from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
 from bench.model.summary import Pass, PassRecord, Repeat
 from bench.worker.warmup import CLOCKS_AGREE, differ
 
@@ -17,7 +17,7 @@ _BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns
 
 def summarise(
     gathered: Mapping[Pass, Gathered], labels: Sequence[str], tick_ns: int | None = None
-) -> tuple[Repeat, Columns]:
+) -> tuple[Repeat, LaunchColumns]:
     """Returns a repeat's figures and launches. `labels` names the steps of one iteration."""
     passes = {name: _pass_record(each) for name, each in gathered.items()}
     repeat = Repeat(tick_ns=tick_ns, passes=passes)
@@ -83,7 +83,7 @@ def _late_ns(block: Block, queued_ns: float, steps: int) -> float:
     return max(0.0, float(np.max(submitted - block.stamps_ns[0] - due)))
 
 
-def _launches(name: Pass, blocks: Sequence[Block], steps: int) -> Columns:
+def _launches(name: Pass, blocks: Sequence[Block], steps: int) -> LaunchColumns:
     """One pass's launches, each column an array of iterations by steps."""
     brackets = [block.brackets for block in blocks if block.brackets is not None]
     counts = [len(each.start_ns) for each in brackets]
@@ -109,7 +109,7 @@ def _launches(name: Pass, blocks: Sequence[Block], steps: int) -> Columns:
 
 
 def _add_launch_figures(
-    repeat: Repeat, stream: Columns, queued: Columns, labels: Sequence[str]
+    repeat: Repeat, stream: LaunchColumns, queued: LaunchColumns, labels: Sequence[str]
 ) -> None:
     took_ns, tick_ns = queued["end_ns"] - queued["start_ns"], repeat.tick_ns or 0
     for label in labels:
@@ -138,7 +138,7 @@ def _slowdown(repeat: Repeat) -> float:
 
 
 def _split_excess(
-    launches: Columns,
+    launches: LaunchColumns,
     usual_ns: NDArray[np.float64],
     tick_ns: int,
     host_was_late: NDArray[np.bool_] | bool,
@@ -151,9 +151,9 @@ def _split_excess(
     launches["unattributed_ns"] = np.where(host_was_late, 0, excess_ns)
 
 
-def _joined(stream: Columns, queued: Columns) -> Columns:
+def _joined(stream: LaunchColumns, queued: LaunchColumns) -> LaunchColumns:
     """Flat columns, with times counted from the repeat's first bracketed call."""
-    flat: Columns = {
+    flat: LaunchColumns = {
         name: np.concatenate([stream[name], queued[name]]).reshape(-1) for name in COLUMNS
     }
     origin_ns = flat["host_start_ns"][0]

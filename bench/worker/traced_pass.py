@@ -10,12 +10,21 @@ from bench.gpu.activity import CALLBACK_DOMAINS, Activity, Kind
 from bench.gpu.failure import CaseError
 from bench.model.columns import NONE, Ints
 from bench.model.summary import Status
-from bench.model.timeline import Calls, Direction, OpKind, Ops, Overheads, Ranges, Source, Timeline
+from bench.model.timeline import (
+    Calls,
+    CopyDirection,
+    OpKind,
+    Ops,
+    Overheads,
+    Ranges,
+    Timeline,
+    TraceSource,
+)
 from bench.trace.builder import TimelineBuilder
 
 FORMAT = "CUPTI"
 OPERATIONS = (Kind.CONCURRENT_KERNEL, Kind.MEMSET, Kind.MEMCPY)
-DIRECTIONS = {1: Direction.TO_DEVICE, 2: Direction.TO_HOST}
+DIRECTIONS = {1: CopyDirection.TO_DEVICE, 2: CopyDirection.TO_HOST}
 PAGEABLE = 1
 ON_A_THREAD = 2
 OVERHEADS = {
@@ -67,7 +76,7 @@ def pass_timeline(
     builder.add(_steps(builder, labels, stamps_ns - origin_ns, all_calls, step_of))
     builder.add(_overheads(builder, activity.records[Kind.OVERHEAD], origin_ns))
     caution = f"CUPTI dropped {lacking:,} records, so some gaps may be work that was not recorded."
-    source = Source(FORMAT, subject, cautions=(caution,) if lacking else (), origin_ns=0)
+    source = TraceSource(FORMAT, subject, cautions=(caution,) if lacking else (), origin_ns=0)
     return builder.build(source), lacking
 
 
@@ -93,7 +102,9 @@ def _ops(
     return Ops.of(
         name=builder.name("memcpy"),
         kind=OpKind.MEMCPY,
-        direction=[DIRECTIONS.get(each, Direction.OTHER) for each in records["copyKind"].tolist()],
+        direction=[
+            DIRECTIONS.get(each, CopyDirection.OTHER) for each in records["copyKind"].tolist()
+        ],
         pageable=(records["srcKind"] == PAGEABLE) | (records["dstKind"] == PAGEABLE),
         **columns,
     )

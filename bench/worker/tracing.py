@@ -10,7 +10,7 @@ from bench.gpu.cupti_api import CannotTraceError
 from bench.gpu.loop import Call
 from bench.gpu.timer import CLOCK_PROBE_NS, Timer
 from bench.runner.messages import Trace, Traced
-from bench.trace.steps import traced_pace_ns
+from bench.trace.ranges import traced_pace_ns
 from bench.worker.traced_pass import OPERATIONS, pass_timeline
 from bench.worker.warmup import Warmer
 from bench.worker.workload import Workload

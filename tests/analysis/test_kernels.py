@@ -1,7 +1,7 @@
 """Findings from a made-up traced pass."""
 
 from bench.analysis.kernels import trace_findings
-from bench.model.timeline import Source
+from bench.model.timeline import TraceSource
 from bench.trace.builder import TimelineBuilder
 
 OFFSETS, GEMM = "_Z20computeOffsetsKernelPi", "gemm"
@@ -19,7 +19,7 @@ def made_up_pass(iterations=4):
             called, link = at + 1000 * called_us, {"correlation": 3 * iteration + index}
             builder.call("cudaLaunchKernel", called, called + 10_000, **link)
             builder.op(name, called + 12_000, called + 12_000 + 1000 * length_us, **link)
-    return builder.build(Source("CUPTI", "a case µ", origin_ns=0))
+    return builder.build(TraceSource("CUPTI", "a case µ", origin_ns=0))
 
 
 def test_gaps_are_split_by_place_and_cause_and_add_up_with_the_kernels():
@@ -42,5 +42,5 @@ def test_a_pass_whose_kernels_were_all_lost_gives_nothing():
     builder = TimelineBuilder()
     for at in range(3):
         builder.range("conv", at, at + 1)
-    found = trace_findings(builder.build(Source("CUPTI")), steps=1)
+    found = trace_findings(builder.build(TraceSource("CUPTI")), steps=1)
     assert (found.kernels, found.traced_ns, found.between_ns) == ([], None, None)

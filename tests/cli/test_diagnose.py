@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from bench.model.diagnosis import Diagnosis
-from bench.store.diagnosis import encode_diagnosis, read_diagnosis
+from bench.store.reader import read_diagnosis
+from bench.store.writer import encode_diagnosis
 from tests.analysis.diagnosis.measured import concluded, one_round, subject
 from tests.product import LAYER, ROOT
 from tests.runner.sweep.test_interruption import wait_for

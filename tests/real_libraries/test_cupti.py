@@ -10,7 +10,7 @@ import pytest
 from bench.board.variables import NVTX_VARIABLE
 from bench.gpu import cupti_api as api
 from bench.gpu.activity import CALLBACK_DOMAINS, LAYOUTS, Kind
-from bench.model.timeline import Direction, OpKind
+from bench.model.timeline import CopyDirection, OpKind
 from bench.resources import kernel_source
 from bench.worker import traced_pass
 from tests.real_libraries import child, on_cupti
@@ -144,8 +144,8 @@ def test_every_prototype_and_constant_is_the_headers(header_text):
         **{name: kind for name, kind in overheads.items() if kind < 4 << 16 or name in header_text},
         "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED": api.FLUSH_FORCED,
         "CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0": api.EXTERNAL_CUSTOM0,
-        "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD": directions[Direction.TO_DEVICE],
-        "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH": directions[Direction.TO_HOST],
+        "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD": directions[CopyDirection.TO_DEVICE],
+        "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH": directions[CopyDirection.TO_HOST],
         "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE": traced_pass.PAGEABLE,
         "CUPTI_ACTIVITY_OBJECT_THREAD": traced_pass.ON_A_THREAD,
     }
@@ -201,7 +201,7 @@ def test_the_real_library_walks_a_buffer_of_its_own_structures(header_text, tmp_
         (100, 110, OpKind.MEMSET, 1, 7, 12, 5_000_000_000, "memset"),
         (120, 130, OpKind.MEMCPY, 1, 7, 13, 64, "memcpy"),
     ]
-    assert rows(timeline.ops, "direction", "pageable")[2][2:4] == (Direction.TO_HOST, 1)
+    assert rows(timeline.ops, "direction", "pageable")[2][2:4] == (CopyDirection.TO_HOST, 1)
     thread = 0xF0000001
     assert rows(timeline.calls, "thread", "correlation") == [
         (10, 20, thread, 11, "cudaLaunchKernel_v7000"),

@@ -7,9 +7,10 @@ import pytest
 import bench
 from bench.errors import InputError
 from bench.importers.load import load_plan
+from bench.model import launches
 from bench.model.records import new_record
 from bench.model.summary import Repeat, Status, Summary
-from bench.store import launches, writer
+from bench.store import writer
 from bench.store.reader import read_summary
 from bench.store.writer import RunWriter
 

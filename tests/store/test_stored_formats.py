@@ -10,9 +10,8 @@ import pytest
 import bench
 from bench.importers.load import load_plan
 from bench.model.summary import FORMAT
-from bench.store.diagnosis import DIAGNOSIS, read_diagnosis
-from bench.store.reader import read_summary
-from bench.store.traces import read_case_timeline
+from bench.store.archive import read_case_timeline
+from bench.store.reader import DIAGNOSIS, read_diagnosis, read_summary
 
 FORMATS = Path(__file__).with_name("formats")
 

@@ -4,7 +4,7 @@ import pytest
 
 from bench.analysis.kernels import trace_findings
 from bench.errors import InputError
-from bench.store.traces import encode_trace, read_case_timeline, trace_file
+from bench.store.archive import encode_trace, read_case_timeline, trace_file
 from tests.analysis.test_kernels import made_up_pass
 
 CASE = "../a/case"

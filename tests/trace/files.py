@@ -8,13 +8,13 @@ from contextlib import closing
 from decimal import Decimal
 from types import SimpleNamespace
 
-from bench.model.timeline import Direction, OpKind, RangeKind
+from bench.model.timeline import CopyDirection, OpKind, RangeKind
 from bench.readers import callback_ids
 
 ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 GLOBAL_PID = (1 << 48) | (4242 << 24)
 EPOCH_NS = 1_712_195_495_000_000_000
-COPY_KINDS = {Direction.TO_DEVICE: 1, Direction.TO_HOST: 2, Direction.OTHER: 8}
+COPY_KINDS = {CopyDirection.TO_DEVICE: 1, CopyDirection.TO_HOST: 2, CopyDirection.OTHER: 8}
 
 
 def rows(timeline, table):
@@ -55,7 +55,7 @@ def _op_tables(timeline, kernels, name_column, pageable_kind, shift_ns, **more):
             record[name_column] = op.name
         elif op.kind == OpKind.MEMCPY:
             kinds = [pageable_kind + (not op.pageable), pageable_kind + 2]
-            source, target = kinds[::-1] if op.direction == Direction.TO_HOST else kinds
+            source, target = kinds[::-1] if op.direction == CopyDirection.TO_HOST else kinds
             record |= {"bytes": op.size_bytes, "copyKind": COPY_KINDS[op.direction]}
             record |= {"srcKind": source, "dstKind": target}
         list(tables.values())[op.kind].append(record)
@@ -147,7 +147,11 @@ def kineto_text(timeline, old=False):
         name, args = op.text, {"device": op.device, "stream": op.stream}
         if op.kind == OpKind.MEMCPY:
             host = "Pageable" if op.pageable else "Pinned"
-            way = f"Device -> {host}" if op.direction == Direction.TO_HOST else f"{host} -> Device"
+            way = (
+                f"Device -> {host}"
+                if op.direction == CopyDirection.TO_HOST
+                else f"{host} -> Device"
+            )
             name, args["bytes"] = f"{name.replace('memcpy', 'Memcpy')} ({way})", op.size_bytes
         tid = f"stream {op.stream}" if old else op.stream
         events.append(event(op, kinds[op.kind], name, tid, correlation=op.correlation, **args))

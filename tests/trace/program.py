@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from bench.model.timeline import Direction, OpKind, RangeKind, Source
+from bench.model.timeline import CopyDirection, OpKind, RangeKind, TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.trace.explain import explain
@@ -15,8 +15,8 @@ LATENCY_NS = 3 * US  # from a launch's return to an idle GPU's start
 FLOOR_NS = 1500
 WAKE_NS = 4 * US  # from the GPU's finish to a wait's return
 
-SOURCE = Source("made up", origin_ns=0)
-COPY_NAMES = {Direction.TO_HOST: "memcpy DtoH", Direction.TO_DEVICE: "memcpy HtoD"}
+SOURCE = TraceSource("made up", origin_ns=0)
+COPY_NAMES = {CopyDirection.TO_HOST: "memcpy DtoH", CopyDirection.TO_DEVICE: "memcpy HtoD"}
 
 
 class Program:

@@ -1,6 +1,6 @@
 """Programs with a planted cause of idle time."""
 
-from bench.model.timeline import Direction, RangeKind
+from bench.model.timeline import CopyDirection, RangeKind
 from tests.trace.program import MS, US, Program
 
 OFFSETS = "_ZN5cudnn4gemm20computeOffsetsKernelENS0_20ComputeOffsetsParamsE"
@@ -39,7 +39,7 @@ def pageable_download():
     program = Program()
     for _ in range(3):
         program.launch(CONVOLUTION, 3 * MS)
-        program.copy(Direction.TO_HOST, 8 << 20, MS - 10 * US, pageable=True)
+        program.copy(CopyDirection.TO_HOST, 8 << 20, MS - 10 * US, pageable=True)
         program.launch(RELU, MS)
         with program.range("decode"):
             program.work(11 * MS)
@@ -57,7 +57,7 @@ def tiny_readbacks(copies=2000):
         for _ in range(copies):
             program.launch(RELU, 14 * US)
             with program.range("aten::item", RangeKind.OPERATOR):
-                program.copy(Direction.TO_HOST, 4, US)
+                program.copy(CopyDirection.TO_HOST, 4, US)
                 program.sync()
             program.work(22 * US)
     return program
@@ -66,7 +66,7 @@ def tiny_readbacks(copies=2000):
 def cold_start():
     """The first iteration loads and allocates, and the rest are healthy."""
     program = Program()
-    program.copy(Direction.TO_DEVICE, 1 << 20, 100 * US)
+    program.copy(CopyDirection.TO_DEVICE, 1 << 20, 100 * US)
     for iteration in range(40):
         with program.range(f"step#{iteration}"):
             if iteration == 0:
@@ -79,7 +79,7 @@ def cold_start():
 def every_record():
     """A little of everything that a file format can hold."""
     program = Program()
-    program.copy(Direction.TO_DEVICE, 1 << 20, 90 * US + 123, pageable=True)
+    program.copy(CopyDirection.TO_DEVICE, 1 << 20, 90 * US + 123, pageable=True)
     with program.range("step, the first"):
         program.launch(OFFSETS, 5 * US + 1)
         program.launch(CONVOLUTION, 300 * US + 7)
@@ -87,7 +87,7 @@ def every_record():
         program.work(2 * MS)
         program.call("cudaMalloc", 700 * US)
         program.launch(RELU, 20 * US)
-    program.copy(Direction.TO_HOST, 2000, 2 * US, call="cudaMemcpy")
+    program.copy(CopyDirection.TO_HOST, 2000, 2 * US, call="cudaMemcpy")
     program.work(50 * US)
     program.launch(RELU, 20 * US)
     return program

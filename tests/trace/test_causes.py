@@ -3,7 +3,7 @@
 import pytest
 
 from bench.model.columns import NONE
-from bench.model.timeline import OpKind, RangeKind, Source, Switches, Waits
+from bench.model.timeline import OpKind, RangeKind, Switches, TraceSource, Waits
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.trace.gaps import find_floor
@@ -88,7 +88,7 @@ def test_a_gap_with_no_launch_record_is_unknown():
 
 
 def test_host_work_is_unknown_where_only_launches_are_recorded():
-    source = Source("launches", launch_calls_only=True)
+    source = TraceSource("launches", launch_calls_only=True)
     assert causes_us(one_gap(), source) == {"unknown": 890, "launch": 10, "turnaround": 3}
 
 

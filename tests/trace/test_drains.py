@@ -1,6 +1,6 @@
 import pytest
 
-from bench.model.timeline import Direction
+from bench.model.timeline import CopyDirection
 from tests.trace import stories
 from tests.trace.program import LAUNCH_NS, MS, US, WAKE_NS, Program
 
@@ -14,11 +14,11 @@ def drained(program):
     [
         (lambda program: program.sync(), "sync"),
         (lambda program: program.sync("cudaFree"), "free"),
-        (lambda program: program.copy(Direction.TO_HOST, 65537, US, True), "pageable_copy"),
-        (lambda program: program.copy(Direction.TO_HOST, 65536, US, True), "readback"),
-        (lambda program: program.copy(Direction.TO_HOST, 4, US, call="cudaMemcpy"), "readback"),
-        (lambda program: (program.copy(Direction.TO_HOST, 4, US), program.sync()), "readback"),
-        (lambda program: (program.copy(Direction.TO_DEVICE, 4, US), program.sync()), "sync"),
+        (lambda program: program.copy(CopyDirection.TO_HOST, 65537, US, True), "pageable_copy"),
+        (lambda program: program.copy(CopyDirection.TO_HOST, 65536, US, True), "readback"),
+        (lambda program: program.copy(CopyDirection.TO_HOST, 4, US, call="cudaMemcpy"), "readback"),
+        (lambda program: (program.copy(CopyDirection.TO_HOST, 4, US), program.sync()), "readback"),
+        (lambda program: (program.copy(CopyDirection.TO_DEVICE, 4, US), program.sync()), "sync"),
     ],
 )
 def test_a_wait_is_credited_with_the_host_work_that_it_exposes(wait, drain):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bench.model.timeline import Direction
+from bench.model.timeline import CopyDirection
 from bench.trace.builder import TimelineBuilder
 from bench.units import format_ns
 from tests.trace import stories
@@ -160,11 +160,11 @@ def test_a_healthy_trace_has_nothing_to_fix():
         (lambda program: program.work(2 * MS), "host_work"),
         (lambda program: program.work(30 * US), "launch_bound"),
         (
-            lambda program: (program.work(30 * US), program.copy(Direction.TO_DEVICE, 8, US)),
+            lambda program: (program.work(30 * US), program.copy(CopyDirection.TO_DEVICE, 8, US)),
             "frequent_small_copies",
         ),
         (
-            lambda program: program.copy(Direction.TO_HOST, 1 << 20, US, call="cudaMemcpy"),
+            lambda program: program.copy(CopyDirection.TO_HOST, 1 << 20, US, call="cudaMemcpy"),
             "blocking_copy",
         ),
     ],

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.errors import InputError
-from bench.model.timeline import Direction, OpKind
+from bench.model.timeline import CopyDirection, OpKind
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
-from bench.trace.cause import Cause
 from bench.trace.explain import explain
+from bench.trace.explanation import GapCause
 from bench.trace.intervals import Nest
 from bench.trace.scope import Scope
 from bench.views.explain.document import explain_document
@@ -20,12 +20,12 @@ seeded = settings(derandomize=True, deadline=None, max_examples=100, database=No
 
 # In the order in which they win an instant.
 CALLS = {
-    "cuModuleLoad": Cause.FIRST_USE,
-    "cudaMemcpy": Cause.COPY,
-    "cudaLaunchKernel": Cause.LAUNCH,
-    "cudaGraphLaunch": Cause.LAUNCH,
-    "cudaFree": Cause.ALLOCATION,
-    "cudaStreamSynchronize": Cause.SYNC,
+    "cuModuleLoad": GapCause.FIRST_USE,
+    "cudaMemcpy": GapCause.COPY,
+    "cudaLaunchKernel": GapCause.LAUNCH,
+    "cudaGraphLaunch": GapCause.LAUNCH,
+    "cudaFree": GapCause.ALLOCATION,
+    "cudaStreamSynchronize": GapCause.SYNC,
 }
 TICK_NS = 700  # so that gaps fall on both sides of the limit for turnaround
 spans = st.tuples(st.integers(0, 200), st.integers(0, 30)).map(lambda t: (t[0], t[0] + t[1]))
@@ -37,7 +37,9 @@ call_lists = st.lists(st.tuples(spans, ids, pair, st.sampled_from(list(CALLS))),
 def timeline_of(ops, calls):
     builder = TimelineBuilder()
     for (start, end), correlation, device, kind in ops:
-        copy = {"direction": Direction.TO_HOST, "size_bytes": 4} if kind == OpKind.MEMCPY else {}
+        copy = (
+            {"direction": CopyDirection.TO_HOST, "size_bytes": 4} if kind == OpKind.MEMCPY else {}
+        )
         columns = {"correlation": correlation, "device": device, "kind": kind, **copy}
         builder.op("op", start * TICK_NS, end * TICK_NS, **columns)
     for (start, end), correlation, thread, name in calls:
@@ -73,13 +75,13 @@ def test_each_instant_before_the_launch_returned_has_the_first_cause_that_fits(o
     for row, after in enumerate(analysis.gaps.after):
         launches = [call for call in calls if call[1] == ops[after][1]]
         if not launches:
-            assert analysis.causes[Cause.UNKNOWN][row] == analysis.gaps.duration_ns[row]
+            assert analysis.causes[GapCause.UNKNOWN][row] == analysis.gaps.duration_ns[row]
             continue
         (_, returned), _, thread, _ = min(launches, key=lambda call: (call[0][0], -call[0][1]))
-        expected = dict.fromkeys((*CALLS.values(), Cause.HOST_WORK), 0)
+        expected = dict.fromkeys((*CALLS.values(), GapCause.HOST_WORK), 0)
         for tick in range(analysis.gaps.start_ns[row] // TICK_NS, min(returned, ops[after][0][0])):
             inside = {name for (a, b), _, own, name in calls if own == thread and a <= tick < b}
-            cause = next((CALLS[name] for name in CALLS if name in inside), Cause.HOST_WORK)
+            cause = next((CALLS[name] for name in CALLS if name in inside), GapCause.HOST_WORK)
             expected[cause] += TICK_NS
         assert {cause: analysis.cause_ns(cause)[row] for cause in expected} == expected
 
@@ -93,9 +95,9 @@ def test_the_two_sides_of_any_moment_add_up_to_the_whole(ops, calls, moment_ns):
         try:
             analysis = analyse(timeline, Scope(**scope))
         except InputError:
-            return np.zeros(len(Cause) + 1, np.int64)
+            return np.zeros(len(GapCause) + 1, np.int64)
         explain(analysis)
-        columns = [*map(analysis.cause_ns, Cause), analysis.credits.time_ns]
+        columns = [*map(analysis.cause_ns, GapCause), analysis.credits.time_ns]
         return np.array([column.sum() for column in columns])
 
     assert (totals(to_ns=moment_ns) + totals(from_ns=moment_ns) == totals()).all()

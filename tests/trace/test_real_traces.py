@@ -6,10 +6,10 @@ import functools
 import pytest
 
 from bench.errors import InputError
+from bench.model.timeline import Totals
 from bench.readers.detect import read_trace
 from bench.trace.analysis import analyse
 from bench.trace.explain import explain, explain_totals
-from bench.trace.totals import Totals
 from tests.shared import EXPECTED, TRACES, needs_shared
 from tests.trace.program import findings
 

@@ -5,10 +5,8 @@ import re
 
 import numpy as np
 
-from bench.model.timeline import Calls, Ops, Ranges, Source
-from bench.store.archive import encode_archive
-from bench.store.launches import launch_file
-from bench.store.traces import encode_trace, trace_file
+from bench.model.timeline import Calls, Ops, Ranges, TraceSource
+from bench.store.archive import encode_archive, encode_trace, launch_file, trace_file
 from bench.store.writer import encode_summary
 from bench.trace.builder import TimelineBuilder
 
@@ -57,7 +55,7 @@ def traced_pass(record, iterations=40):
     builder.add(
         Ranges.of(start_ns=steps_ns, end_ns=[*steps_ns[1:], steps_ns[-1] + 20_000], name=names)
     )
-    return builder.build(Source("made up"))
+    return builder.build(TraceSource("made up"))
 
 
 def write_run(folder, summary, count=60, spikes=()):

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench.model.diagnosis import Diagnosis
-from bench.store.diagnosis import encode_diagnosis
+from bench.store.writer import encode_diagnosis
 from tests.analysis.diagnosis.measured import concluded, one_round, subject
 from tests.browser import Tab
 from tests.cli.in_process import bench

@@ -1,6 +1,6 @@
 import pytest
 
-from bench.model.timeline import Source
+from bench.model.timeline import TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.trace.explain import explain
@@ -28,7 +28,7 @@ def pausing_program(launches=300):
         builder.op("gemm", now_ns + 10_000, now_ns + 110_000, correlation=number)
         now_ns += 102_000
     builder.op("alone", MS, 2 * MS, device=1)
-    analysis = analyse(builder.build(Source("made up")))
+    analysis = analyse(builder.build(TraceSource("made up")))
     return explain(analysis), analysis
 
 
@@ -63,7 +63,7 @@ def test_a_long_trace_is_thinned_and_keeps_its_pause(monkeypatch):
 def test_a_trace_with_no_gpu_work_says_so_and_draws_nothing():
     builder = TimelineBuilder()
     builder.call("cudaMalloc", 0, 1000)
-    analysis = analyse(builder.build(Source("made up")))
+    analysis = analyse(builder.build(TraceSource("made up")))
     page = trace.trace_page(explain(analysis), analysis, "empty")
     assert "no GPU activity" in page_markup(page)
     assert page_data(page)["devices"] == trace_glance(explain(analysis), analysis) == []

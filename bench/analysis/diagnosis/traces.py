@@ -7,7 +7,7 @@ from bench.model.timeline import Timeline
 from bench.model.trials import KernelPair
 from bench.trace.linked import Linked
 from bench.trace.names import shorten
-from bench.trace.steps import step_calls
+from bench.trace.ranges import step_calls
 
 
 def usual_pace_ns(timeline: Timeline, steps: int) -> float:

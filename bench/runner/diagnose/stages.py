@@ -16,8 +16,8 @@ from bench.runner.diagnose.effort import bounded
 from bench.runner.diagnose.investigator import Investigator
 from bench.runner.diagnose.survey import survey
 from bench.runner.sweep.run import Stages
-from bench.store.diagnosis import DIAGNOSIS, encode_diagnosis
-from bench.store.writer import RunWriter
+from bench.store.reader import DIAGNOSIS
+from bench.store.writer import RunWriter, encode_diagnosis
 
 _COLD_NOTE = "Cases with a cold cache are diagnosed warm, since the flush would fill the gaps."
 

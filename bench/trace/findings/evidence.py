@@ -9,10 +9,9 @@ from bench.model.timeline import RangeKind
 from bench.text import elide
 from bench.trace.analysis import EVERYTHING, Analysis
 from bench.trace.api import plain_name
-from bench.trace.context import family, ranges_of_calls
-from bench.trace.devices import relabelled
-from bench.trace.intervals import Union
-from bench.trace.largest import top
+from bench.trace.devices import relabelled, top
+from bench.trace.intervals import IntervalSet
+from bench.trace.ranges import family, ranges_of_calls
 from bench.units import format_ns
 
 LEAST_SHARE_OF_SPAN = 0.02
@@ -27,7 +26,7 @@ _PLACES = 2
 _WHOLE_STEP = "ProfilerStep"  # which says nothing beside an operator
 
 
-class Evidence:
+class TraceEvidence:
     """A cost is a column with some of each gap's time."""
 
     def __init__(self, analysis: Analysis) -> None:
@@ -109,7 +108,7 @@ class Evidence:
         """The chosen calls that ran in, or drained the queue before, the gaps with this cost."""
         calls, gaps = self.linked.calls, self.analysis.gaps
         rows = (cost_ns > 0) & self.trusted
-        waiting = Union(gaps.start_ns[rows], (gaps.start_ns + self.analysis.late_ns)[rows])
+        waiting = IntervalSet(gaps.start_ns[rows], (gaps.start_ns + self.analysis.late_ns)[rows])
         chosen = chosen & self.linked.outermost
         found = chosen & waiting.overlaps(calls.start_ns, calls.end_ns)
         draining = self.draining_calls(cost_ns)

@@ -5,16 +5,15 @@ import numpy as np
 from bench.model.columns import Mask, median
 from bench.text import counted
 from bench.trace.api import CallKind
-from bench.trace.cause import Cause
-from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, Evidence, quoted
-from bench.trace.largest import describe_gaps, top
+from bench.trace.devices import describe_gaps, top
+from bench.trace.explanation import FindingKind, GapCause, TraceFinding
+from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, TraceEvidence, quoted
 from bench.units import format_ns
 
 _START_UP_SHARE = 0.25  # of the idle time
 
 
-def warm_up(evidence: Evidence) -> Finding | None:
+def warm_up(evidence: TraceEvidence) -> TraceFinding | None:
     """The first iterations are much idler than the rest."""
     analysis = evidence.analysis
     end_ns = analysis.warm_up_end_ns
@@ -34,8 +33,8 @@ def warm_up(evidence: Evidence) -> Finding | None:
     later = (evidence.idle_ns - early_idle_ns) / max(1, evidence.span_ns - early_ns)
     if early_ns == evidence.span_ns or (early < 2 * later and 1 - later < 2 * (1 - early)):
         return None
-    return Finding(
-        Kind.WARM_UP,
+    return TraceFinding(
+        FindingKind.WARM_UP,
         f"Until {evidence.moment(end_ns)} the program is starting up: loading, allocating or "
         f"running kernels for the first time. The GPU is {early:.0%} idle up to then and "
         f"{later:.0%} idle afterwards.",
@@ -44,16 +43,16 @@ def warm_up(evidence: Evidence) -> Finding | None:
     )
 
 
-def first_use(evidence: Evidence) -> Finding | None:
+def first_use(evidence: TraceEvidence) -> TraceFinding | None:
     """Loading of modules, libraries and contexts."""
     analysis = evidence.analysis
-    cost_ns = analysis.cause_ns(Cause.FIRST_USE)
+    cost_ns = analysis.cause_ns(GapCause.FIRST_USE)
     if not evidence.matters(cost_ns):
         return None
     inferred_ns = evidence.total_ns(analysis.inferred_ns)
     inferred = f" {format_ns(inferred_ns)} of that is only inferred, from very slow first calls."
-    return Finding(
-        Kind.FIRST_USE,
+    return TraceFinding(
+        FindingKind.FIRST_USE,
         f"The GPU waited while modules, libraries or a context were loaded, in "
         f"{counted(evidence.count(cost_ns), 'gap')}.{inferred if inferred_ns else ''}",
         "Run every shape once before the work that matters. CUDA_MODULE_LOADING=EAGER moves module "
@@ -62,11 +61,11 @@ def first_use(evidence: Evidence) -> Finding | None:
     )
 
 
-def launch_bound(evidence: Evidence) -> Finding | None:
+def launch_bound(evidence: TraceEvidence) -> TraceFinding | None:
     """Launch after launch arrives when the GPU has already finished."""
     analysis, linked = evidence.analysis, evidence.linked
-    between = (Cause.HOST_WORK, Cause.OTHER_CALL, Cause.UNKNOWN)
-    launching_ns = analysis.cause_ns(Cause.LAUNCH)
+    between = (GapCause.HOST_WORK, GapCause.OTHER_CALL, GapCause.UNKNOWN)
+    launching_ns = analysis.cause_ns(GapCause.LAUNCH)
     cost_ns = launching_ns + analysis.cause_ns(*between) * _paced(evidence)
     if not evidence.matters(cost_ns):
         return None
@@ -76,8 +75,8 @@ def launch_bound(evidence: Evidence) -> Finding | None:
     call_ns = median(linked.submitted_ns[after] - linked.called_ns[after])
     waits_ns = median(evidence.duration_ns[rows])
     in_calls = evidence.total_ns(launching_ns) / evidence.total_ns(cost_ns)
-    return Finding(
-        Kind.LAUNCH_BOUND,
+    return TraceFinding(
+        FindingKind.LAUNCH_BOUND,
         f"The host launches too slowly: {counted(len(after), 'operation')} came late. Typically "
         f"the GPU works for {format_ns(work_ns)} and then waits {format_ns(waits_ns)}. A launch "
         f"call takes {format_ns(call_ns)}, and {in_calls:.0%} of the wait is inside such calls."
@@ -87,10 +86,10 @@ def launch_bound(evidence: Evidence) -> Finding | None:
     )
 
 
-def host_work(evidence: Evidence) -> Finding | None:
+def host_work(evidence: TraceEvidence) -> TraceFinding | None:
     """Pauses in which the launching thread is outside CUDA."""
     analysis = evidence.analysis
-    cost_ns = analysis.cause_ns(Cause.HOST_WORK) * ~_paced(evidence) * evidence.trusted
+    cost_ns = analysis.cause_ns(GapCause.HOST_WORK) * ~_paced(evidence) * evidence.trusted
     if not evidence.matters(cost_ns):
         return None
     (gap,) = describe_gaps(analysis, top(cost_ns, 1))
@@ -106,8 +105,8 @@ def host_work(evidence: Evidence) -> Finding | None:
         remedy = "Move that work to another thread, or queue the next GPU work before doing it."
         if not where:
             remedy += " NVTX ranges around it would name it."
-    return Finding(
-        Kind.HOST_WORK,
+    return TraceFinding(
+        FindingKind.HOST_WORK,
         f"The launching thread was outside CUDA in {pauses}.{where} "
         f"The longest is {format_ns(gap.duration_ns)} at {evidence.moment(gap.start_ns)}{during}.",
         remedy,
@@ -115,16 +114,16 @@ def host_work(evidence: Evidence) -> Finding | None:
     )
 
 
-def slow_calls(evidence: Evidence) -> Finding | None:
+def slow_calls(evidence: TraceEvidence) -> TraceFinding | None:
     """Pauses inside CUDA calls that neither launch, copy, allocate nor wait."""
-    cost_ns = evidence.analysis.cause_ns(Cause.OTHER_CALL) * ~_paced(evidence)
+    cost_ns = evidence.analysis.cause_ns(GapCause.OTHER_CALL) * ~_paced(evidence)
     if not evidence.matters(cost_ns):
         return None
     calls = evidence.calls_during(
         cost_ns, evidence.linked.calls_of(CallKind.OTHER, CallKind.SET_UP)
     )
-    return Finding(
-        Kind.SLOW_CALLS,
+    return TraceFinding(
+        FindingKind.SLOW_CALLS,
         f"The GPU waited for CUDA calls that launch nothing, above all {evidence.call_name(calls)}."
         f"{evidence.where(cost_ns)}",
         "Make those calls once, before the loop, and keep their results.",
@@ -132,7 +131,7 @@ def slow_calls(evidence: Evidence) -> Finding | None:
     )
 
 
-def _paced(evidence: Evidence) -> Mask:
+def _paced(evidence: TraceEvidence) -> Mask:
     """The gaps of a host that is launching all the time: short ones, if there are many."""
     late_ns = evidence.analysis.late_ns
     short: Mask = (late_ns > 0) & (late_ns < SHORT_GAP_NS)

@@ -6,9 +6,8 @@ import numpy as np
 
 from bench.model.columns import median
 from bench.text import counted
-from bench.trace.cause import Cause
-from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import MANY, Evidence
+from bench.trace.explanation import FindingKind, GapCause, TraceFinding
+from bench.trace.findings.evidence import MANY, TraceEvidence
 from bench.units import format_ns
 
 DEEP_NS = 10_000_000
@@ -16,30 +15,32 @@ DEEP_BUSY_SHARE = 0.9
 SHORT_KERNEL_SHARE = 0.05  # of the span
 
 _FACTS = {
-    Cause.IN_GRAPH: (
+    GapCause.IN_GRAPH: (
         "a graph had been launched and its next node had not started. Nodes that the profiler "
         "does not record may fill that time"
     ),
-    Cause.DEPENDENCY: (
+    GapCause.DEPENDENCY: (
         "the next operation was queued behind a recorded wait for unfinished work on another stream"
     ),
-    Cause.OTHER_CONTEXT: "the next operation was queued, and the GPU switched to another context",
-    Cause.QUEUED_UNEXPLAINED: (
+    GapCause.OTHER_CONTEXT: (
+        "the next operation was queued, and the GPU switched to another context"
+    ),
+    GapCause.QUEUED_UNEXPLAINED: (
         "the next operation was queued but did not start, and the trace does not say why. It may "
         "be another program or the display, an unrecorded wait or graph node, or the GPU waking up"
     ),
 }
 _REMEDIES = {
-    Cause.IN_GRAPH: "Look at the graph's waits and host nodes. Faster launching will not help.",
-    Cause.DEPENDENCY: "Remove waits that the data does not need, or start that work earlier.",
-    Cause.OTHER_CONTEXT: "Stop other users of the GPU, the desktop included.",
-    Cause.QUEUED_UNEXPLAINED: (
+    GapCause.IN_GRAPH: "Look at the graph's waits and host nodes. Faster launching will not help.",
+    GapCause.DEPENDENCY: "Remove waits that the data does not need, or start that work earlier.",
+    GapCause.OTHER_CONTEXT: "Stop other users of the GPU, the desktop included.",
+    GapCause.QUEUED_UNEXPLAINED: (
         "Record with nsys profile --gpuctxsw=true, and again with no desktop and locked clocks."
     ),
 }
 
 
-def delays(evidence: Evidence) -> Iterator[Finding]:
+def delays(evidence: TraceEvidence) -> Iterator[TraceFinding]:
     """One finding for each cause on the device's side that matters."""
     for cause, fact in _FACTS.items():
         cost_ns = evidence.analysis.cause_ns(cause)
@@ -47,13 +48,15 @@ def delays(evidence: Evidence) -> Iterator[Finding]:
             message = (
                 f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.{evidence.where(cost_ns)}"
             )
-            yield Finding(Kind(cause.value), message, _REMEDIES[cause], evidence.total_ns(cost_ns))
+            yield TraceFinding(
+                FindingKind(cause.value), message, _REMEDIES[cause], evidence.total_ns(cost_ns)
+            )
 
 
-def short_kernels(evidence: Evidence) -> Finding | None:
+def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
     """The GPU's own turnaround adds up when kernels are hardly longer than it."""
     analysis, ops = evidence.analysis, evidence.linked.ops
-    cost_ns = analysis.cause_ns(Cause.TURNAROUND) * (analysis.late_ns == 0)
+    cost_ns = analysis.cause_ns(GapCause.TURNAROUND) * (analysis.late_ns == 0)
     if evidence.count(cost_ns) < MANY or not evidence.matters(cost_ns, SHORT_KERNEL_SHARE):
         return None
     rows = cost_ns > 0
@@ -62,8 +65,8 @@ def short_kernels(evidence: Evidence) -> Finding | None:
         if analysis.timeline.source.brackets
         else ""
     )
-    return Finding(
-        Kind.SHORT_KERNELS,
+    return TraceFinding(
+        FindingKind.SHORT_KERNELS,
         f"{counted(evidence.count(cost_ns), 'operation')} were queued in time, but the GPU needs "
         f"{format_ns(median(cost_ns[rows]))} to start each, and they typically run for "
         f"{format_ns(median(ops.duration_ns[analysis.gaps.after[rows]]))}.{events}",
@@ -72,7 +75,7 @@ def short_kernels(evidence: Evidence) -> Finding | None:
     )
 
 
-def deep_queue(evidence: Evidence) -> Finding | None:
+def deep_queue(evidence: TraceEvidence) -> TraceFinding | None:
     """A long wait behind other work is often mistaken for launch latency."""
     analysis, linked, ops = evidence.analysis, evidence.linked, evidence.linked.ops
     waited_ns = (ops.start_ns - linked.submitted_ns) * (linked.has_launch & analysis.counted)
@@ -87,8 +90,8 @@ def deep_queue(evidence: Evidence) -> Finding | None:
     busy_ns = seen_ns - int(shared_ns.sum(where=(shared_ns > 0) & (gaps.device == device)))
     if busy_ns < DEEP_BUSY_SHARE * waited_ns[op]:
         return None
-    return Finding(
-        Kind.DEEP_QUEUE,
+    return TraceFinding(
+        FindingKind.DEEP_QUEUE,
         f"Operations start up to {format_ns(waited_ns[op])} after their launch, and the GPU is "
         f"busy with earlier work for {busy_ns / waited_ns[op]:.0%} of that wait. That is a deep "
         "queue, not a fault: the host is ahead.",

@@ -5,10 +5,9 @@ import numpy as np
 from bench.model.timeline import OpKind, Overheads
 from bench.text import counted
 from bench.trace.api import OverheadKind, overhead_kind
-from bench.trace.cause import Cause
-from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import Evidence, quoted
-from bench.trace.intervals import Union
+from bench.trace.explanation import FindingKind, GapCause, TraceFinding
+from bench.trace.findings.evidence import TraceEvidence, quoted
+from bench.trace.intervals import IntervalSet
 from bench.trace.linked import classify
 from bench.units import format_ns
 
@@ -17,15 +16,15 @@ _DOMINANT_SHARE = 0.25
 _FEW_COPIES = 3
 
 
-def no_gpu_activity(evidence: Evidence) -> Finding | None:
+def no_gpu_activity(evidence: TraceEvidence) -> TraceFinding | None:
     """No kernel ran, and hardly anything else."""
     if not _is_empty(evidence):
         return None
     linked = evidence.linked
     others = f", only {counted(len(linked.ops), 'copy or memset')}" if len(linked.ops) else ""
     calls = int(linked.outermost.sum())
-    return Finding(
-        Kind.NO_GPU_ACTIVITY,
+    return TraceFinding(
+        FindingKind.NO_GPU_ACTIVITY,
         f"The trace holds no GPU kernel{others}, and {counted(calls, 'CUDA call')}. That says "
         f"nothing about how idle the GPU was.{_diagnostics(evidence)}",
         "Check that the program reached its GPU work while it was recorded, and that CUDA tracing "
@@ -33,22 +32,22 @@ def no_gpu_activity(evidence: Evidence) -> Finding | None:
     )
 
 
-def profiler_overhead(evidence: Evidence) -> Finding | None:
+def profiler_overhead(evidence: TraceEvidence) -> TraceFinding | None:
     """The profiler held up the launching thread, or is most of a trace with no GPU work."""
     analysis, timeline = evidence.analysis, evidence.analysis.timeline
-    cost_ns = analysis.cause_ns(Cause.PROFILER)
+    cost_ns = analysis.cause_ns(GapCause.PROFILER)
     own = classify(timeline.names, timeline.overheads.name, overhead_kind) == OverheadKind.PROFILER
     records = timeline.overheads.take(own)
     if evidence.matters(cost_ns):
         if timeline.source.brackets:
-            return Finding(
-                Kind.PROFILER_OVERHEAD,
+            return TraceFinding(
+                FindingKind.PROFILER_OVERHEAD,
                 "The GPU waited while the host recorded the events that time each launch.",
                 "Nothing: the plain loop has no such events, and bench report ranks by that loop.",
                 evidence.total_ns(cost_ns),
             )
         fact = f"held up the launching thread in {counted(evidence.count(cost_ns), 'gap')}"
-        idle = Union(analysis.gaps.start_ns, analysis.gaps.end_ns)
+        idle = IntervalSet(analysis.gaps.start_ns, analysis.gaps.end_ns)
         weights_ns = idle.covered_ns(records.start_ns, records.end_ns)
     elif _is_empty(evidence) and (share := _share_of_trace(evidence, records)) >= _DOMINANT_SHARE:
         fact = f"took {share:.0%} of the recorded time"
@@ -58,8 +57,8 @@ def profiler_overhead(evidence: Evidence) -> Finding | None:
     largest = evidence.shares(records.name, weights_ns)
     mostly = f", most of all {quoted(largest[0][0])}" if largest else ""
     said = "" if _is_empty(evidence) else _diagnostics(evidence)
-    return Finding(
-        Kind.PROFILER_OVERHEAD,
+    return TraceFinding(
+        FindingKind.PROFILER_OVERHEAD,
         f"The profiler's own work {fact}{mostly}.{said}",
         "Trace less (nsys -t cuda,nvtx -s none), record a longer stretch after start-up, and time "
         "the loop without the profiler before changing the program.",
@@ -67,7 +66,7 @@ def profiler_overhead(evidence: Evidence) -> Finding | None:
     )
 
 
-def clock_skew(evidence: Evidence) -> Finding | None:
+def clock_skew(evidence: TraceEvidence) -> TraceFinding | None:
     """Its size and drift, and the idle time that it puts beyond judgement."""
     skew = evidence.analysis.skew
     if skew is None:
@@ -80,8 +79,8 @@ def clock_skew(evidence: Evidence) -> Finding | None:
         way = "grows" if skew.drift_ns_per_s > 0 else "shrinks"
         drift = f"the skew {way} by {format_ns(abs(skew.drift_ns_per_s))} a second"
     unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
-    return Finding(
-        Kind.CLOCK_SKEW,
+    return TraceFinding(
+        FindingKind.CLOCK_SKEW,
         f"{skew.early_ops:,} of {counted(skew.launched_ops, 'operation')} start before their "
         f"launch call began: the host and GPU clocks are skewed by {format_ns(skew.size_ns)} or "
         f"more, and {drift}. {format_ns(unsure_ns)} of idle time lies in gaps shorter than the "
@@ -90,9 +89,9 @@ def clock_skew(evidence: Evidence) -> Finding | None:
     )
 
 
-def missing_records(evidence: Evidence) -> Finding | None:
+def missing_records(evidence: TraceEvidence) -> TraceFinding | None:
     """Idle time whose cause the trace does not hold."""
-    cost_ns = evidence.analysis.cause_ns(Cause.UNKNOWN)
+    cost_ns = evidence.analysis.cause_ns(GapCause.UNKNOWN)
     if not evidence.matters(cost_ns, share_of_span=0.05):
         return None
     remedy = "Give the profiler's SQLite file or report, which holds the host's calls."
@@ -103,20 +102,20 @@ def missing_records(evidence: Evidence) -> Finding | None:
     else:
         fact = "the launch of the next operation was not recorded"
         remedy = "Start recording before the work is launched, and trace every thread and process."
-    return Finding(
-        Kind.MISSING_RECORDS,
+    return TraceFinding(
+        FindingKind.MISSING_RECORDS,
         f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.",
         remedy,
         evidence.total_ns(cost_ns),
     )
 
 
-def _is_empty(evidence: Evidence) -> bool:
+def _is_empty(evidence: TraceEvidence) -> bool:
     kinds = evidence.linked.ops.kind
     return len(kinds) <= _FEW_COPIES and not np.isin(kinds, (OpKind.KERNEL, OpKind.GRAPH)).any()
 
 
-def _share_of_trace(evidence: Evidence, records: Overheads) -> float:
+def _share_of_trace(evidence: TraceEvidence, records: Overheads) -> float:
     tables = [
         table for table in (records, evidence.linked.calls, evidence.linked.ops) if len(table)
     ]
@@ -124,9 +123,9 @@ def _share_of_trace(evidence: Evidence, records: Overheads) -> float:
         return 0.0
     first_ns = min(int(table.start_ns.min()) for table in tables)
     last_ns = max(int(table.end_ns.max()) for table in tables)
-    return Union(records.start_ns, records.end_ns).total_ns / max(1, last_ns - first_ns)
+    return IntervalSet(records.start_ns, records.end_ns).total_ns / max(1, last_ns - first_ns)
 
 
-def _diagnostics(evidence: Evidence) -> str:
+def _diagnostics(evidence: TraceEvidence) -> str:
     texts = evidence.analysis.timeline.source.diagnostics[:_DIAGNOSTICS]
     return " The profiler says: " + " ".join(f'"{text}"' for text in texts) if texts else ""

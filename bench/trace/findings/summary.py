@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from bench.model.timeline import Direction, OpKind
+from bench.model.timeline import CopyDirection, OpKind, Total, Totals
 from bench.trace.api import CallKind, call_kind, copy_direction
-from bench.trace.explanation import Finding, Kind
+from bench.trace.explanation import FindingKind, TraceFinding
 from bench.trace.findings.copies import SMALL_COPY_REMEDIES
 from bench.trace.findings.evidence import FREQUENT, MANY
 from bench.trace.names import kernel_label
-from bench.trace.totals import Total, Totals
 from bench.units import format_ns
 
 TINY_COPY_NS = 10_000
@@ -16,10 +15,10 @@ TINY_COPY_NS = 10_000
 _LISTED = 3
 
 
-def summary_findings(totals: Totals) -> Iterator[Finding]:
+def summary_findings(totals: Totals) -> Iterator[TraceFinding]:
     """Hints only: none of them has a cost."""
-    yield Finding(
-        Kind.NO_TIMESTAMPS,
+    yield TraceFinding(
+        FindingKind.NO_TIMESTAMPS,
         "A summary has no timestamps, so it cannot show gaps."
         f"{_largest('GPU time', totals.ops)}{_largest('Time in CUDA calls', totals.calls)}",
         "Record a timeline and explain that: nvprof -o trace.nvvp PROGRAM, or on newer GPUs "
@@ -30,9 +29,9 @@ def summary_findings(totals: Totals) -> Iterator[Finding]:
     for copy in (each for each in totals.ops if each.kind == OpKind.MEMCPY):
         direction = copy_direction(copy.name)
         many = copy.count >= FREQUENT or copy.count >= max(MANY, launches)
-        if direction != Direction.OTHER and many and copy.time_ns <= TINY_COPY_NS * copy.count:
-            yield Finding(
-                Kind.FREQUENT_SMALL_COPIES,
+        if direction != CopyDirection.OTHER and many and copy.time_ns <= TINY_COPY_NS * copy.count:
+            yield TraceFinding(
+                FindingKind.FREQUENT_SMALL_COPIES,
                 f"{copy.name} ran {copy.count:,} times, for {format_ns(copy.time_ns / copy.count)} "
                 "on average. Many tiny copies often leave the GPU idle around each.",
                 SMALL_COPY_REMEDIES[direction],
@@ -41,15 +40,15 @@ def summary_findings(totals: Totals) -> Iterator[Finding]:
         return
     syncs = _count([each for each in totals.calls if call_kind(each.name) == CallKind.SYNC])
     if 2 * syncs >= launches:
-        yield Finding(
-            Kind.SYNC_PER_LAUNCH,
+        yield TraceFinding(
+            FindingKind.SYNC_PER_LAUNCH,
             f"The host waits {syncs:,} times for {launches:,} kernels, which may empty the queue.",
             "Synchronise only where the host needs a result.",
         )
     calls = [each for each in totals.calls if "Launch" in each.name]
     if launches >= FREQUENT and _time_ns(calls) > kernel_ns:
-        yield Finding(
-            Kind.LAUNCH_BOUND,
+        yield TraceFinding(
+            FindingKind.LAUNCH_BOUND,
             f"Launch calls took {format_ns(_time_ns(calls))} and their kernels "
             f"{format_ns(kernel_ns)}, so the host may not keep up. First launches count too.",
             "Launch less often: replay a CUDA graph, fuse kernels or use a larger batch.",

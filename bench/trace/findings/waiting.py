@@ -5,9 +5,8 @@ import numpy as np
 from bench.model.columns import Ints, Mask, pick, rows_where
 from bench.text import counted
 from bench.trace.api import CallKind
-from bench.trace.cause import Cause, Drain
-from bench.trace.explanation import Finding, Kind
-from bench.trace.findings.evidence import FREQUENT, MANY, Evidence
+from bench.trace.explanation import Drain, FindingKind, GapCause, TraceFinding
+from bench.trace.findings.evidence import FREQUENT, MANY, TraceEvidence
 from bench.units import format_ns
 
 _NEARLY_ALL = 0.95
@@ -15,7 +14,7 @@ _LEAST_LAUNCHES = 5
 _SYNCS_PER_LAUNCH = 0.5
 
 
-def launch_blocking(evidence: Evidence) -> Finding | None:
+def launch_blocking(evidence: TraceEvidence) -> TraceFinding | None:
     """Nearly every launch call outlasts its kernel. A short kernel may do that by chance."""
     linked, ops = evidence.linked, evidence.linked.ops
     kernels = linked.is_kernel & linked.has_launch & evidence.analysis.counted
@@ -27,9 +26,9 @@ def launch_blocking(evidence: Evidence) -> Finding | None:
         return None
     if ops.duration_ns[enclosed].sum() < _NEARLY_ALL * ops.duration_ns[kernels].sum():
         return None
-    cost_ns = evidence.analysis.cause_ns(Cause.LAUNCH) * enclosed[evidence.analysis.gaps.after]
-    return Finding(
-        Kind.LAUNCH_BLOCKING,
+    cost_ns = evidence.analysis.cause_ns(GapCause.LAUNCH) * enclosed[evidence.analysis.gaps.after]
+    return TraceFinding(
+        FindingKind.LAUNCH_BLOCKING,
         f"{count:,} of {total:,} launch calls returned only after their kernel had ended, as they "
         "do under CUDA_LAUNCH_BLOCKING=1. Nothing can queue up, so all host time is idle time.",
         "Unset CUDA_LAUNCH_BLOCKING and record again: this trace does not show the usual program.",
@@ -37,7 +36,7 @@ def launch_blocking(evidence: Evidence) -> Finding | None:
     )
 
 
-def synchronisation(evidence: Evidence) -> Finding | None:
+def synchronisation(evidence: TraceEvidence) -> TraceFinding | None:
     """A wait is blamed only for idle time that followed it."""
     analysis, linked = evidence.analysis, evidence.linked
     syncs = linked.calls_of(CallKind.SYNC) & evidence.calls_in_scope
@@ -51,7 +50,7 @@ def synchronisation(evidence: Evidence) -> Finding | None:
         drained_ns = analysis.credits.time_ns
     else:
         drained_ns = analysis.drained_ns(Drain.SYNC)
-    returning_ns = analysis.cause_ns(Cause.SYNC) * (analysis.drained_ns(Drain.READBACK) == 0)
+    returning_ns = analysis.cause_ns(GapCause.SYNC) * (analysis.drained_ns(Drain.READBACK) == 0)
     cost_ns = np.maximum(drained_ns * credited_to(evidence, syncs), returning_ns)
     if not evidence.matters(cost_ns):
         return None
@@ -67,19 +66,21 @@ def synchronisation(evidence: Evidence) -> Finding | None:
             f"The host waits {count:,} times for {launches:,} kernel launches, with {name}{place}. "
             "Each wait empties the queue, so the GPU idles through the next launch."
         )
-        return Finding(Kind.SYNC_PER_LAUNCH, message, remedy, evidence.total_ns(cost_ns))
+        return TraceFinding(
+            FindingKind.SYNC_PER_LAUNCH, message, remedy, evidence.total_ns(cost_ns)
+        )
     message = (
         f"{name}{place} drained the queue {counted(len(calls), 'time')}, and the host launched too "
         f"slowly to refill it: {counted(evidence.count(cost_ns), 'gap')} followed."
         f"{evidence.where(cost_ns)}"
     )
-    return Finding(Kind.SYNC_DRAINS_QUEUE, message, remedy, evidence.total_ns(cost_ns))
+    return TraceFinding(FindingKind.SYNC_DRAINS_QUEUE, message, remedy, evidence.total_ns(cost_ns))
 
 
-def allocation(evidence: Evidence) -> Finding | None:
+def allocation(evidence: TraceEvidence) -> TraceFinding | None:
     """Time inside the allocator, and the host work that a free exposed by waiting."""
     analysis, linked = evidence.analysis, evidence.linked
-    inside_ns, drained_ns = analysis.cause_ns(Cause.ALLOCATION), analysis.drained_ns(Drain.FREE)
+    inside_ns, drained_ns = analysis.cause_ns(GapCause.ALLOCATION), analysis.drained_ns(Drain.FREE)
     cost_ns = np.maximum(inside_ns, drained_ns)
     if not evidence.matters(cost_ns):
         return None
@@ -89,8 +90,8 @@ def allocation(evidence: Evidence) -> Finding | None:
     drained = (
         f" {counted(frees, 'free')} waited for the GPU and so emptied its queue." if frees else ""
     )
-    return Finding(
-        Kind.ALLOCATION,
+    return TraceFinding(
+        FindingKind.ALLOCATION,
         f"The GPU waited {format_ns(evidence.total_ns(inside_ns))} for "
         f"{counted(len(calls), 'allocator call')}, above all {evidence.call_name(calls)}."
         f"{drained}{evidence.where(cost_ns)}",
@@ -99,7 +100,7 @@ def allocation(evidence: Evidence) -> Finding | None:
     )
 
 
-def credited_to(evidence: Evidence, calls: Mask) -> Mask:
+def credited_to(evidence: TraceEvidence, calls: Mask) -> Mask:
     """For each gap, whether one of these calls drained the queue before it."""
     drained_by: Ints = evidence.analysis.credits.call
     return pick(calls, drained_by, missing=False)

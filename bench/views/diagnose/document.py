@@ -19,7 +19,8 @@ from bench.render.document import (
 from bench.render.markdown import render_markdown
 from bench.render.numbers import MISSING, TimeScale, time_scale
 from bench.render.terminal import print_document
-from bench.store.diagnosis import DIAGNOSIS, encode_diagnosis
+from bench.store.reader import DIAGNOSIS
+from bench.store.writer import encode_diagnosis
 from bench.units import format_ns
 from bench.views.compare.headline import SCOPE, SIMULATED
 from bench.views.sweep.preamble import machine_line

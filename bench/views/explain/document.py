@@ -6,14 +6,14 @@ from dataclasses import replace
 from bench.render.document import Block, Bullets, Document, Paragraph, Role, Table
 from bench.render.numbers import percent
 from bench.text import counted, listed
-from bench.trace.explanation import Device, Explanation, Finding, Kind
+from bench.trace.explanation import DeviceUsage, Explanation, FindingKind, TraceFinding
 from bench.units import format_ns
 from bench.views.explain import tables
 
 TOP = 3  # rows of each list that fit one screen
 
 _SIMULATED = "SIMULATED: every number here is made up, and says nothing about a real GPU."
-_HARMLESS = (Kind.DEEP_QUEUE,)
+_HARMLESS = (FindingKind.DEEP_QUEUE,)
 
 
 def explain_document(
@@ -24,7 +24,7 @@ def explain_document(
     subject = f", case {explanation.case}" if explanation.case else ""
     lines = [Paragraph(_SIMULATED, Role.WARNING)] if explanation.simulated else []
     lines.append(Paragraph(f"{name}: {explanation.source}{subject}"))
-    empty = any(finding.kind is Kind.NO_GPU_ACTIVITY for finding in explanation.findings)
+    empty = any(finding.kind is FindingKind.NO_GPU_ACTIVITY for finding in explanation.findings)
     devices = [] if empty else explanation.devices
     lines += (Paragraph(_device_line(device)) for device in devices)
     lines += picture
@@ -49,7 +49,7 @@ def _marked(table: Table, marks: list[str]) -> Table:
     return replace(table, title=f"{table.title} ({', '.join(marks)})") if marks else table
 
 
-def _device_line(device: Device) -> str:
+def _device_line(device: DeviceUsage) -> str:
     counts = [counted(device.kernels, "kernel")]
     if device.memcpys:
         counts.append(counted(device.memcpys, "copy", "copies"))
@@ -80,13 +80,13 @@ def _findings(explanation: Explanation, top: int) -> Iterator[Paragraph]:
         )
 
 
-def _title(finding: Finding, share: str = "") -> str:
+def _title(finding: TraceFinding, share: str = "") -> str:
     cost = f" ({format_ns(finding.cost_ns)}{share})" if finding.cost_ns else ""
     return finding.kind.value + cost
 
 
 def _notes(
-    explanation: Explanation, detailed: list[Device], hidden: int, top: int
+    explanation: Explanation, detailed: list[DeviceUsage], hidden: int, top: int
 ) -> Iterator[Paragraph]:
     for device in detailed:
         if line := tables.launch_line(device):

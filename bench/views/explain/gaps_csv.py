@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from bench.model.columns import NONE
 from bench.render.spreadsheet import render_csv
 from bench.trace.analysis import Analysis
-from bench.trace.cause import Cause
 from bench.trace.drains import DRAINS
+from bench.trace.explanation import GapCause
 from bench.trace.names import kernel_label
 
 _CHUNK_ROWS = 10_000
@@ -37,5 +37,5 @@ def _columns(analysis: Analysis, rows: slice) -> dict[str, list[object]]:
         "range": [None if code == NONE else names[code] for code in analysis.range[rows].tolist()],
         "drained_by": [DRAINS[kind].value if time_ns else None for kind, time_ns in drains],
         "drained_ns": credited.time_ns[rows].tolist(),
-        **{f"{cause.value}_ns": causes.get(cause, [0] * len(start_ns)) for cause in Cause},
+        **{f"{cause.value}_ns": causes.get(cause, [0] * len(start_ns)) for cause in GapCause},
     }

@@ -6,7 +6,7 @@ from bench.model.columns import Ints, rows_where
 from bench.render.document import Paragraph
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import Explanation
-from bench.trace.intervals import Union
+from bench.trace.intervals import IntervalSet
 from bench.units import format_ns
 from bench.views.picture.text import sparkline
 
@@ -26,12 +26,12 @@ def trace_glance(explanation: Explanation, analysis: Analysis) -> list[Paragraph
     first_ns, last_ns = int(window.start_ns[0]), int(window.end_ns[-1])
     edges_ns = first_ns + np.linspace(0, last_ns - first_ns, WIDTH + 1).astype(np.int64)
 
-    def covered_ns(times: Union) -> Ints:
+    def covered_ns(times: IntervalSet) -> Ints:
         return times.covered_ns(edges_ns[:-1], edges_ns[1:])
 
     starts_ns = analysis.gaps.start_ns[rows]
-    idle_ns = covered_ns(Union(starts_ns, analysis.gaps.end_ns[rows]))
-    late_ns = covered_ns(Union(starts_ns, starts_ns + analysis.late_ns[rows]))
+    idle_ns = covered_ns(IntervalSet(starts_ns, analysis.gaps.end_ns[rows]))
+    late_ns = covered_ns(IntervalSet(starts_ns, starts_ns + analysis.late_ns[rows]))
     counted_ns = covered_ns(window)
     line = _GLYPHS[
         np.argmax([counted_ns - idle_ns, late_ns, idle_ns - late_ns, counted_ns == 0], 0)

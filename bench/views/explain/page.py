@@ -11,7 +11,7 @@ from bench.render.numbers import percent
 from bench.render.tile import Tile
 from bench.text import counted
 from bench.trace.analysis import Analysis
-from bench.trace.explanation import Device, Explanation
+from bench.trace.explanation import DeviceUsage, Explanation
 from bench.units import format_ns
 from bench.views.explain.page_tables import Spots, gap_listing, range_listing
 from bench.views.explain.spots import finding_spot
@@ -59,11 +59,11 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
     )
 
 
-def _idle_share(device: Device) -> float:
+def _idle_share(device: DeviceUsage) -> float:
     return (device.idle_ns or 0) / (device.span_ns or 1)
 
 
-def _section(analysis: Analysis, device: Device, spots: Spots) -> dict[str, Any]:
+def _section(analysis: Analysis, device: DeviceUsage, spots: Spots) -> dict[str, Any]:
     span_ns, idle_ns = device.span_ns or 0, device.idle_ns or 0
     operations = device.kernels + device.memcpys + device.memsets + device.graph_launches
     drains = [f"{format_ns(ns)} after a {drain.value}" for drain, ns in device.drained_by.items()]
@@ -90,7 +90,7 @@ def _section(analysis: Analysis, device: Device, spots: Spots) -> dict[str, Any]
 
 
 def _drawn(
-    analysis: Analysis, device: Device, spots: Spots, writer: SceneWriter, marks: int
+    analysis: Analysis, device: DeviceUsage, spots: Spots, writer: SceneWriter, marks: int
 ) -> dict[str, Any]:
     scene = build_scene(analysis, int(device.id))
     # Thinning spares the surroundings of the first gaps, so the places of buttons go among them.

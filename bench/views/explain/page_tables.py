@@ -5,9 +5,9 @@ from bench.render.listing import Field, Item, Listing, text_columns
 from bench.render.numbers import percent
 from bench.text import elide
 from bench.trace.analysis import Analysis
-from bench.trace.context import family
-from bench.trace.explanation import Device, Gap
+from bench.trace.explanation import DeviceUsage, Gap
 from bench.trace.names import kernel_label
+from bench.trace.ranges import family
 from bench.units import format_ns
 from bench.views.explain.spots import Spot, range_spots
 
@@ -28,7 +28,7 @@ class Spots:
         return len(self.all) - 1
 
 
-def gap_listing(device: Device, origin_ns: int, spots: Spots) -> Listing:
+def gap_listing(device: DeviceUsage, origin_ns: int, spots: Spots) -> Listing:
     """Largest first."""
     columns = [
         *map(Column, ("at, ms", "length")),
@@ -44,7 +44,7 @@ def gap_listing(device: Device, origin_ns: int, spots: Spots) -> Listing:
     return Listing(f"gaps-{device.id}", "Largest gaps", columns, items)
 
 
-def range_listing(analysis: Analysis, device: Device, spots: Spots) -> Listing:
+def range_listing(analysis: Analysis, device: DeviceUsage, spots: Spots) -> Listing:
     """Idlest first."""
     columns = [*text_columns("range"), *map(Column, ("idle", "share", "gaps"))]
     places = range_spots(analysis, int(device.id), [each.range for each in device.ranges])

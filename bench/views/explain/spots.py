@@ -4,45 +4,44 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, rows_where
 from bench.trace.analysis import Analysis
-from bench.trace.cause import Cause, Drain
-from bench.trace.context import family
-from bench.trace.explanation import Kind
+from bench.trace.explanation import Drain, FindingKind, GapCause
+from bench.trace.ranges import family
 
 Spot = tuple[int, int, int]  # device, start, end
 
 _CAUSES = {
-    Kind.PROFILER_OVERHEAD: (Cause.PROFILER,),
-    Kind.MISSING_RECORDS: (Cause.UNKNOWN,),
-    Kind.FIRST_USE: (Cause.FIRST_USE,),
-    Kind.LAUNCH_BLOCKING: (Cause.LAUNCH,),
-    Kind.LAUNCH_BOUND: (Cause.LAUNCH,),
-    Kind.HOST_WORK: (Cause.HOST_WORK,),
-    Kind.SLOW_CALLS: (Cause.OTHER_CALL,),
-    Kind.SHORT_KERNELS: (Cause.TURNAROUND,),
-    Kind.IN_GRAPH: (Cause.IN_GRAPH,),
-    Kind.DEPENDENCY: (Cause.DEPENDENCY,),
-    Kind.OTHER_CONTEXT: (Cause.OTHER_CONTEXT,),
-    Kind.QUEUED_UNEXPLAINED: (Cause.QUEUED_UNEXPLAINED,),
-    Kind.ALLOCATION: (Cause.ALLOCATION,),
-    Kind.FREQUENT_SMALL_COPIES: (Cause.COPY,),
-    Kind.PAGEABLE_ASYNC_COPY: (Cause.COPY,),
-    Kind.BLOCKING_COPY: (Cause.COPY,),
+    FindingKind.PROFILER_OVERHEAD: (GapCause.PROFILER,),
+    FindingKind.MISSING_RECORDS: (GapCause.UNKNOWN,),
+    FindingKind.FIRST_USE: (GapCause.FIRST_USE,),
+    FindingKind.LAUNCH_BLOCKING: (GapCause.LAUNCH,),
+    FindingKind.LAUNCH_BOUND: (GapCause.LAUNCH,),
+    FindingKind.HOST_WORK: (GapCause.HOST_WORK,),
+    FindingKind.SLOW_CALLS: (GapCause.OTHER_CALL,),
+    FindingKind.SHORT_KERNELS: (GapCause.TURNAROUND,),
+    FindingKind.IN_GRAPH: (GapCause.IN_GRAPH,),
+    FindingKind.DEPENDENCY: (GapCause.DEPENDENCY,),
+    FindingKind.OTHER_CONTEXT: (GapCause.OTHER_CONTEXT,),
+    FindingKind.QUEUED_UNEXPLAINED: (GapCause.QUEUED_UNEXPLAINED,),
+    FindingKind.ALLOCATION: (GapCause.ALLOCATION,),
+    FindingKind.FREQUENT_SMALL_COPIES: (GapCause.COPY,),
+    FindingKind.PAGEABLE_ASYNC_COPY: (GapCause.COPY,),
+    FindingKind.BLOCKING_COPY: (GapCause.COPY,),
 }
 _DRAINS = {
-    Kind.SYNC_PER_LAUNCH: Drain.SYNC,
-    Kind.SYNC_DRAINS_QUEUE: Drain.SYNC,
-    Kind.ALLOCATION: Drain.FREE,
-    Kind.FREQUENT_SMALL_COPIES: Drain.READBACK,
-    Kind.PAGEABLE_ASYNC_COPY: Drain.PAGEABLE_COPY,
+    FindingKind.SYNC_PER_LAUNCH: Drain.SYNC,
+    FindingKind.SYNC_DRAINS_QUEUE: Drain.SYNC,
+    FindingKind.ALLOCATION: Drain.FREE,
+    FindingKind.FREQUENT_SMALL_COPIES: Drain.READBACK,
+    FindingKind.PAGEABLE_ASYNC_COPY: Drain.PAGEABLE_COPY,
 }
-_OF_PACE = (Kind.LAUNCH_BOUND, Kind.SHORT_KERNELS, Kind.SYNC_PER_LAUNCH)
+_OF_PACE = (FindingKind.LAUNCH_BOUND, FindingKind.SHORT_KERNELS, FindingKind.SYNC_PER_LAUNCH)
 _GAPS_EITHER_SIDE = 4
 
 
-def finding_spot(analysis: Analysis, kind: Kind) -> Spot | None:
+def finding_spot(analysis: Analysis, kind: FindingKind) -> Spot | None:
     """The gap where it costs most or, if it is about a pace, some gaps around a typical one."""
     gaps = analysis.gaps
-    if kind is Kind.WARM_UP and analysis.warm_up_end_ns is not None and len(gaps):
+    if kind is FindingKind.WARM_UP and analysis.warm_up_end_ns is not None and len(gaps):
         return int(gaps.device[0]), int(gaps.start_ns[0]), analysis.warm_up_end_ns
     cost_ns = analysis.cause_ns(*_CAUSES.get(kind, ()))
     if kind in _DRAINS:

@@ -5,27 +5,26 @@ from collections.abc import Iterator
 from bench.render.document import Cell, Column, Role, Row, Table
 from bench.render.numbers import MISSING, percent
 from bench.text import elide
-from bench.trace.cause import Cause
-from bench.trace.context import family
-from bench.trace.explanation import Device, Explanation, Gap, Spread
+from bench.trace.explanation import DeviceUsage, Explanation, Gap, GapCause, Spread
 from bench.trace.names import kernel_label
+from bench.trace.ranges import family
 from bench.units import format_ns
 
 MEANINGS = {
-    Cause.FIRST_USE: "loading a module, library or context",
-    Cause.PROFILER: "the overhead of measuring",
-    Cause.COPY: "inside a synchronous or pageable copy call",
-    Cause.LAUNCH: "inside a launch call",
-    Cause.ALLOCATION: "allocating or freeing memory",
-    Cause.SYNC: "a wait returning after the GPU had finished",
-    Cause.OTHER_CALL: "inside another CUDA call",
-    Cause.HOST_WORK: "the launching thread was outside CUDA",
-    Cause.TURNAROUND: "submitted; the GPU's usual time to start it",
-    Cause.IN_GRAPH: "submitted; before a node of a launched graph",
-    Cause.DEPENDENCY: "submitted; waiting for another stream",
-    Cause.OTHER_CONTEXT: "submitted; the GPU ran another context",
-    Cause.QUEUED_UNEXPLAINED: "submitted; the trace does not say why",
-    Cause.UNKNOWN: "the host's side was not recorded",
+    GapCause.FIRST_USE: "loading a module, library or context",
+    GapCause.PROFILER: "the overhead of measuring",
+    GapCause.COPY: "inside a synchronous or pageable copy call",
+    GapCause.LAUNCH: "inside a launch call",
+    GapCause.ALLOCATION: "allocating or freeing memory",
+    GapCause.SYNC: "a wait returning after the GPU had finished",
+    GapCause.OTHER_CALL: "inside another CUDA call",
+    GapCause.HOST_WORK: "the launching thread was outside CUDA",
+    GapCause.TURNAROUND: "submitted; the GPU's usual time to start it",
+    GapCause.IN_GRAPH: "submitted; before a node of a launched graph",
+    GapCause.DEPENDENCY: "submitted; waiting for another stream",
+    GapCause.OTHER_CONTEXT: "submitted; the GPU ran another context",
+    GapCause.QUEUED_UNEXPLAINED: "submitted; the trace does not say why",
+    GapCause.UNKNOWN: "the host's side was not recorded",
 }
 _OP_WIDTH = 22
 _PLACE_WIDTH = 23
@@ -33,7 +32,7 @@ _PAIR_WIDTH = 30
 _RANGE_WIDTH = 60
 
 
-def device_tables(explanation: Explanation, device: Device, top: int) -> Iterator[Table]:
+def device_tables(explanation: Explanation, device: DeviceUsage, top: int) -> Iterator[Table]:
     """Nothing for a device without gaps."""
     if not device.idle_ns:
         return
@@ -54,7 +53,7 @@ def device_tables(explanation: Explanation, device: Device, top: int) -> Iterato
     yield pair_table(device, top)
 
 
-def pair_table(device: Device, top: int) -> Table:
+def pair_table(device: DeviceUsage, top: int) -> Table:
     """The pairs of operations with most idle time between them."""
     rows: list[Row] = [
         _idle_row(
@@ -69,7 +68,7 @@ def pair_table(device: Device, top: int) -> Table:
     return Table("Idle time by pair of operations", _idle_columns("between"), rows)
 
 
-def launch_line(device: Device) -> str:
+def launch_line(device: DeviceUsage) -> str:
     """Host call time, queue wait and GPU time, which do not add up to anything."""
     times = device.launches
     if times is None or times.gpu is None:
@@ -85,12 +84,12 @@ def _spread(spread: Spread | None) -> str:
     return f"{format_ns(spread.median_ns)} ({format_ns(spread.max_ns)})"
 
 
-def _causes(explanation: Explanation, device: Device, top: int) -> Table:
+def _causes(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
     ranked = list(device.causes.items())
     shown = ranked if len(ranked) <= top + 1 else ranked[:top]
     rows = []
     for cause, time_ns in shown:
-        inferred = cause is Cause.FIRST_USE and explanation.inferred_first_use_ns
+        inferred = cause is GapCause.FIRST_USE and explanation.inferred_first_use_ns
         meaning = MEANINGS[cause] + (f"; {format_ns(inferred)} inferred" if inferred else "")
         rows.append([Cell(cause.value), *_idle_cells(device, time_ns), Cell(meaning, Role.MUTED)])
     if rest := dict(ranked[len(shown) :]):
@@ -102,7 +101,7 @@ def _causes(explanation: Explanation, device: Device, top: int) -> Table:
     return Table("Idle time by cause", columns, rows, caption)
 
 
-def _gaps(explanation: Explanation, device: Device, top: int) -> Table:
+def _gaps(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
     rows = [
         [
             Cell(_moment(gap.start_ns - explanation.origin_ns)),
@@ -124,7 +123,7 @@ def _moment(time_ns: int) -> str:
 def _why(gap: Gap) -> str:
     cause = next(iter(gap.causes))
     place = gap.during or (gap.range and family(gap.range))
-    if cause is Cause.HOST_WORK and gap.range:
+    if cause is GapCause.HOST_WORK and gap.range:
         place = family(gap.range)
     if not place and gap.previous_thread:
         return f"{cause.value}, other thread: {_start_of(gap.previous_thread)}"
@@ -145,10 +144,12 @@ def _idle_columns(title: str) -> list[Column]:
     return [Column(title, False), *figures, Column("mostly", False)]
 
 
-def _idle_row(device: Device, name: str, idle_ns: int, count: int, cause: Cause) -> list[Cell]:
+def _idle_row(
+    device: DeviceUsage, name: str, idle_ns: int, count: int, cause: GapCause
+) -> list[Cell]:
     return [Cell(name), *_idle_cells(device, idle_ns), Cell(f"{count:,}"), Cell(cause.value)]
 
 
-def _idle_cells(device: Device, time_ns: int) -> list[Cell]:
+def _idle_cells(device: DeviceUsage, time_ns: int) -> list[Cell]:
     share = percent(time_ns / device.idle_ns) if device.idle_ns else MISSING
     return [Cell(format_ns(time_ns)), Cell(share)]

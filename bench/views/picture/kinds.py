@@ -1,23 +1,23 @@
 """What a mark on a timeline can be. The pages' `palette.js` has a colour for each."""
 
-from bench.trace.cause import Cause
+from bench.trace.explanation import GapCause
 
 # The order in which a gap's causes are laid out, which is the order in which they usually occur.
 CAUSES = {
-    Cause.SYNC: "idle: returning from a sync",
-    Cause.COPY: "idle: host in a copy",
-    Cause.UNKNOWN: "idle: cause unknown",
-    Cause.HOST_WORK: "idle: host outside CUDA",
-    Cause.FIRST_USE: "idle: loading on first use",
-    Cause.PROFILER: "idle: profiler or events",
-    Cause.ALLOCATION: "idle: host allocating",
-    Cause.OTHER_CALL: "idle: host in another call",
-    Cause.LAUNCH: "idle: host still launching",
-    Cause.TURNAROUND: "idle: turnaround",
-    Cause.IN_GRAPH: "idle: inside a graph",
-    Cause.DEPENDENCY: "idle: waiting for a stream",
-    Cause.OTHER_CONTEXT: "idle: another context",
-    Cause.QUEUED_UNEXPLAINED: "idle: queued, unexplained",
+    GapCause.SYNC: "idle: returning from a sync",
+    GapCause.COPY: "idle: host in a copy",
+    GapCause.UNKNOWN: "idle: cause unknown",
+    GapCause.HOST_WORK: "idle: host outside CUDA",
+    GapCause.FIRST_USE: "idle: loading on first use",
+    GapCause.PROFILER: "idle: profiler or events",
+    GapCause.ALLOCATION: "idle: host allocating",
+    GapCause.OTHER_CALL: "idle: host in another call",
+    GapCause.LAUNCH: "idle: host still launching",
+    GapCause.TURNAROUND: "idle: turnaround",
+    GapCause.IN_GRAPH: "idle: inside a graph",
+    GapCause.DEPENDENCY: "idle: waiting for a stream",
+    GapCause.OTHER_CONTEXT: "idle: another context",
+    GapCause.QUEUED_UNEXPLAINED: "idle: queued, unexplained",
 }
 
 LABELS = {

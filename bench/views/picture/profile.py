@@ -8,11 +8,10 @@ import numpy as np
 from bench.errors import InputError
 from bench.model.case import CONVOLUTIONS, Cache
 from bench.model.columns import Ints, median
-from bench.model.launches import PASSES, Columns
+from bench.model.launches import PASSES, LaunchColumns
 from bench.model.summary import CaseRecord, Pass
-from bench.model.timeline import Source, Spans, Timeline
-from bench.store.launches import read_columns
-from bench.store.traces import read_case_timeline
+from bench.model.timeline import Spans, Timeline, TraceSource
+from bench.store.archive import read_case_timeline, read_columns
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder, add_launches
 from bench.views.picture.scene import Scene, build_scene
@@ -62,7 +61,7 @@ def read_profile(folder: Path, record: CaseRecord) -> Profile:
     )
 
 
-def _free_running(columns: Columns) -> Columns:
+def _free_running(columns: LaunchColumns) -> LaunchColumns:
     rows = columns["pass"] == _FREE_RUNNING
     return {name: values[rows] for name, values in columns.items()}
 
@@ -88,7 +87,9 @@ def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeli
     builder = TimelineBuilder()
     add_launches(builder, record, block | {"repeat": block["block"], "position": block["step"]})
     # One block has no pauses, and the analysis is quicker for knowing that.
-    return replace(builder.build(Source("bench run", brackets=True)), recorded=Spans.joined([]))
+    return replace(
+        builder.build(TraceSource("bench run", brackets=True)), recorded=Spans.joined([])
+    )
 
 
 def _iteration_ns(timeline: Timeline, steps: int) -> int:

@@ -12,10 +12,9 @@ from bench.model.columns import NONE, Ints, groups, pick, rows_where
 from bench.model.timeline import OpKind, Spans
 from bench.trace.analysis import Analysis
 from bench.trace.api import CallKind
-from bench.trace.context import NAMED
 from bench.trace.linked import Thread, classify
 from bench.trace.names import helper_role
-from bench.trace.steps import step_calls
+from bench.trace.ranges import NAMED, step_calls
 from bench.views.picture.kinds import CAUSES, CODES
 
 MOST_THREADS = 3

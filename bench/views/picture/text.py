@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from bench.model.columns import Ints, groups
 from bench.render.document import Cell, Role
-from bench.trace.cause import Cause
-from bench.trace.intervals import Union
+from bench.trace.explanation import GapCause
+from bench.trace.intervals import IntervalSet
 from bench.views.picture.kinds import KINDS
 from bench.views.picture.scene import Marks, Scene, Track
 
@@ -17,7 +17,7 @@ WIDTH = 60
 _BARS = "▁▂▃▄▅▆▇█"
 _EMPTY = "·"
 _WAITING = ("~", "waiting for the host")
-_HOST_CAUSES = tuple(Cause)[: tuple(Cause).index(Cause.TURNAROUND)]
+_HOST_CAUSES = tuple(GapCause)[: tuple(GapCause).index(GapCause.TURNAROUND)]
 _GLYPHS = {
     "kernel": ("█", "kernel"),
     "main": ("█", "main kernel"),
@@ -26,9 +26,9 @@ _GLYPHS = {
     "helper": ("▓", "helper kernel"),
     "step": ("▒", "other step"),
     "transfer": ("░", "copy or memset"),
-    **{cause.value: ("?", "other idle time") for cause in Cause},
+    **{cause.value: ("?", "other idle time") for cause in GapCause},
     **{cause.value: _WAITING for cause in _HOST_CAUSES},
-    Cause.TURNAROUND.value: ("_", "turnaround"),
+    GapCause.TURNAROUND.value: ("_", "turnaround"),
 }
 _IN_A_CALL = ("▄", "host in a call")
 
@@ -86,4 +86,4 @@ class TextTimeline:
 
 
 def _covered_ns(marks: Marks, edges_ns: Ints) -> Ints:
-    return Union(marks.start_ns, marks.end_ns).covered_ns(edges_ns[:-1], edges_ns[1:])
+    return IntervalSet(marks.start_ns, marks.end_ns).covered_ns(edges_ns[:-1], edges_ns[1:])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, median, rows_where, sums
-from bench.trace.intervals import Union
+from bench.trace.intervals import IntervalSet
 from bench.views.picture.scene import Marks, Scene, Track
 
 _MOST_GAPS_KEPT_WHOLE = 150
@@ -61,7 +61,7 @@ def _peaks(values: Ints, count: int) -> Ints:
     return peaks
 
 
-def _windows(scene: Scene, ops: int) -> Union:
+def _windows(scene: Scene, ops: int) -> IntervalSet:
     """Stretches that hold about that many operations: half at the start, half around gaps."""
     work = scene.marks(Track.WORK)
     gaps = min(_MOST_GAPS_KEPT_WHOLE, max(1, ops // 24))
@@ -69,10 +69,10 @@ def _windows(scene: Scene, ops: int) -> Union:
     after = np.searchsorted(work.start_ns, scene.gaps.end_ns[:gaps])
     first = np.clip(np.append(0, after - reach), 0, len(work) - 1)
     last = np.clip(np.append(ops // 2, after + reach - 1), 0, len(work) - 1)
-    return Union(work.start_ns[first], work.end_ns[last])
+    return IntervalSet(work.start_ns[first], work.end_ns[last])
 
 
-def _thin_marks(marks: Marks, windows: Union, most: int) -> Marks:
+def _thin_marks(marks: Marks, windows: IntervalSet, most: int) -> Marks:
     if len(marks) <= most:
         return marks
     duration_ns = marks.duration_ns
@@ -92,7 +92,7 @@ def _longest(duration_ns: Ints, among: Mask, count: int) -> Mask:
     return chosen
 
 
-def _merged(marks: Marks, windows: Union, stretches: int) -> Marks:
+def _merged(marks: Marks, windows: IntervalSet, stretches: int) -> Marks:
     if not len(marks):
         return marks
     # Cutting at each window keeps a merged stretch from spreading over marks that were kept.
@@ -112,7 +112,7 @@ def _merged(marks: Marks, windows: Union, stretches: int) -> Marks:
     )
 
 
-def _thin_depths(scene: Scene, windows: Union, most: int) -> Ints:
+def _thin_depths(scene: Scene, windows: IntervalSet, most: int) -> Ints:
     """Every step in the windows, and elsewhere each stretch's deepest and shallowest."""
     times_ns, depths = scene.depth_times_ns, scene.depths
     if len(depths) <= most:

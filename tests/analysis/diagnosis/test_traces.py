@@ -1,7 +1,7 @@
 import numpy as np
 
 from bench.analysis.diagnosis.traces import kernel_pairs, usual_pace_ns
-from bench.model.timeline import Calls, Ops, Ranges, Source
+from bench.model.timeline import Calls, Ops, Ranges, TraceSource
 from bench.trace.builder import TimelineBuilder
 
 
@@ -18,7 +18,7 @@ def traced_loop():
         )
         times = {"start_ns": began + start, "end_ns": began + end}
         builder.add(Ops.of(name=builder.name(name), correlation=correlation, **times))
-    return builder.build(Source("test"))
+    return builder.build(TraceSource("test"))
 
 
 def test_one_hole_does_not_move_the_traced_pace():

@@ -9,7 +9,7 @@ from bench.model.timeline import Timeline
 from bench.runner.crew import Crew
 from bench.runner.messages import CanTrace, Ended, Ready, Trace, Traced
 from bench.trace.linked import Linked
-from bench.trace.steps import step_calls
+from bench.trace.ranges import step_calls
 from bench.worker.warmup import differ
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import CannotRun, Findings, Scale

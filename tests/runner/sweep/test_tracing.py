@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bench.model.summary import NO_TRACE, Status
-from bench.store.traces import read_case_timeline
+from bench.store.archive import read_case_timeline
 from tests.product import simulator_environment
 from tests.real_libraries.compiler import shared_library
 from tests.simulator import build

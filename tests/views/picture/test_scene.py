@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.model.columns import sums
-from bench.model.timeline import Calls, Ops, Source
+from bench.model.timeline import Calls, Ops, TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.views.picture.kinds import KINDS
@@ -27,7 +27,7 @@ def small_scene(ranges=(("conv", 0, 4000), ("relu", 50_000, 58_000))):
     for number, (name, called, returned, start, end) in enumerate(launches):
         builder.call("cudaLaunchKernel", called, returned, correlation=number)
         builder.op(name, start, end, correlation=number)
-    return build_scene(analyse(builder.build(Source("test"))), 0, of_case=True)
+    return build_scene(analyse(builder.build(TraceSource("test"))), 0, of_case=True)
 
 
 def listed(marks):
@@ -85,7 +85,7 @@ def test_thinning_keeps_each_kinds_time_the_largest_gap_and_its_budget(seed, cou
     builder.name("kernel")
     builder.add(Ops.of(start_ns=times_ns[::2], end_ns=times_ns[1::2], **shared))
     builder.add(Calls.of(start_ns=times_ns[::2] - 900, end_ns=times_ns[::2] - 100, **shared))
-    scene = build_scene(analyse(builder.build(Source("test"))), 0)
+    scene = build_scene(analyse(builder.build(TraceSource("test"))), 0)
     thinned = thin_scene(scene, most)
 
     assert sum(len(lane.marks) for lane in thinned.lanes) <= 1.3 * most

@@ -5,8 +5,7 @@ import pytest
 from bench.cli.html import save_run_page
 from bench.model.summary import TraceRecord
 from bench.render import html as frame
-from bench.store.launches import launch_file
-from bench.store.traces import trace_file
+from bench.store.archive import launch_file, trace_file
 from bench.views.picture.kinds import KINDS
 from bench.views.sweep.glance import glance
 from bench.views.sweep.page import profiles

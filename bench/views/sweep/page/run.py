@@ -6,9 +6,8 @@ from bench.errors import InputError
 from bench.model.diagnosis import Diagnosis
 from bench.model.launches import COLUMNS
 from bench.model.summary import Summary
-from bench.store.launches import read_columns
+from bench.store.archive import read_case_timeline, read_columns
 from bench.store.reader import read_summary
-from bench.store.traces import read_case_timeline
 
 RUN_PAGE = "report.html"
 

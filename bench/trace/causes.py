@@ -1,0 +1,158 @@
+"""What the launching thread was doing while the GPU waited for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.model.columns import NONE, Ints, Mask, groups, pick, rows_where
+from bench.model.timeline import HostSpans, OpKind
+from bench.trace.api import CallKind, OverheadKind, overhead_kind
+from bench.trace.explanation import GapCause
+from bench.trace.gaps import Floor, Gaps
+from bench.trace.intervals import IntervalSet
+from bench.trace.linked import Linked, Thread, by_thread, classify
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+class _Layer(NamedTuple):
+    """Records that give their cause to every instant that no earlier layer took."""
+
+    cause: GapCause
+    table: HostSpans
+    chosen: Mask
+    inferred: bool = False
+
+
+def host_causes(
+    linked: Linked, launch: Ints, start_ns: Ints, end_ns: Ints, inferred_loads: Mask
+) -> tuple[dict[GapCause, Ints], Ints]:
+    """Splits each interval by what the thread of its launch call did.
+
+    Returns the time of each cause, and the part of `first_use` that is inferred.
+    """
+    causes: dict[GapCause, Ints] = defaultdict(lambda: np.zeros(len(launch), np.int64))
+    inferred_ns = np.zeros(len(launch), np.int64)
+    late = rows_where(end_ns > start_ns)
+    waiting = IntervalSet(start_ns[late], end_ns[late])
+    layers = [
+        (layer, by_thread(layer.table, _overlapping(layer, waiting)))
+        for layer in _layers(linked, inferred_loads)
+    ]
+    outside = GapCause.UNKNOWN if linked.timeline.source.launch_calls_only else GapCause.HOST_WORK
+
+    for thread, group in linked.threads(launch[late]).items():
+        rows = late[group]
+        starts, ends = start_ns[rows], end_ns[rows]
+        taken = IntervalSet(_NO_ROWS, _NO_ROWS)
+        taken_ns = np.zeros(len(rows), np.int64)
+        for layer, threads in layers:
+            own = _own(threads, thread)
+            if not len(own):
+                continue
+            taken = IntervalSet(
+                np.concatenate([taken.start_ns, layer.table.start_ns[own]]),
+                np.concatenate([taken.end_ns, layer.table.end_ns[own]]),
+            )
+            won_ns = taken.covered_ns(starts, ends) - taken_ns
+            taken_ns += won_ns
+            causes[layer.cause][rows] += won_ns
+            if layer.inferred:
+                inferred_ns[rows] = won_ns
+        causes[outside][rows] += ends - starts - taken_ns
+    return dict(causes), inferred_ns
+
+
+def _layers(linked: Linked, inferred_loads: Mask) -> Iterator[_Layer]:
+    calls, overheads = linked.calls, linked.timeline.overheads
+    kinds = classify(linked.timeline.names, overheads.name, overhead_kind)
+    of = linked.calls_of
+    yield _Layer(GapCause.FIRST_USE, overheads, kinds == OverheadKind.LOAD)
+    yield _Layer(GapCause.FIRST_USE, calls, of(CallKind.LOAD))
+    yield _Layer(GapCause.FIRST_USE, calls, inferred_loads, inferred=True)
+    yield _Layer(GapCause.PROFILER, overheads, kinds == OverheadKind.PROFILER)
+    yield _Layer(GapCause.COPY, calls, of(CallKind.COPY) | linked.copies_pageable)
+    launching = of(CallKind.LAUNCH, CallKind.GRAPH_LAUNCH, CallKind.ASYNC_COPY)
+    yield _Layer(GapCause.LAUNCH, calls, launching)
+    yield _Layer(GapCause.ALLOCATION, calls, of(CallKind.ALLOCATION, CallKind.FREE))
+    yield _Layer(GapCause.SYNC, calls, of(CallKind.SYNC))
+    yield _Layer(GapCause.OTHER_CALL, calls, of(CallKind.OTHER, CallKind.SET_UP))
+
+
+def _overlapping(layer: _Layer, waiting: IntervalSet) -> Mask:
+    """Most calls are made while the GPU is busy, and need no further look."""
+    rows = rows_where(layer.chosen)
+    found = np.zeros(len(layer.chosen), bool)
+    found[rows] = waiting.overlaps(layer.table.start_ns[rows], layer.table.end_ns[rows])
+    return found
+
+
+def _own(threads: dict[Thread, Ints], thread: Thread) -> Ints:
+    """The thread's rows, and those that name no thread."""
+    keys = {thread, (thread[0], NONE), (NONE, NONE)}
+    return np.concatenate([threads.get(key, _NO_ROWS) for key in keys])
+
+
+TURNAROUND_NS = 10_000
+TURNAROUND_FLOORS = 3
+
+_NEVER = np.iinfo(np.int64).min
+
+
+def turned_ns(gaps: Gaps, split_ns: Ints, floor: Floor) -> Ints:
+    """Until when each gap is ordinary turnaround."""
+    ordinary = gaps.end_ns - split_ns <= max(TURNAROUND_NS, TURNAROUND_FLOORS * floor.time_ns)
+    return np.where(ordinary, gaps.end_ns, split_ns + floor.time_ns)
+
+
+def remainder_causes(linked: Linked, gaps: Gaps, split_ns: Ints) -> dict[GapCause, Mask]:
+    """For each gap, the one cause of whatever follows its turnaround."""
+    graph_launch = pick(linked.call_kind, linked.launch[gaps.after]) == CallKind.GRAPH_LAUNCH
+    candidates = {
+        GapCause.IN_GRAPH: graph_launch & (linked.ops.kind[gaps.after] != OpKind.GRAPH),
+        GapCause.DEPENDENCY: _awaited_end_ns(linked)[gaps.after] >= split_ns,
+        GapCause.OTHER_CONTEXT: _switched(linked, gaps, split_ns),
+        GapCause.QUEUED_UNEXPLAINED: np.ones(len(gaps), bool),
+    }
+    left = linked.has_launch[gaps.after]
+    causes = {}
+    for cause, fits in candidates.items():
+        causes[cause] = left & fits
+        left = left & ~fits
+    return causes
+
+
+def _awaited_end_ns(linked: Linked) -> Ints:
+    """For each op, when the work on other streams that it had to wait for ended."""
+    ops, waits = linked.ops, linked.timeline.waits
+    if not len(waits):
+        return np.broadcast_to(np.int64(_NEVER), len(ops))
+    streams = {}
+    for key, rows in groups(ops.process, ops.stream):
+        numbered = rows[ops.correlation[rows] != NONE]
+        streams[key] = numbered[np.lexsort((ops.start_ns[numbered], ops.correlation[numbered]))]
+
+    ends_ns = np.full(len(ops), _NEVER)
+    for (process, stream, other), rows in groups(waits.process, waits.stream, waits.on_stream):
+        own, others = streams.get((process, stream)), streams.get((process, other))
+        if own is None or others is None or stream == other:
+            continue
+        waiter = np.searchsorted(ops.correlation[own], waits.correlation[rows])
+        awaited = np.searchsorted(ops.correlation[others], waits.on_correlation[rows]) - 1
+        found = (waiter < len(own)) & (awaited != NONE)
+        np.maximum.at(ends_ns, own[waiter[found]], ops.end_ns[others[awaited[found]]])
+    return ends_ns
+
+
+def _switched(linked: Linked, gaps: Gaps, split_ns: Ints) -> Mask:
+    switches = linked.timeline.switches
+    found = np.zeros(len(gaps), bool)
+    for (device,), rows in groups(switches.device):
+        times_ns = np.sort(switches.time_ns[rows])
+        inside = np.searchsorted(times_ns, gaps.end_ns, "right") > np.searchsorted(
+            times_ns, split_ns
+        )
+        found |= inside & (gaps.device == device)
+    return found

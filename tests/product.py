@@ -40,7 +40,7 @@ class Outcome:
     @functools.cached_property
     def rows(self):
         """Cases by algorithm, where the sweep has no other axis."""
-        rows = {record.algorithm.value: record for record in self.summary.cases}
+        rows = {record.algorithm: record for record in self.summary.cases}
         assert len(rows) == len(self.summary.cases)
         return rows
 

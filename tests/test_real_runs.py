@@ -13,7 +13,8 @@ from bench.analysis.diagnosis.conclude import conclude
 from bench.analysis.idle import time_lost
 from bench.gpu.ticks import find_tick_ns
 from bench.importers.load import load_plan
-from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Status
 from bench.runner.crew import Crew
 from bench.runner.messages import Probe, Probed
@@ -106,6 +107,6 @@ def test_the_simulators_h200_supports_exactly_what_the_real_one_did(product):
                 )
                 # A limit of 0 ends most probes at the question of support.
                 status = crew.ask(Probe(case, 0), Probed, TIMEOUT_NS).status
-                if (status is Status.UNSUPPORTED) != (row[algorithm.value] == "-"):
+                if (status is Status.UNSUPPORTED) != (row[algorithm] == "-"):
                     differences.append(case.id)
     assert (len(rows), differences) == (108, [])

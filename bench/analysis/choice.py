@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
-from bench.model.case import Algorithm
+from bench.model.candidate import HEURISTIC
 
 _Times = dict[Entry, Estimate]
 
@@ -91,7 +91,7 @@ def _same_work(slower: Entry, faster: Entry) -> bool:
     if slower.queued is None or faster.queued is None or not slower.record.kernels:
         return False
     return (
-        slower.ran.algorithm is faster.ran.algorithm
+        slower.ran.algorithm == faster.ran.algorithm
         and slower.record.kernels == faster.record.kernels
         and not slower.queued.clearly_above(faster.queued)
     )
@@ -116,7 +116,7 @@ def _queued_winner(group: Group, best: Entry) -> Entry | None:
 def _heuristic_costs(times: _Times) -> tuple[HeuristicCost, ...]:
     costs = []
     for pick in times:
-        if pick.record.algorithm is not Algorithm.HEURISTIC:
+        if pick.record.algorithm != HEURISTIC:
             continue
         limit = pick.record.workspace
         rivals = [entry for entry in times if entry is not pick and entry.record.workspace == limit]

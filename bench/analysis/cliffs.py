@@ -8,7 +8,8 @@ import numpy as np
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.groups import Group
-from bench.model.case import Algorithm
+from bench.model.candidate import Candidate
+from bench.model.figure import Figure
 
 ALIKE = 1.25  # two shapes are alike if each size is within this factor, or differs by one
 STEEP = 1.5  # times slower than the difference in work explains
@@ -20,7 +21,7 @@ _Times = dict[Group, Estimate]
 class Cliff:
     """A shape, and the shape like it against which it does worst."""
 
-    algorithm: Algorithm | None  # None for the best of each shape, whichever that is
+    algorithm: Candidate | None  # None for the best of each shape, whichever that is
     slow: Group
     fast: Group
     slow_ns: float
@@ -32,17 +33,17 @@ def cliffs(ladder: Sequence[Group]) -> list[Cliff]:
     """Judged by `conv_ns`, since a loop that waits for the host would hide them."""
     if len(ladder) < 2:
         return []
-    times: dict[Algorithm | None, _Times] = {None: {}}
+    times: dict[Candidate | None, _Times] = {None: {}}
     for rung in ladder:
         for entry in rung.entries:
-            if entry.ok and (time := pace(entry.record, "conv_ns")):
+            if entry.ok and (time := pace(entry.record, Figure.CONV)):
                 for key in (None, entry.record.algorithm):
                     known = times.setdefault(key, {}).setdefault(rung, time)
                     times[key][rung] = time if time.mean < known.mean else known
     return [cliff for algorithm, each in times.items() for cliff in _among(algorithm, each)]
 
 
-def _among(algorithm: Algorithm | None, times: _Times) -> Iterator[Cliff]:
+def _among(algorithm: Candidate | None, times: _Times) -> Iterator[Cliff]:
     for rank in sorted({len(rung.geometry.kernel) for rung in times}):
         rungs = [rung for rung in times if len(rung.geometry.kernel) == rank]
         sizes = np.array([_sizes(rung) for rung in rungs], float)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import Enum
 
 from bench.analysis.choice import fastest
-from bench.analysis.groups import Entry, Group, Setting, partition
-from bench.model.case import Algorithm, Cache, Embedding, StepKind
+from bench.analysis.groups import Entry, Group, partition
+from bench.model.axes import Cache, Embedding, Setting
+from bench.model.candidate import Candidate
+from bench.model.case import StepKind
 
 
 class Variant(Enum):
@@ -43,7 +45,7 @@ def contrasts(groups: Sequence[Group]) -> list[Contrast]:
     ]
 
 
-def fastest_by_algorithm(group: Group) -> dict[Algorithm, Entry]:
+def fastest_by_algorithm(group: Group) -> dict[Candidate, Entry]:
     """`heuristic` and `find` count as algorithms of their own."""
     parts = partition(group.entries, lambda entry: entry.record.algorithm)
     return {algorithm: fastest(entries) for algorithm, entries in parts.items()}

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from bench.analysis.choice import fastest
 from bench.analysis.groups import Group, partition
 from bench.analysis.idle import Bound
-from bench.model.case import Algorithm, Cache
+from bench.model.axes import Cache
+from bench.model.candidate import Candidate
 
 
 @dataclass(frozen=True)
 class Crossover:
     """One algorithm along a ladder. Each rung is judged at its fastest workspace limit."""
 
-    algorithm: Algorithm
+    algorithm: Candidate
     host_bound_up_to: Group | None
     gpu_bound_from: Group | None  # the first GPU-bound rung above every host-bound one
     unclear: tuple[Group, ...]
@@ -24,7 +25,7 @@ def crossovers(ladder: Sequence[Group]) -> list[Crossover]:
     """For each algorithm that was timed at two or more of the rungs, given least work first."""
     if any(rung.setting.cache is Cache.COLD for rung in ladder):
         return []  # Time lost to the host is not measured then.
-    bounds: dict[Algorithm, dict[Group, Bound]] = {}
+    bounds: dict[Candidate, dict[Group, Bound]] = {}
     for rung in ladder:
         timed = (entry for entry in rung.entries if entry.ok and entry.stream)
         for algorithm, entries in partition(timed, lambda entry: entry.record.algorithm).items():
@@ -32,7 +33,7 @@ def crossovers(ladder: Sequence[Group]) -> list[Crossover]:
     return [_crossover(algorithm, rungs) for algorithm, rungs in bounds.items() if len(rungs) > 1]
 
 
-def _crossover(algorithm: Algorithm, bounds: dict[Group, Bound]) -> Crossover:
+def _crossover(algorithm: Candidate, bounds: dict[Group, Bound]) -> Crossover:
     last_host_bound = None
     gpu_bound: list[Group] = []
     out_of_order: list[Group] = []

@@ -2,36 +2,21 @@
 
 from bench.analysis.estimate import Estimate, estimate
 from bench.analysis.ticks import errors_in_ticks, tick_ns
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass
 
 
-def samples(record: CaseRecord, field: str) -> list[float]:
-    """A field of `Repeat`, from every repeat that measured it."""
-    return [value for repeat in record.repeats if (value := getattr(repeat, field)) is not None]
-
-
-def mean(record: CaseRecord, field: str) -> float | None:
-    """The mean of a field of `Repeat`."""
-    values = samples(record, field)
-    return sum(values) / len(values) if values else None
-
-
-def largest(record: CaseRecord, field: str) -> float | None:
-    """The largest value of a field of `Repeat`."""
-    return max(samples(record, field), default=None)
-
-
-def pace(record: CaseRecord, field: str) -> Estimate | None:
+def pace(record: CaseRecord, figure: Figure) -> Estimate | None:
     """A time per iteration that can be ranked. No iteration takes no time, so zero is unknown."""
-    values = [value for value in samples(record, field) if value > 0]
+    values = [value for value in record.samples(figure) if value > 0]
     if not values:
         return None
-    return estimate(values, tick_ns(record) * errors_in_ticks(record).get(field, 0.0))
+    return estimate(values, tick_ns(record) * errors_in_ticks(record).get(figure, 0.0))
 
 
 def tflops(record: CaseRecord) -> float | None:
     """The direct method's operations over the convolution's time, whichever algorithm ran."""
-    conv_ns = mean(record, "conv_ns")
+    conv_ns = record.mean(Figure.CONV)
     return record.flops / conv_ns / 1e3 if conv_ns else None
 
 

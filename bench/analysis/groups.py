@@ -3,28 +3,19 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.idle import TimeLost, time_lost
-from bench.model.case import Algorithm, Cache, Embedding
+from bench.model.axes import Setting
+from bench.model.candidate import CHOOSERS
+from bench.model.figure import Figure
 from bench.model.geometry import Geometry
 from bench.model.summary import CaseRecord, Resolved, Status
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
-
-
-class Setting(NamedTuple):
-    """How a layer is run, apart from its algorithm and workspace."""
-
-    precision: str
-    layout: str
-    sequence: tuple[str, ...]
-    env: tuple[tuple[str, str], ...]
-    embedding: Embedding = Embedding.ROW
-    cache: Cache = Cache.WARM
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +27,17 @@ class Entry:
     @cached_property
     def stream(self) -> Estimate | None:
         """Time per free-running iteration."""
-        return pace(self.record, "stream_ns")
+        return pace(self.record, Figure.STREAM)
 
     @cached_property
     def queued(self) -> Estimate | None:
         """Time per iteration at the GPU's own pace."""
-        return pace(self.record, "queued_ns")
+        return pace(self.record, Figure.QUEUED)
 
     @cached_property
     def graph(self) -> Estimate | None:
         """Time per iteration, replayed as a graph."""
-        return pace(self.record, "graph_ns")
+        return pace(self.record, Figure.GRAPH)
 
     @cached_property
     def lost(self) -> TimeLost:
@@ -66,7 +57,7 @@ class Entry:
     @property
     def delegated(self) -> bool:
         """Whether cuDNN chose the algorithm."""
-        return self.record.algorithm in (Algorithm.HEURISTIC, Algorithm.FIND)
+        return self.record.algorithm in CHOOSERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +90,7 @@ def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 
 def group_cases(records: Iterable[CaseRecord]) -> list[Group]:
     """Groups in order of first appearance."""
-    parts = partition(records, lambda record: (record.layer, _geometry(record), _setting(record)))
+    parts = partition(records, lambda record: record.key.work)
     return [Group(*key, tuple(map(Entry, members))) for key, members in parts.items()]
 
 
@@ -107,17 +98,3 @@ def ladders(groups: Iterable[Group]) -> list[list[Group]]:
     """For each layer and setting, its groups from least work to most. Most have a single rung."""
     parts = partition(groups, lambda group: (group.layer, group.setting))
     return [sorted(rungs, key=lambda group: group.flops) for rungs in parts.values()]
-
-
-def _geometry(case: CaseRecord) -> Geometry:
-    return Geometry(
-        case.input, case.filters, case.kernel, case.stride, case.pad, case.dilation, case.groups
-    )
-
-
-def _setting(case: CaseRecord) -> Setting:
-    env = tuple(sorted(case.env.items()))
-    if case.cudnn:
-        env += (("cudnn", case.cudnn),)
-    embedding = case.embedding or Embedding.ROW
-    return Setting(case.precision, case.layout.value, case.sequence, env, embedding, case.cache)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from enum import Enum
 
 from bench.analysis.estimate import estimate
-from bench.analysis.figures import gpu_mhz, mean
-from bench.model.case import Cache
-from bench.model.summary import CaseRecord, Pass
+from bench.analysis.figures import gpu_mhz
+from bench.model.axes import Cache
+from bench.model.figure import Figure, clocks_differ
+from bench.model.summary import CaseRecord, Pass, PassRecord
 
 # Shares of the free-running iteration.
 SMALLEST_LOSS = 0.02
 LARGE_LOSS = 0.05  # a mean this large is never waved away as noise
 HOST_BOUND_LOSS = 0.05  # in a sweep and in a diagnosis alike
 
-CLOCK_TOLERANCE = 0.03
 HOST_SHARE = 0.5  # of the loss, which the host's own stamps must predict
 EVENT_TOLERANCE = 0.10  # device gaps are means and the empty pair is a median
 
@@ -71,14 +71,9 @@ def time_lost(record: CaseRecord) -> TimeLost:
     if record.cache is Cache.COLD:
         # The host works ahead during each flush, which hides what a real loop would lose.
         return TimeLost(LossKind.NOT_MEASURED, 0.0, 0.0, 0)
-    pairs: list[tuple[float, float]] = []
-    covered_ns = 0
-    for repeat in record.repeats:
-        stream_ns, queued_ns = repeat.stream_ns or 0.0, repeat.queued_ns or 0.0
-        if stream_ns > 0 and queued_ns > 0:
-            pairs.append((stream_ns, stream_ns - queued_ns))
-            if Pass.STREAM in repeat.passes:
-                covered_ns += repeat.passes[Pass.STREAM].elapsed_ns
+    paired = record.paired_repeats()
+    pairs = [(stream_ns, stream_ns - queued_ns) for _, stream_ns, queued_ns in paired]
+    covered_ns = sum(each.passes.get(Pass.STREAM, PassRecord()).elapsed_ns for each, *_ in paired)
     if not pairs:
         return TimeLost(LossKind.NOT_MEASURED, 0.0, 0.0, 0)
 
@@ -96,7 +91,7 @@ def time_lost(record: CaseRecord) -> TimeLost:
 
 def events_explain_device_gaps(record: CaseRecord) -> bool:
     """Whether the gaps between queued launches are no more than an empty event pair for each."""
-    gap_ns, pair_ns = mean(record, "device_gap_ns"), mean(record, "event_pair_ns")
+    gap_ns, pair_ns = record.mean(Figure.DEVICE_GAP), record.mean(Figure.EVENT_PAIR)
     if gap_ns is None or pair_ns is None:
         return False
     return gap_ns <= len(record.sequence) * pair_ns * (1 + EVENT_TOLERANCE)
@@ -104,7 +99,7 @@ def events_explain_device_gaps(record: CaseRecord) -> bool:
 
 def event_cost_ns(record: CaseRecord) -> float | None:
     """What events around every launch add to a free-running iteration."""
-    with_events_ns, plain_ns = mean(record, "stream_launches_ns"), mean(record, "stream_ns")
+    with_events_ns, plain_ns = record.mean(Figure.STREAM_LAUNCHES), record.mean(Figure.STREAM)
     return None if with_events_ns is None or plain_ns is None else with_events_ns - plain_ns
 
 
@@ -112,8 +107,8 @@ def _cause(record: CaseRecord, lost_ns: float, share: float) -> LossKind:
     stream_mhz, queued_mhz = gpu_mhz(record, Pass.STREAM), gpu_mhz(record, Pass.QUEUED)
     if stream_mhz is None or queued_mhz is None:
         return LossKind.CLOCKS_UNKNOWN
-    if abs(stream_mhz - queued_mhz) > CLOCK_TOLERANCE * queued_mhz:
+    if clocks_differ(stream_mhz, queued_mhz):
         return LossKind.CLOCKS_DIFFER
-    if (mean(record, "host_late_ns") or 0.0) < HOST_SHARE * lost_ns:
+    if (record.mean(Figure.HOST_LATE) or 0.0) < HOST_SHARE * lost_ns:
         return LossKind.UNEXPLAINED
     return LossKind.HOST_BOUND if share >= HOST_BOUND_LOSS else LossKind.HOST

@@ -5,8 +5,8 @@ from enum import Enum
 
 from bench.analysis.figures import gpu_mhz, step_times_ns
 from bench.analysis.groups import Entry
-from bench.analysis.idle import CLOCK_TOLERANCE
 from bench.model.case import CONVOLUTIONS
+from bench.model.figure import clocks_differ
 from bench.model.summary import CaseRecord, Pass
 
 
@@ -48,7 +48,7 @@ def _traced_ns(record: CaseRecord) -> dict[Part, float] | None:
     trace, queued_mhz = record.trace, gpu_mhz(record, Pass.QUEUED)
     if trace is None or trace.traced_ns is None:
         return None
-    if queued_mhz and trace.gpu_mhz and abs(trace.gpu_mhz / queued_mhz - 1) > CLOCK_TOLERANCE:
+    if clocks_differ(trace.gpu_mhz, queued_mhz):
         return None
     calls = sum(label in CONVOLUTIONS for label in record.sequence)
     work_ns = {Part.MAIN: 0.0, Part.HELPER: 0.0}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.choice import fastest, workspace_to_give
 from bench.analysis.groups import Entry, Group, partition
-from bench.model.case import Algorithm
+from bench.model.candidate import Candidate
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ def fastest_stairs(group: Group) -> list[Stair]:
     return stairs
 
 
-def delegated_stairs(group: Group, chooser: Algorithm) -> list[Stair]:
+def delegated_stairs(group: Group, chooser: Candidate) -> list[Stair]:
     """What `heuristic` or `find` picked, each from the size that it needs. These can step up."""
-    return _by_size(group, (entry for entry in group.entries if entry.record.algorithm is chooser))
+    return _by_size(group, (entry for entry in group.entries if entry.record.algorithm == chooser))
 
 
 def _by_size(group: Group, entries: Iterable[Entry]) -> list[Stair]:

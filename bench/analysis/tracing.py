@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bench.analysis.figures import gpu_mhz
 from bench.analysis.groups import Entry, Group, partition
+from bench.model.figure import clocks_differ
 from bench.model.summary import Pass
 
-_CLOCKS_AGREE = 0.03
 _DISTURBING = 0.02
 
 
@@ -28,10 +28,10 @@ def tracing_cost(entry: Entry) -> TracingCost | None:
         return None
     added_ns = trace.traced_ns - entry.stream.mean
     stream_mhz = gpu_mhz(entry.record, Pass.STREAM)
-    differ = stream_mhz and trace.gpu_mhz and abs(trace.gpu_mhz / stream_mhz - 1) > _CLOCKS_AGREE
+    differ = clocks_differ(trace.gpu_mhz, stream_mhz)
     longest_ns = (trace.gap_max_ns or 0) / max(1, trace.iterations)
     disturbed = added_ns > 0 and longest_ns > max(added_ns / 4, _DISTURBING * entry.stream.mean)
-    return TracingCost(added_ns, added_ns / entry.stream.mean, bool(differ), disturbed)
+    return TracingCost(added_ns, added_ns / entry.stream.mean, differ, disturbed)
 
 
 def kernels_by_limit(group: Group) -> list[dict[tuple[str, ...], list[Entry]]]:

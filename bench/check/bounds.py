@@ -7,7 +7,7 @@ both sides: honest rounding stays well inside the bounds, and real faults fall o
 from dataclasses import dataclass
 from math import hypot, log, sqrt
 
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm, Candidate
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType, MathType, Precision
 from bench.model.summary import Resolved
@@ -75,7 +75,7 @@ def _typical_error(geometry: Geometry, precision: Precision, resolved: Resolved)
     return hypot(gain * hypot(arithmetic, sqrt(3) * stored), stored, _FLOOR)
 
 
-def _transform_gain(geometry: Geometry, algorithm: Algorithm) -> float | None:
+def _transform_gain(geometry: Geometry, algorithm: Candidate) -> float | None:
     """How much an algorithm's inverse transform magnifies rounding; None if it has none."""
     if algorithm in (Algorithm.FFT, Algorithm.FFT_TILING):
         return 2

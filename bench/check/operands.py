@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.quantised import LEAST, MOST, quantisation
-from bench.model.case import Layout
+from bench.model.axes import Layout
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from bench.analysis.comparison.samples import JUDGED, Figure
+from bench.analysis.comparison.samples import JUDGED
 from bench.errors import InputError
+from bench.model.figure import Figure
 from bench.text import quote, suggest
 
 LARGEST_PERCENT = 10_000

@@ -1,9 +1,12 @@
 """The axes that the top level sets and that a layer may override."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from math import prod
+from typing import Any
 
 from bench.config import vocabulary
 from bench.config.environment import Variables, read_variables
@@ -12,17 +15,9 @@ from bench.config.nodes import Node, Pairs, text_of
 from bench.config.scalars import size_bytes, whole
 from bench.config.section import Section, from_text
 from bench.config.sequence import Steps, read_sequences
-from bench.model.case import (
-    NAMED_ALGORITHMS,
-    Algorithm,
-    Cache,
-    Embedding,
-    Layout,
-    Step,
-    StepKind,
-    Workspace,
-    WorkspaceRule,
-)
+from bench.model.axes import SWITCHES, Layout, Switch
+from bench.model.candidate import HEURISTIC, NAMED_ALGORITHMS, Candidate
+from bench.model.case import Step, StepKind, Workspace, WorkspaceRule
 from bench.model.precision import PRESETS, DataType, Precision
 from bench.text import quote, suggest
 
@@ -34,8 +29,7 @@ AXIS_KEYS = (
     "sequence",
     "batch",
     "env",
-    "embedding",
-    "cache",
+    *(switch.name for switch in SWITCHES),
 )
 _PRECISION_KEYS = ("storage", "accumulation", "math")
 
@@ -44,7 +38,7 @@ _PRECISION_KEYS = ("storage", "accumulation", "math")
 class Axes:
     """The values of each axis. With no batches, each input keeps its own."""
 
-    algorithms: tuple[Algorithm, ...] = (*NAMED_ALGORITHMS, Algorithm.HEURISTIC)
+    algorithms: tuple[Candidate, ...] = (*NAMED_ALGORITHMS, HEURISTIC)
     workspaces: tuple[Workspace, ...] = (256 << 20,)
     precisions: tuple[Precision, ...] = (PRESETS["tf32"],)
     layouts: tuple[Layout, ...] = ()
@@ -53,15 +47,27 @@ class Axes:
     )
     batches: tuple[int, ...] = ()
     variables: Variables = field(default_factory=dict)
-    embeddings: tuple[Embedding, ...] = (Embedding.ROW,)
-    caches: tuple[Cache, ...] = (Cache.WARM,)
+    switches: Mapping[Switch, tuple[Enum, ...]] = field(
+        default_factory=lambda: {switch: (switch.default,) for switch in SWITCHES}
+    )
 
-    @property
-    def cases_per_shape(self) -> int:
-        """How many cases they make of one shape, in one embedding."""
-        axes = (self.algorithms, self.workspaces, self.precisions, self.sequences, self.caches)
+    def cases_per_shape(self, ranks: Iterable[int]) -> int:
+        """Returns the most cases that they make of a shape with any such number of spatial axes."""
+        axes = (self.algorithms, self.workspaces, self.precisions, self.sequences)
         variables = prod(map(len, self.variables.values()))
-        return prod(map(len, axes)) * max(1, len(self.layouts)) * variables
+        switches = max((prod(map(len, self._switch_values(rank))) for rank in ranks), default=1)
+        return prod(map(len, axes)) * max(1, len(self.layouts)) * variables * switches
+
+    def switch_positions(self, rank: int) -> list[dict[str, Any]]:
+        """Returns every combination of switches for a layer with that many spatial axes."""
+        names = [switch.name for switch in self.switches]
+        return [dict(zip(names, each, strict=True)) for each in product(*self._switch_values(rank))]
+
+    def _switch_values(self, rank: int) -> list[tuple[Enum, ...]]:
+        return [
+            values if switch.applies(rank) else (switch.default,)
+            for switch, values in self.switches.items()
+        ]
 
     def formats(self) -> list[tuple[Precision, Layout]]:
         """Each precision in each layout. With none given that is NCHW, but int8 has only NHWC."""
@@ -90,9 +96,10 @@ def read_axes(section: Section, inherited: Axes) -> Axes:
         sequences=sequences or inherited.sequences,
         batches=section.axis("batch", from_text(whole)) or inherited.batches,
         variables={**inherited.variables, **variables},
-        embeddings=section.axis("embedding", from_text(vocabulary.embedding))
-        or inherited.embeddings,
-        caches=section.axis("cache", from_text(vocabulary.cache)) or inherited.caches,
+        switches={
+            switch: section.axis(switch.name, from_text(vocabulary.switches[switch.name])) or values
+            for switch, values in inherited.switches.items()
+        },
     )
 
 

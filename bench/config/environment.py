@@ -10,9 +10,9 @@ from itertools import product
 from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Node, Pair, Pairs, Scalar, text_of
 from bench.config.section import read_axis
+from bench.model.axes import Environment
 from bench.text import quote
 
-Environment = tuple[tuple[str, str], ...]
 Variables = Mapping[str, tuple[str, ...]]
 
 MAX_VARIABLES = 32

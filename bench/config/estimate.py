@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from bench.model.case import Algorithm, Case, Layout, Sampling
+from bench.model.axes import Layout
+from bench.model.candidate import FIND, HEURISTIC, Algorithm
+from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType
 
@@ -21,8 +23,8 @@ _FFT_TILING_MAX_KERNEL = 32
 _ANY_SHAPE = (
     Algorithm.IMPLICIT_GEMM,
     Algorithm.IMPLICIT_PRECOMP_GEMM,
-    Algorithm.HEURISTIC,
-    Algorithm.FIND,
+    HEURISTIC,
+    FIND,
 )
 
 
@@ -80,19 +82,19 @@ def _probably_runs(case: Case) -> bool:
     if case.workspace == 0 or case.layout is Layout.NHWC or max(geometry.dilation) > 1:
         return False
     if len(geometry.kernel) == 3:
-        return algorithm is Algorithm.FFT_TILING and max(geometry.stride) == 1
+        return algorithm == Algorithm.FFT_TILING and max(geometry.stride) == 1
     true_half = case.precision.accumulation is DataType.FP16
-    if algorithm is Algorithm.GEMM:
+    if algorithm == Algorithm.GEMM:
         return not true_half
     if max(geometry.stride) > 1:
         return False
-    if algorithm is Algorithm.WINOGRAD_NONFUSED:
+    if algorithm == Algorithm.WINOGRAD_NONFUSED:
         return geometry.kernel == (3, 3) or (geometry.kernel == (5, 5) and not true_half)
     if true_half or case.precision.storage is DataType.BF16:
         return False
-    if algorithm is Algorithm.FFT:
+    if algorithm == Algorithm.FFT:
         axes = zip(geometry.input[2:], geometry.pad, strict=True)
         return all(size + 2 * pad <= _FFT_MAX_IMAGE for size, pad in axes)
-    if algorithm is Algorithm.FFT_TILING:
+    if algorithm == Algorithm.FFT_TILING:
         return max(geometry.kernel) <= _FFT_TILING_MAX_KERNEL
-    return algorithm is Algorithm.WINOGRAD and geometry.kernel == (3, 3)
+    return algorithm == Algorithm.WINOGRAD and geometry.kernel == (3, 3)

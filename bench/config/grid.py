@@ -53,11 +53,9 @@ class Grid:
         return prod(len(choice.values) for choice in self.choices.values())
 
     @property
-    def has_1d(self) -> bool:
-        """Whether any of its inputs has one spatial size."""
-        return any(
-            isinstance(each, tuple) and len(each) == 3 for each in self.choices["input"].values
-        )
+    def ranks(self) -> set[int]:
+        """The numbers of spatial axes that its inputs have."""
+        return {len(each) - 2 for each in self.choices["input"].values if isinstance(each, tuple)}
 
     def geometries(self, faults: Faults) -> Iterator[Geometry]:
         """The shapes that are possible. Each key is blamed for one shape's faults at most."""

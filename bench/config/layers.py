@@ -17,7 +17,7 @@ from bench.config.sampling import (
 )
 from bench.config.scalars import free_name, whole
 from bench.config.section import Section
-from bench.model.case import Case, Embedding
+from bench.model.case import Case
 from bench.model.geometry import Geometry
 from bench.text import quote
 from bench.units import format_shape
@@ -46,9 +46,7 @@ class Layer:
     @property
     def case_count(self) -> int:
         """How many cases it makes at most, found without making them."""
-        embeddings = len(self.axes.embeddings)
-        shapes = sum(grid.size * (embeddings if grid.has_1d else 1) for grid in self.grids)
-        return shapes * self.axes.cases_per_shape
+        return sum(grid.size * self.axes.cases_per_shape(grid.ranks) for grid in self.grids)
 
     def cases(self, faults: Faults) -> Iterator[Case]:
         """Its cases, in the order of the sweep."""
@@ -63,9 +61,9 @@ class Layer:
             shapes, axes.formats(), axes.sequences, environments(axes.variables)
         ):
             sampling = self.sampling.for_shape(geometry, len(steps))
-            embeddings = axes.embeddings if len(geometry.kernel) == 1 else (Embedding.ROW,)
-            for embedding, cache, algorithm, workspace in product(
-                embeddings, axes.caches, axes.algorithms, axes.workspaces
+            positions = axes.switch_positions(geometry.rank)
+            for switches, algorithm, workspace in product(
+                positions, axes.algorithms, axes.workspaces
             ):
                 yield Case(
                     layer=name,
@@ -78,8 +76,7 @@ class Layer:
                     env=env,
                     count=self.count,
                     sampling=sampling,
-                    embedding=embedding,
-                    cache=cache,
+                    **switches,
                 )
 
 

@@ -13,7 +13,7 @@ import msgspec
 
 from bench.config import sampling
 from bench.config.axes import checked_precision, workspace
-from bench.config.environment import MAX_VARIABLES, Environment, variable_name, variable_value
+from bench.config.environment import MAX_VARIABLES, variable_name, variable_value
 from bench.config.expand import plan_from_yaml, sweep_name
 from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Scalar
@@ -23,12 +23,14 @@ from bench.config.sequence import Steps, checked_steps, step
 from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_sizes, sizes
 from bench.errors import InputError
 from bench.files import decode
-from bench.model.case import Case, Embedding, Sampling, cudnn_suffix
+from bench.model.axes import SWITCHES, Environment, cudnn_suffix, switches_of
+from bench.model.candidate import KNOWN_CANDIDATES
+from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.precision import Precision
 from bench.model.summary import CaseRecord, Summary
 from bench.store.reader import decode_summary, read_summary
-from bench.text import printable, quote
+from bench.text import printable, quote, suggest
 from bench.units import format_shape
 
 T = TypeVar("T")
@@ -129,6 +131,9 @@ class _Row:
         record = self._record
         if record.api != "legacy":
             self.blame("api", f"{quote(record.api)} is unknown here. Upgrade bench to run it.")
+        if record.algorithm not in KNOWN_CANDIDATES:
+            advice = suggest(record.algorithm, KNOWN_CANDIDATES)
+            self.blame("algorithm", f"{quote(record.algorithm)} is unknown here. {advice}")
         self._read("layer", free_name, record.layer)
         self._read("count", whole, str(record.count))
         self._once(record.sampling, partial(self._check_sampling, record.sampling))
@@ -140,8 +145,14 @@ class _Row:
         )
         limit = self._read("workspace", workspace, record.workspace)
         env = self._read("env", _environment, record.env)
-        if record.embedding is Embedding.COLUMN and len(record.kernel) > 1:
-            self.blame("embedding", "only a 1-D layer has one. Set it to null.")
+        switches = switches_of(record)
+        for switch in SWITCHES:
+            if switches[switch.name] is not switch.default and not switch.applies(
+                len(record.kernel)
+            ):
+                self.blame(
+                    switch.name, f"only a {switch.only_rank}-D layer has one. Set it to null."
+                )
         if not self._sound or geometry is None or steps is None or limit is None or env is None:
             return None
         case = Case(
@@ -155,8 +166,7 @@ class _Row:
             env=env,
             count=record.count,
             sampling=record.sampling,
-            embedding=record.embedding or Embedding.ROW,
-            cache=record.cache,
+            **switches,
         )
         self._check_agreement(case)
         return case

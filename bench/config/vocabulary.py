@@ -6,7 +6,9 @@ from typing import Generic, TypeVar
 
 from bench.config.faults import Invalid
 from bench.config.scalars import list_hint
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Cache, Embedding, Layout, StepKind
+from bench.model.axes import SWITCHES, Layout
+from bench.model.candidate import KNOWN_CANDIDATES, NAMED_ALGORITHMS, Algorithm, Candidate
+from bench.model.case import StepKind
 from bench.model.precision import PRESETS, DataType, MathType
 from bench.text import quote, suggest
 
@@ -52,11 +54,11 @@ _TYPE_ALIASES = {
 }
 _TYPE_PREFIXES = r"^(cudnn_data_|torch\.)"
 
-algorithms: Vocabulary[tuple[Algorithm, ...]] = Vocabulary(
+algorithms: Vocabulary[tuple[Candidate, ...]] = Vocabulary(
     "an algorithm",
-    {algorithm.value: (algorithm,) for algorithm in Algorithm} | {"all": NAMED_ALGORITHMS},
-    {str(number): algorithm.value for number, algorithm in enumerate(NAMED_ALGORITHMS)}
-    | dict.fromkeys(("PRECOMP", "PRECOMP_GEMM"), Algorithm.IMPLICIT_PRECOMP_GEMM.value),
+    {str(each): (each,) for each in KNOWN_CANDIDATES} | {"all": NAMED_ALGORITHMS},
+    {str(number): algorithm for number, algorithm in enumerate(NAMED_ALGORITHMS)}
+    | dict.fromkeys(("PRECOMP", "PRECOMP_GEMM"), Algorithm.IMPLICIT_PRECOMP_GEMM),
     "^cudnn_convolution_fwd_algo_",
 )
 layout = Vocabulary(
@@ -74,5 +76,7 @@ math_type = Vocabulary(
     "a math type", {member.value: member for member in MathType}, {}, "^cudnn_|_math"
 )
 step_kind = Vocabulary("a step", {member.value: member for member in StepKind}, {})
-embedding = Vocabulary("an embedding", {member.value: member for member in Embedding}, {})
-cache = Vocabulary("a state of the cache", {member.value: member for member in Cache}, {})
+switches = {
+    switch.name: Vocabulary(switch.noun, {each.value: each for each in type(switch.default)}, {})
+    for switch in SWITCHES
+}

@@ -3,7 +3,8 @@
 import ctypes
 from typing import Any
 
-from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import DataType, MathType
 
 

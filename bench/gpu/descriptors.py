@@ -9,7 +9,8 @@ from bench.gpu import cudnn_api as api
 from bench.gpu.cudnn import Cudnn
 from bench.gpu.failure import CaseError
 from bench.gpu.resource import Resource
-from bench.model.case import Embedding, Layout, at_least_2d
+from bench.model.axes import Embedding, Layout
+from bench.model.case import at_least_2d
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType, MathType, Precision
 from bench.model.summary import Status

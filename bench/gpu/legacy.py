@@ -13,7 +13,8 @@ from bench.gpu.loop import Call
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
 from bench.gpu.workspace import Loan
-from bench.model.case import Case, Layout, StepKind
+from bench.model.axes import Layout
+from bench.model.case import Case, StepKind
 from bench.model.precision import DataType
 from bench.model.summary import Resolved, Status
 

@@ -10,7 +10,8 @@ from bench.gpu.loop import replay
 from bench.gpu.memory import Buffer
 from bench.gpu.resource import Resource
 from bench.gpu.stream import Stream
-from bench.model.case import Case, Layout
+from bench.model.axes import Layout
+from bench.model.case import Case
 
 _NAN_BYTE = 0xFF  # all ones is a NaN in fp32, fp16 and bf16. In int8 it is -1.
 # The fused call takes y as its side input too, and a kernel may multiply that by 0, which would

@@ -80,7 +80,7 @@ def remarks(inventory: Inventory) -> list[str]:
 def _settings(convolution: Convolution) -> _Settings:
     precision, layout, algorithm = convolution.precision, convolution.layout, convolution.algorithm
     settings = {
-        "algorithms": algorithm and f"*{algorithm.value}",
+        "algorithms": algorithm and f"*{algorithm}",
         "precision": precision and _scalar(precision.name),
         "layout": layout and layout.value,
         "embedding": convolution.embedding and convolution.embedding.value,
@@ -99,7 +99,7 @@ def _shared(settings: Sequence[_Settings]) -> _Settings:
 
 
 def _algorithm_lines(inventory: Inventory, shared: _Settings) -> Iterator[str]:
-    used = dict.fromkeys(each.algorithm.value for each in inventory.counts if each.algorithm)
+    used = dict.fromkeys(each.algorithm for each in inventory.counts if each.algorithm)
     if not used:
         yield "algorithms: [all, heuristic]"
     elif "algorithms" in shared:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from bench.config.faults import Invalid
 from bench.config.scalars import INT_MAX
 from bench.config.shapes import ShapeFaults, Sizes, TypedShape, build_geometry
-from bench.model.case import Algorithm, Embedding, Layout
+from bench.model.axes import Embedding, Layout
+from bench.model.candidate import Candidate
 from bench.model.geometry import Geometry
 from bench.model.precision import Precision
 from bench.units import format_shape
@@ -19,7 +20,7 @@ class Convolution:
     geometry: Geometry
     precision: Precision | None = None
     layout: Layout | None = None
-    algorithm: Algorithm | None = None
+    algorithm: Candidate | None = None
     steps: tuple[str, ...] = ("conv",)
     embedding: Embedding | None = None
 

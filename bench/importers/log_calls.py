@@ -9,7 +9,8 @@ from bench.config.axes import checked_precision
 from bench.config.faults import Invalid
 from bench.importers.inventory import Convolution, geometry_of
 from bench.importers.log_records import LogField
-from bench.model.case import Embedding, Layout, at_least_2d
+from bench.model.axes import Embedding, Layout
+from bench.model.case import at_least_2d
 from bench.model.precision import PRESETS, MathType, Precision
 from bench.text import quote
 

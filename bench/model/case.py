@@ -4,50 +4,22 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
+from bench.model.axes import (
+    Cache,
+    CaseKey,
+    Embedding,
+    Environment,
+    Layout,
+    Setting,
+    Work,
+    switches_of,
+)
+from bench.model.candidate import Candidate
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType, Precision
-from bench.units import exact_bytes, format_shape
+from bench.units import exact_bytes
 
 INT8_CHANNEL_MULTIPLE = 4
-
-
-class Algorithm(str, Enum):
-    """cuDNN's eight forward algorithms in the order of its enum, then its two ways to choose."""
-
-    IMPLICIT_GEMM = "IMPLICIT_GEMM"
-    IMPLICIT_PRECOMP_GEMM = "IMPLICIT_PRECOMP_GEMM"
-    GEMM = "GEMM"
-    DIRECT = "DIRECT"
-    FFT = "FFT"
-    FFT_TILING = "FFT_TILING"
-    WINOGRAD = "WINOGRAD"
-    WINOGRAD_NONFUSED = "WINOGRAD_NONFUSED"
-    HEURISTIC = "heuristic"
-    FIND = "find"
-
-
-NAMED_ALGORITHMS = tuple(Algorithm)[:8]
-
-
-class Layout(str, Enum):
-    """Channels first or last, whatever the number of spatial axes."""
-
-    NCHW = "NCHW"
-    NHWC = "NHWC"
-
-
-class Embedding(str, Enum):
-    """The height and width that cuDNN is given for a 1-D layer of length L."""
-
-    ROW = "1xL"
-    COLUMN = "Lx1"
-
-
-class Cache(str, Enum):
-    """What L2 holds when an iteration starts: what the last one left, or nothing of use."""
-
-    WARM = "warm"
-    COLD = "cold"
 
 
 class WorkspaceRule(str, Enum):
@@ -63,17 +35,6 @@ Workspace = int | WorkspaceRule
 def workspace_label(workspace: Workspace) -> str:
     """`0`, `16MiB`, `required` or `max`."""
     return workspace.value if isinstance(workspace, WorkspaceRule) else exact_bytes(workspace)
-
-
-def variant_labels(embedding: Embedding, cache: Cache) -> list[str]:
-    """`embedding=Lx1` and `cache=cold`. A default is never spelt out."""
-    labels = [] if embedding is Embedding.ROW else [f"embedding={embedding.value}"]
-    return labels if cache is Cache.WARM else [*labels, f"cache={cache.value}"]
-
-
-def cudnn_suffix(label: str | None) -> str:
-    """What ends the id of a case that runs on one of several cuDNNs."""
-    return "" if label is None else f"/cudnn={label}"
 
 
 class StepKind(str, Enum):
@@ -127,31 +88,33 @@ class Case:
     precision: Precision
     layout: Layout
     sequence: tuple[Step, ...]
-    algorithm: Algorithm
+    algorithm: Candidate
     workspace: Workspace
-    env: tuple[tuple[str, str], ...] = ()  # sorted by name
+    env: Environment = ()
     count: int = 1  # how often the layer occurs in its network
     sampling: Sampling = Sampling()
     cudnn: str | None = None  # which copy, where a run measures several
     embedding: Embedding = Embedding.ROW  # only a 1-D layer has another
     cache: Cache = Cache.WARM
 
+    @property
+    def key(self) -> CaseKey:
+        """What tells this case from the others of its sweep."""
+        setting = Setting(
+            self.precision.name,
+            self.layout,
+            tuple(step.label for step in self.sequence),
+            **switches_of(self),
+            env=self.env,
+            cudnn=self.cudnn,
+        )
+        work = Work(self.layer, self.geometry, setting)
+        return CaseKey(work, self.algorithm, workspace_label(self.workspace))
+
     @cached_property
     def id(self) -> str:
-        """The same on every machine and in every version."""
-        parts = (
-            self.layer,
-            format_shape(self.geometry.input),
-            self.geometry.filter_label,
-            self.precision.name,
-            self.layout.value,
-            "+".join(step.label for step in self.sequence),
-            self.algorithm.value,
-            f"ws={workspace_label(self.workspace)}",
-            *variant_labels(self.embedding, self.cache),
-            *(f"{name}={value}" for name, value in self.env),
-        )
-        return "/".join(parts) + cudnn_suffix(self.cudnn)
+        """The key as text."""
+        return self.key.id
 
     @property
     def run_geometry(self) -> Geometry:
@@ -197,7 +160,7 @@ class Case:
 
 def at_least_2d(geometry: Geometry, embedding: Embedding) -> Geometry:
     """Adds a height or a width of one to a 1-D layer, and returns any other as it is."""
-    if len(geometry.kernel) > 1:
+    if geometry.rank > 1:
         return geometry
 
     def widened(length: int, added: int) -> tuple[int, int]:

@@ -19,6 +19,11 @@ class Geometry:
     dilation: tuple[int, ...]
     groups: int = 1
 
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes."""
+        return len(self.kernel)
+
     @cached_property
     def filter(self) -> tuple[int, ...]:
         """K, C per group, and the kernel's sizes."""

@@ -1,14 +1,21 @@
-"""Cases to rows of `summary.json`."""
+"""Makes the rows of `summary.json` from cases, and sorts them by the cuDNN that they ran on."""
+
+from typing import Any
 
 from msgspec.structs import replace
 
-from bench.model.case import Case, cudnn_suffix, workspace_label
+from bench.model.axes import SWITCHES, cudnn_suffix
+from bench.model.case import Case, workspace_label
 from bench.model.summary import CaseRecord, Summary
 
 
 def new_record(case: Case) -> CaseRecord:
     """The row of a case that has not run yet."""
     geometry, run = case.geometry, case.run_geometry
+    switches: dict[str, Any] = {
+        switch.name: getattr(case, switch.name) if switch.applies(geometry.rank) else None
+        for switch in SWITCHES
+    }
     return CaseRecord(
         id=case.id,
         layer=case.layer,
@@ -29,8 +36,7 @@ def new_record(case: Case) -> CaseRecord:
         math=case.precision.math,
         layout=case.layout,
         sequence=tuple(step.label for step in case.sequence),
-        embedding=case.embedding if len(geometry.kernel) == 1 else None,
-        cache=case.cache,
+        **switches,
         env=dict(case.env),
         cudnn=case.cudnn,
         algorithm=case.algorithm,

@@ -1,11 +1,16 @@
 """`summary.json`, field by field. Readers ignore unknown fields, and null means not measured."""
 
 from enum import Enum
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
 
-from bench.model.case import Algorithm, Cache, Embedding, Layout, Sampling
+from bench.model.axes import Cache, CaseKey, Embedding, Layout, Setting, Work
+from bench.model.candidate import Candidate
+from bench.model.case import Sampling
+from bench.model.figure import Figure
+from bench.model.geometry import Geometry
 from bench.model.precision import DataType, MathType
 
 SUMMARY = "summary.json"
@@ -43,9 +48,9 @@ class Pass(str, Enum):
 
 
 class Resolved(Struct, frozen=True):
-    """What really ran: always one of the eight named algorithms."""
+    """What really ran, which is never `heuristic` or `find`."""
 
-    algorithm: Algorithm
+    algorithm: Candidate
     math: MathType
 
 
@@ -168,7 +173,7 @@ class CaseRecord(Struct, kw_only=True):
     env: dict[str, str] = {}
     cudnn: str | None = None  # a key of the summary's `cudnns`
     api: str = "legacy"
-    algorithm: Algorithm
+    algorithm: Candidate
     workspace: str  # the limit's label: 0, 16MiB, required, max
     workspace_limit_bytes: int | None = None  # null for `required`, and for `max` until resolved
     sampling: Sampling = Sampling()
@@ -192,10 +197,41 @@ class CaseRecord(Struct, kw_only=True):
     trace: TraceRecord | None = None
 
     @property
+    def geometry(self) -> Geometry:
+        """The layer's own shape, before any padding of its channels."""
+        return Geometry(
+            self.input, self.filters, self.kernel, self.stride, self.pad, self.dilation, self.groups
+        )
+
+    @property
+    def key(self) -> CaseKey:
+        """What tells this case from the others of its run."""
+        work = Work(self.layer, self.geometry, Setting.of(self, self.cudnn))
+        return CaseKey(work, self.algorithm, self.workspace)
+
+    def samples(self, figure: Figure) -> list[float]:
+        """Returns the figure's value in every repeat that measured it."""
+        values = map(attrgetter(figure.value), self.repeats)
+        return [value for value in values if value is not None]
+
+    def mean(self, figure: Figure) -> float | None:
+        """Returns the figure's mean across repeats. A median would hide rare holes."""
+        values = self.samples(figure)
+        return sum(values) / len(values) if values else None
+
+    def largest(self, figure: Figure) -> float | None:
+        """Returns the figure's largest value in any repeat."""
+        return max(self.samples(figure), default=None)
+
+    def paired_repeats(self) -> list[tuple[Repeat, float, float]]:
+        """Returns each repeat that ran both free and queued, with those two times."""
+        paces = ((each, each.stream_ns or 0.0, each.queued_ns or 0.0) for each in self.repeats)
+        return [pace for pace in paces if min(pace[1:]) > 0]
+
+    @property
     def lost_share(self) -> float:
         """The part of the free-running time that queueing removes. Rare holes count in full."""
-        paces = ((each.stream_ns or 0.0, each.queued_ns or 0.0) for each in self.repeats)
-        pairs = [pair for pair in paces if min(pair) > 0]
+        pairs = [(stream_ns, queued_ns) for _, stream_ns, queued_ns in self.paired_repeats()]
         stream_ns = sum(stream_ns for stream_ns, _ in pairs)
         return sum(stream - queued for stream, queued in pairs) / stream_ns if pairs else 0.0
 

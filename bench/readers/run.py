@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import InputError
-from bench.model.case import Cache
+from bench.model.axes import Cache
 from bench.model.summary import CaseRecord, Pass, Status, Summary
 from bench.model.timeline import Timeline, TraceSource
 from bench.selection import select

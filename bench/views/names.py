@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bench.analysis.groups import Entry, Group, Setting
-from bench.model.case import variant_labels
+from bench.analysis.groups import Entry, Group
+from bench.model.axes import Setting
 from bench.model.geometry import Geometry
 from bench.model.summary import CaseRecord, Status
 from bench.units import format_shape
@@ -16,10 +16,8 @@ def status_name(status: Status) -> str:
 
 def setting_name(setting: Setting) -> str:
     """`tf32, NCHW, conv+relu, NAME=value`."""
-    variables = (f"{name}={value}" for name, value in setting.env)
-    variants = variant_labels(setting.embedding, setting.cache)
-    sequence = "+".join(setting.sequence)
-    return ", ".join((setting.precision, setting.layout, sequence, *variants, *variables))
+    always, unusual = setting.labels()
+    return ", ".join((*always, *unusual))
 
 
 def filter_name(geometry: Geometry) -> str:
@@ -69,12 +67,12 @@ def shape_names(ladder: Sequence[Group]) -> dict[Group, str]:
 
 def algorithm_name(entry: Entry) -> str:
     """What really ran, with its math type if that is not the precision's own."""
-    name = entry.ran.algorithm.value
+    name = entry.ran.algorithm
     return name if entry.ran.math is entry.record.math else f"{name} ({entry.ran.math.value} math)"
 
 
 def row_name(entry: Entry) -> str:
     """`GEMM`, or `heuristic → GEMM`."""
     if entry.delegated and entry.record.resolved:
-        return f"{entry.record.algorithm.value} → {algorithm_name(entry)}"
+        return f"{entry.record.algorithm} → {algorithm_name(entry)}"
     return algorithm_name(entry)

@@ -6,7 +6,8 @@ from bench.board.memory import available_host_bytes
 from bench.gpu.context import Context
 from bench.gpu.device import Device
 from bench.gpu.failure import CaseError
-from bench.model.case import Cache, Case
+from bench.model.axes import Cache
+from bench.model.case import Case
 from bench.model.summary import Status
 from bench.units import format_bytes
 

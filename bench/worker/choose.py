@@ -6,7 +6,8 @@ from bench.gpu.context import Context
 from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.workspace import refusal_of
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Case
+from bench.model.candidate import FIND, NAMED_ALGORITHMS
+from bench.model.case import Case
 from bench.model.precision import MathType
 from bench.model.summary import Resolved, Status
 from bench.runner.messages import Choice, Probed
@@ -45,7 +46,7 @@ def _cudnns_choice(
     """The first usable candidate within the limit; failing that, the one that needs least."""
     room = budget.workspace_room_bytes(context, case)
     most = room if limit_bytes is None else min(limit_bytes, room)
-    if case.algorithm is Algorithm.FIND:
+    if case.algorithm == FIND:
         budget.make_room(context, case)
         with open_tensors(context, case) as tensors:
             needs = _needs_that_fit(case, provider, most)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from bench.gpu.blocks import Block, Gathered
 from bench.gpu.ticks import typical_ns
 from bench.model.case import CONVOLUTIONS
+from bench.model.figure import clocks_differ
 from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
 from bench.model.summary import Pass, PassRecord, Repeat
-from bench.worker.warmup import CLOCKS_AGREE, differ
 
 _BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
 
@@ -132,7 +132,7 @@ def _add_launch_figures(
 def _slowdown(repeat: Repeat) -> float:
     """A launch that took longer because the clock was lower did not stall."""
     stream_mhz, queued_mhz = (repeat.passes[name].gpu_mhz for name in PASSES)
-    if stream_mhz and queued_mhz and differ(stream_mhz, queued_mhz, CLOCKS_AGREE):
+    if stream_mhz and queued_mhz and clocks_differ(stream_mhz, queued_mhz):
         return max(1.0, queued_mhz / stream_mhz)
     return 1.0
 

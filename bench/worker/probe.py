@@ -11,7 +11,9 @@ from bench.gpu.context import Context
 from bench.gpu.failure import CaseError
 from bench.gpu.graph import CaptureError
 from bench.gpu.timer import Timer
-from bench.model.case import CONVOLUTIONS, Algorithm, Case, Layout, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import Algorithm
+from bench.model.case import CONVOLUTIONS, Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS, DataType
 from bench.model.summary import Resolved, Status

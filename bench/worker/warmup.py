@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 
-CLOCKS_AGREE = 0.03
+from bench.model.figure import clocks_differ
+
 _HOLDS = 0.02
 _MOST_WARMUPS = 4  # a clock that never holds is measured as it is, and recorded
 
@@ -24,7 +25,7 @@ class Warmer:
     def observe(self, gpu_mhz: float | None) -> None:
         """Notes a reading of the clock."""
         self._first_mhz = self._first_mhz or gpu_mhz
-        if differ(self._first_mhz, gpu_mhz, CLOCKS_AGREE):
+        if clocks_differ(self._first_mhz, gpu_mhz):
             self._clock_moves = True
 
     def warm(self, run_block: Callable[[], float | None]) -> None:
@@ -35,15 +36,10 @@ class Warmer:
             gpu_mhz = run_block()
             now = time.monotonic_ns()
             self.observe(gpu_mhz)
-            if differ(held_mhz, gpu_mhz, _HOLDS):
+            if clocks_differ(held_mhz, gpu_mhz, _HOLDS):
                 held_mhz, held_since = gpu_mhz, now
             held_mhz = held_mhz or gpu_mhz
             hold_ns = self._warmup_ns if self._clock_moves or not self._warmed else 0
             if now - held_since >= hold_ns or now - began >= _MOST_WARMUPS * self._warmup_ns:
                 self._warmed = True
                 return
-
-
-def differ(one_mhz: float | None, other_mhz: float | None, tolerance: float) -> bool:
-    """Whether two clocks are both known, and further apart than the tolerance."""
-    return bool(one_mhz and other_mhz and abs(one_mhz / other_mhz - 1) > tolerance)

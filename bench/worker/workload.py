@@ -20,7 +20,8 @@ from bench.gpu.loop import Call, replay
 from bench.gpu.memory import Buffer
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
-from bench.model.case import Cache, Case, Step, StepKind
+from bench.model.axes import Cache
+from bench.model.case import Case, Step, StepKind
 from bench.model.precision import DataType
 from bench.model.summary import OutputError, Status
 from bench.runner.messages import Choice

@@ -13,7 +13,7 @@ def choice_of(*cases):
 
 
 def name(entry):
-    return entry.record.algorithm.value
+    return entry.record.algorithm
 
 
 def test_the_algorithm_with_gaps_wins_if_it_is_faster():

@@ -1,6 +1,6 @@
 from bench.analysis.groups import group_cases
 from bench.analysis.staircase import delegated_stairs, fastest_stairs
-from bench.model.case import Algorithm
+from bench.model.candidate import HEURISTIC
 from bench.model.summary import Status
 from tests.views.summaries import GEMM, MIB, PRECOMP, full_group, record
 
@@ -23,4 +23,4 @@ def test_neither_a_tie_nor_a_wrong_case_is_a_step():
 def test_the_heuristic_can_step_up():
     lean = record("heuristic", 100, picks=GEMM, limit=0)
     [group] = group_cases([lean, record("heuristic", 150, picks="FFT", need=MIB)])
-    assert steps(delegated_stairs(group, Algorithm.HEURISTIC)) == [(0, 100), (MIB, 150)]
+    assert steps(delegated_stairs(group, HEURISTIC)) == [(0, 100), (MIB, 150)]

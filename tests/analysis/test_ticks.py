@@ -3,8 +3,8 @@
 import pytest
 
 from bench.analysis.comparison.result import Outcome
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.figures import pace
+from bench.model.figure import Figure
 from bench.model.summary import Pass, PassRecord
 from bench.views.compare.why import why
 from tests.analysis.comparison.runs import case, judged
@@ -42,7 +42,7 @@ def test_a_percentile_that_moves_by_one_tick_has_not_changed(tick_ns, slower):
 
 def test_repeats_that_agree_exactly_still_have_the_noise_of_their_ticks():
     # Five repeats of five blocks, each of which is off by up to half a tick.
-    assert pace(launch(10_000, 1000, blocks=5), "conv_ns").noise == pytest.approx(1.96 * 500 / 5)
+    assert pace(launch(10_000, 1000, blocks=5), Figure.CONV).noise == pytest.approx(1.96 * 500 / 5)
 
 
 def test_where_ticks_hide_a_change_the_advice_is_not_more_repeats():

@@ -2,7 +2,8 @@ import pytest
 
 from bench.board.board import open_board
 from bench.board.taints import taints
-from bench.model.case import Algorithm, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import Algorithm
 from bench.model.precision import DataType, MathType
 from bench.model.summary import BoardReading, CaseRecord, Pass, PassRecord, Repeat
 from tests.board import trees

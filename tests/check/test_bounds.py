@@ -9,7 +9,7 @@ from bench.check.bounds import error_bounds
 from bench.check.compare import compare
 from bench.check.operands import make_operands
 from bench.check.reference import whole_reference
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.precision import PRESETS, MathType
 from bench.model.summary import Resolved
 from tests.check.emulation import PRECISIONS, direct, fft, square, winograd

@@ -9,7 +9,7 @@ import pytest
 from bench.check.compare import compare
 from bench.check.operands import Operands, make_operands
 from bench.check.reference import sample_reference, whole_reference
-from bench.model.case import NAMED_ALGORITHMS, Algorithm
+from bench.model.candidate import NAMED_ALGORITHMS, Algorithm
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS, DataType, MathType
 from bench.model.summary import Resolved

@@ -7,7 +7,9 @@ from bench.check.compare import compare
 from bench.check.epilogue import expected_output, step_is_right
 from bench.check.operands import make_bias, make_operands, output_scale, round_to
 from bench.check.reference import sample_reference, whole_reference
-from bench.model.case import Algorithm, Case, Layout, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import Algorithm
+from bench.model.case import Case, Step, StepKind
 from bench.model.precision import PRESETS
 from bench.model.summary import Resolved
 from tests.check.emulation import square

@@ -5,7 +5,7 @@ import pytest
 
 from bench.check.operands import decode, encode, make_operands, round_to
 from bench.check.reference import whole_reference
-from bench.model.case import Layout
+from bench.model.axes import Layout
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType
 from tests.check.emulation import square

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench.errors import InputError
-from bench.model.case import cudnn_suffix
+from bench.model.axes import cudnn_suffix
 from tests.analysis.comparison.runs import case, on_machine, quiet_cases, save
 from tests.cli.in_process import bench
 from tests.views.summaries import summary

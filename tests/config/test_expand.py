@@ -3,7 +3,8 @@ from itertools import product
 
 import pytest
 
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Sampling
+from bench.model.candidate import HEURISTIC, NAMED_ALGORITHMS, Algorithm
+from bench.model.case import Sampling
 from tests.config.typed import cases, config, distinct, faults, plan
 
 ONE = "algorithms: gemm\n"
@@ -11,7 +12,7 @@ ONE = "algorithms: gemm\n"
 
 def test_the_least_config_gets_the_defaults():
     found = cases()
-    assert [case.algorithm for case in found] == [*NAMED_ALGORITHMS, Algorithm.HEURISTIC]
+    assert [case.algorithm for case in found] == [*NAMED_ALGORITHMS, HEURISTIC]
     assert found[0].id == (
         "c8-16x16-f8-k3x3/1x8x16x16/f8-k3x3-s1x1-p0x0-d1x1-g1/tf32/NCHW/conv+relu+memset/"
         "IMPLICIT_GEMM/ws=256MiB"
@@ -42,7 +43,7 @@ def test_axes_nest_in_a_fixed_order_and_keep_the_order_typed():
 def test_duplicates_on_an_axis_collapse():
     found = cases("algorithms: [FFT, all, 4]\nworkspace: [1MiB, 1024k]\nprecision: [half, fp16]")
     assert len(found) == 8
-    assert found[0].algorithm is Algorithm.FFT
+    assert found[0].algorithm == Algorithm.FFT
 
 
 def test_a_layer_overrides_axes_and_sampling_for_itself_alone():

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from bench.model.case import Algorithm, Case, Layout, Sampling, Step, StepKind, WorkspaceRule
+from bench.model.axes import Layout
+from bench.model.candidate import Algorithm, Candidate
+from bench.model.case import Case, Sampling, Step, StepKind, WorkspaceRule
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from tests.gpu_check.findings import Scale
@@ -64,7 +66,7 @@ USUAL_LAYER = {Scale.FULL: "block2", Scale.QUICK: "tiny"}
 
 def case_of(
     name: str,
-    algorithm: Algorithm,
+    algorithm: Candidate,
     precision: str = "tf32",
     sampling: Sampling = SAMPLING[Scale.QUICK],
     sequence: tuple[Step, ...] = CONV,
@@ -104,4 +106,4 @@ def yardsticks(scale: Scale) -> list[Case]:
 def name_of(case: Case) -> str:
     """Shorter than its id."""
     sequence = "+".join(step.label for step in case.sequence)
-    return f"{case.layer} {case.precision.name} {case.algorithm.value} {sequence}"
+    return f"{case.layer} {case.precision.name} {case.algorithm} {sequence}"

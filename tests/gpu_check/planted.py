@@ -12,7 +12,8 @@ from bench.gpu.graph import Graph
 from bench.gpu.loop import host_delay, replay
 from bench.gpu.memory import MappedPair
 from bench.gpu.timer import Timer
-from bench.model.case import Algorithm, Sampling
+from bench.model.candidate import Algorithm
+from bench.model.case import Sampling
 from bench.model.records import new_record
 from bench.model.summary import Pass, Repeat
 from bench.worker.chunk import find_chunk

@@ -11,7 +11,8 @@ from typing import Any
 
 from bench.gpu.cache import cached
 from bench.gpu.native import compiler
-from bench.model.case import NAMED_ALGORITHMS, Case
+from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.case import Case
 from tests.gpu_check.needs import CUDNN, NVRTC
 from tests.gpu_check.processes import PACKAGE, start
 from tests.gpu_check.survey import find_libraries

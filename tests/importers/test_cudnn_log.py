@@ -16,7 +16,7 @@ FINALISED = record("cudnnBackendFinalize", {"descriptor": operation()})
 
 def settings(result):
     return [
-        (case.precision.name, case.layout.value, case.algorithm.value, case.count)
+        (case.precision.name, case.layout.value, case.algorithm, case.count)
         for case in result.cases
     ]
 

@@ -6,7 +6,8 @@ import pytest
 from bench.config.estimate import estimate
 from bench.errors import InputError
 from bench.importers.load import load_plan
-from bench.model.case import Algorithm, StepKind
+from bench.model.candidate import KNOWN_CANDIDATES
+from bench.model.case import StepKind
 from tests.config.typed import cases, config, distinct, plan
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -76,7 +77,7 @@ def test_only_narrows_the_plan():
 def test_orin_asks_its_question_in_about_five_minutes():
     found = load_plan("orin").cases
     assert 240e9 < estimate(found).likely_ns < 330e9
-    assert {case.algorithm for case in found} == set(Algorithm)
+    assert {case.algorithm for case in found} == set(KNOWN_CANDIDATES)
     ladder = [case for case in found if case.layer == "ladder"]
     assert {len(case.sequence) for case in ladder} == {1, 3}
     flops = distinct(ladder, lambda case: case.geometry.flops)
@@ -87,7 +88,7 @@ def test_orin_asks_its_question_in_about_five_minutes():
 def test_smoke_covers_every_rank_algorithm_and_step():
     found = load_plan("smoke").cases
     assert {len(case.geometry.kernel) for case in found} == {1, 2, 3}
-    assert {case.algorithm for case in found} == set(Algorithm)
+    assert {case.algorithm for case in found} == set(KNOWN_CANDIDATES)
     assert {step.kind for case in found for step in case.sequence} == set(StepKind)
 
 

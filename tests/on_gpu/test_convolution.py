@@ -5,7 +5,9 @@ import pytest
 
 from bench.gpu import driver
 from bench.gpu.graph import UNNAMED_KERNEL, CaptureError
-from bench.model.case import Algorithm, Layout, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import FIND, HEURISTIC, Algorithm
+from bench.model.case import Step, StepKind
 from bench.model.summary import Status
 from bench.runner.messages import Probe, Time
 from bench.worker.probe import probe
@@ -31,7 +33,7 @@ def ready_for(context, timer):
 
 @pytest.mark.parametrize("layout", Layout)
 @pytest.mark.parametrize("precision", ["fp32", "tf32", "fp16"])
-@pytest.mark.parametrize("algorithm", [Algorithm.HEURISTIC, Algorithm.FIND])
+@pytest.mark.parametrize("algorithm", [HEURISTIC, FIND])
 def test_cudnns_own_choice_fits_the_limit_and_is_right(
     context, timer, algorithm, precision, layout
 ):

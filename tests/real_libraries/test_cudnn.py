@@ -8,7 +8,9 @@ import pytest
 from bench.config.expand import plan_from_yaml
 from bench.importers.config_text import config_text
 from bench.importers.cudnn_log import read_log
-from bench.model.case import NAMED_ALGORITHMS, Case, Layout, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from tests.real_libraries import api_log, child, on_cudnn
@@ -101,7 +103,7 @@ def forward_fields(case):
         "convDesc.strideA": seen["stride"],
         "convDesc.dilationA": seen["dilation"],
         "convDesc.groupCount": str(case.geometry.groups),
-        "algo": f"CUDNN_CONVOLUTION_FWD_ALGO_{case.algorithm.value}",
+        "algo": f"CUDNN_CONVOLUTION_FWD_ALGO_{case.algorithm}",
         "workSpaceSizeInBytes": str(WORKSPACE_BYTES),
     }
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bench.check.quantised import quantisation
-from bench.model.case import Algorithm, Case, Embedding, Layout, Step, StepKind
+from bench.model.axes import Embedding, Layout
+from bench.model.candidate import Algorithm
+from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from tests.real_libraries import api_log, child, on_cudnn

@@ -4,7 +4,8 @@ import itertools
 import subprocess
 
 from bench.gpu import cudnn_api as api
-from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import DataType, MathType
 from bench.views.shipping.c_text import constant
 from bench.views.shipping.choices import choices_of

@@ -5,7 +5,9 @@ import io
 from msgspec.structs import replace
 from rich.console import Console
 
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Cache, Case, Layout, Step, StepKind
+from bench.model.axes import Cache, Layout
+from bench.model.candidate import NAMED_ALGORITHMS, Candidate
+from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from bench.model.records import new_record
@@ -71,7 +73,7 @@ def record(
         precision=PRESETS[precision],
         layout=Layout(layout),
         sequence=tuple(Step(StepKind(step)) for step in sequence),
-        algorithm=Algorithm(algorithm),
+        algorithm=Candidate(algorithm),
         workspace=limit,
         env=env,
         cache=Cache(cache),
@@ -79,7 +81,7 @@ def record(
     times = [stream] * 5 if isinstance(stream, int | float) else stream or []
     outcome = {
         "status": Status.OK,
-        "resolved": Resolved(Algorithm(picks or algorithm), picked_math or case.precision.math),
+        "resolved": Resolved(Candidate(picks or algorithm), picked_math or case.precision.math),
         "workspace_required_bytes": need,
         "workspace_given_bytes": limit if isinstance(limit, int) else need,
         "kernels": ["offsets", "convolve"] if (picks or algorithm) == PRECOMP else ["convolve"],
@@ -124,7 +126,7 @@ def full_group(scale=1.0, limits=(0, 16 * MIB, 256 * MIB), **common):
             "heuristic": PRECOMP if PRECOMP in fitting else GEMM,
             "find": min(fitting, key=offers.get),
         }
-        for name in [*(algorithm.value for algorithm in NAMED_ALGORITHMS), *choosers]:
+        for name in [*(algorithm for algorithm in NAMED_ALGORITHMS), *choosers]:
             picks = choosers.get(name, name)
             if picks not in offers:
                 cases.append(refused(name, limit=limit, **common))

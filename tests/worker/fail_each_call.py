@@ -10,7 +10,9 @@ from contextlib import ExitStack
 
 from bench.errors import MachineError
 from bench.gpu import timer
-from bench.model.case import Algorithm, Case, Layout, Sampling, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import FIND
+from bench.model.case import Case, Sampling, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from bench.runner import messages
@@ -23,7 +25,7 @@ CASE = Case(
     precision=PRESETS["tf32"],
     layout=Layout.NCHW,
     sequence=tuple(Step(kind) for kind in StepKind if kind is not StepKind.CONV_BIAS_RELU),
-    algorithm=Algorithm.FIND,
+    algorithm=FIND,
     workspace=1 << 20,
     sampling=Sampling(iterations=1, warmup_ns=0),
 )

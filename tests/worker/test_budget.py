@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench.model.case import Algorithm, Cache
+from bench.model.axes import Cache
+from bench.model.candidate import Algorithm
 from bench.worker import budget
 from tests.gpu_check.cases import case_of
 

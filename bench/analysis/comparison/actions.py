@@ -1,13 +1,14 @@
 """What to do about a regression, from what else the new run measured."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from bench.analysis.choice import fastest
 from bench.analysis.comparison.result import Action, CaseComparison, Cause, Remedy, Verdict
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.figures import pace
 from bench.analysis.groups import Entry, partition
+from bench.model.axes import Work
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
 LEAST_GAIN = 0.03  # below this a change of algorithm is not worth advising
@@ -38,33 +39,25 @@ class Adviser:
         if Cause.OTHER_STEPS in case.causes:
             return Action(Remedy.CHECK_STEPS)
 
-        peers = self._same_work[_work(case.record)]
+        peers = self._same_work[case.record.key.work]
         if case.record.status is Status.OVER_LIMIT and case.record.workspace_required_bytes:
             return _raise_workspace(case.record, peers)
         return _pin(case, peers) or _without_a_better_case(case, peers)
 
     @cached_property
-    def _same_work(self) -> dict[Hashable, list[Entry]]:
-        return partition(map(Entry, self._records), lambda entry: _work(entry.record))
-
-
-def _work(case: CaseRecord) -> Hashable:
-    return (
-        *(case.layer, case.input, case.filters, case.kernel, case.stride, case.pad, case.dilation),
-        *(case.groups, case.precision, case.layout, case.sequence, frozenset(case.env.items())),
-        *(case.embedding, case.cache),
-    )
+    def _same_work(self) -> dict[Work, list[Entry]]:
+        return partition(map(Entry, self._records), lambda entry: entry.record.key.work)
 
 
 def _feed_the_gpu(case: CaseComparison) -> Action:
-    graph, change = pace(case.record, "graph_ns"), case.change
+    graph, change = pace(case.record, Figure.GRAPH), case.change
     if graph and change and graph.mean < change.new * (1 - LEAST_GAIN):
         return Action(Remedy.USE_GRAPH, time_ns=graph.mean)
     return Action(Remedy.CHECK_HOST)
 
 
 def _raise_workspace(record: CaseRecord, peers: Sequence[Entry]) -> Action:
-    same = [peer for peer in peers if peer.ok and peer.ran.algorithm is record.algorithm]
+    same = [peer for peer in peers if peer.ok and peer.ran.algorithm == record.algorithm]
     time = fastest(same).stream if same else None
     return Action(
         Remedy.RAISE_WORKSPACE,
@@ -99,7 +92,7 @@ def _is_better(peer: Entry, case: CaseComparison) -> bool:
     change, stream = case.change, case.changes.get(Figure.STREAM)
     if case.figure is None or change is None:
         return False
-    time = pace(peer.record, case.figure.value)
+    time = pace(peer.record, case.figure)
     if stream and peer.stream and peer.stream.mean > stream.new * (1 + LEAST_GAIN):
         return False
     return time is not None and time.mean < change.new * (1 - LEAST_GAIN)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from bench.analysis.comparison.result import Cause, Change, Outcome, Verdict
-from bench.analysis.comparison.samples import ON_GPU, Figure
+from bench.analysis.comparison.samples import ON_GPU
 from bench.analysis.figures import gpu_mhz
-from bench.analysis.idle import CLOCK_TOLERANCE
+from bench.model.figure import CLOCKS_AGREE, Figure
 from bench.model.summary import CaseRecord, Pass, Status
 
 Changes = Mapping[Figure, Change]
@@ -75,7 +75,7 @@ def _gpu_is_slower(changes: Changes) -> bool:
 
 def _other_code(old: CaseRecord, new: CaseRecord) -> Iterator[Cause]:
     before, after = old.resolved, new.resolved
-    if before and after and before.algorithm is not after.algorithm:
+    if before and after and before.algorithm != after.algorithm:
         yield Cause.OTHER_ALGORITHM
     elif before and after and before.math is not after.math:
         yield Cause.OTHER_MATH
@@ -113,7 +113,7 @@ def _slower_off_gpu(changes: Changes) -> Iterator[Cause]:
 
 def _clock_fell(old: CaseRecord, new: CaseRecord) -> bool:
     clocks = gpu_clocks_mhz(old, new)
-    return clocks is not None and clocks[1] < clocks[0] * (1 - CLOCK_TOLERANCE)
+    return clocks is not None and clocks[1] < clocks[0] * (1 - CLOCKS_AGREE)
 
 
 def _needs_more_workspace(old: CaseRecord, new: CaseRecord) -> bool:

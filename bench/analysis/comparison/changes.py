@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bench.analysis.comparison.result import Change, Outcome
-from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, Figure, Floats, Samples
+from bench.analysis.comparison.samples import COMPARED, IDLE_PROFILE, JUDGED, Floats, Samples
 from bench.analysis.comparison.significance import (
     FALSE_ALARM_RATE,
     INTERVAL_TAIL,
@@ -19,6 +19,7 @@ from bench.analysis.comparison.significance import (
     t_quantiles,
     trials,
 )
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 
 # The least change that counts. Cold starts and gaps move with the disk cache and the scheduler.
@@ -55,7 +56,7 @@ def figure_changes(
 ) -> list[dict[Figure, Change]]:
     """For each pair, the figures that both sides have, in the order of `Figure`."""
     changes: list[dict[Figure, Change]] = [{} for _ in old]
-    before, after = (Samples(side, list(Figure)).moments() for side in (old, new))
+    before, after = (Samples(side, COMPARED).moments() for side in (old, new))
     # The second family only explains, so it costs the verdicts none of their power.
     for family in (JUDGED, (Figure.HOST, *IDLE_PROFILE)):
         differences = {

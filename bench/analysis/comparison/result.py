@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, Figure
+from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Resolved, Summary
 
 

@@ -19,8 +19,8 @@ from bench.analysis.comparison.result import (
     Comparison,
     Verdict,
 )
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.comparison.verdicts import status_of, verdict_by_status, verdict_by_times
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status, Summary
 from bench.selection import select
 

@@ -1,7 +1,6 @@
 """The figures that are compared, as arrays with one sample for each process."""
 
 from collections.abc import Mapping, Sequence
-from enum import Enum
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.analysis.ticks import errors_in_ticks, tick_ns
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 
 Floats = NDArray[np.float64]
@@ -17,30 +17,14 @@ Floats = NDArray[np.float64]
 LONGEST_NS = 1e18  # past this a number is a typing error, and sums of such would overflow
 
 
-class Figure(str, Enum):
-    """A field of `Repeat`, or one derived from them."""
-
-    STREAM = "stream_ns"
-    QUEUED = "queued_ns"
-    CONV = "conv_ns"
-    GRAPH = "graph_ns"
-    COLD = "cold_ns"
-    HOST = "host_ns"
-    GAP_P50 = "gap_p50_ns"
-    GAP_P99 = "gap_p99_ns"
-    DEVICE_GAP = "device_gap_ns"
-    STREAM_OVER_QUEUED = "stream_over_queued"
-
-    @property
-    def label(self) -> str:
-        """As tables and --threshold spell it."""
-        return self.value.removesuffix("_ns")
-
-
 # These decide a verdict. The first that a case has is its main figure.
 JUDGED = (Figure.STREAM, Figure.QUEUED, Figure.CONV, Figure.GRAPH, Figure.COLD)
 ON_GPU = (Figure.CONV, Figure.QUEUED, Figure.GRAPH)
 IDLE_PROFILE = (Figure.STREAM_OVER_QUEUED, Figure.GAP_P50, Figure.GAP_P99, Figure.DEVICE_GAP)
+COMPARED = (
+    *JUDGED,
+    *(Figure.HOST, Figure.GAP_P50, Figure.GAP_P99, Figure.DEVICE_GAP, Figure.STREAM_OVER_QUEUED),
+)
 
 
 class Moments(NamedTuple):
@@ -71,7 +55,7 @@ class Samples:
         self._ticks_ns = np.array([tick_ns(record) for record in records], dtype=np.float64)
         errors = [errors_in_ticks(record) for record in records]
         self._errors_ticks = {
-            figure: np.array([each.get(figure.value, 0.0) for each in errors], dtype=np.float64)
+            figure: np.array([each.get(figure, 0.0) for each in errors], dtype=np.float64)
             for figure in figures
         }
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bench.analysis.comparison.noise import NO_DRIFT, Drift, Noise, drift_between_runs, shrunk_noise
-from bench.analysis.comparison.samples import Figure, Floats, Moments
+from bench.analysis.comparison.samples import Floats, Moments
+from bench.model.figure import Figure
 
 Flags = NDArray[np.bool_]
 

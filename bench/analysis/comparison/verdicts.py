@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from bench.analysis.comparison.result import Change, Outcome, Verdict
-from bench.analysis.comparison.samples import JUDGED, Figure
+from bench.analysis.comparison.samples import JUDGED
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
 

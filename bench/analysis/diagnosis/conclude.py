@@ -12,13 +12,13 @@ from bench.analysis.diagnosis.experiments import loop_experiments
 from bench.analysis.diagnosis.remedies import find_remedies
 from bench.analysis.diagnosis.surroundings import surrounding_experiments
 from bench.analysis.groups import group_cases
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.diagnosis import CaseDiagnosis, Cause, Contrast, Finding
 from bench.model.summary import SUMMARY, CaseRecord, Status
 from bench.model.trials import Trials, Variant
 from bench.units import format_ns
 
-ORIN_PAIR = {Algorithm.IMPLICIT_GEMM.value, Algorithm.IMPLICIT_PRECOMP_GEMM.value}
+ORIN_PAIR = {Algorithm.IMPLICIT_GEMM, Algorithm.IMPLICIT_PRECOMP_GEMM}
 _SOUND = (Status.OK, Status.PENDING)
 
 

@@ -7,7 +7,7 @@ from statistics import median
 from bench.analysis.diagnosis.evidence import Evidence
 from bench.analysis.diagnosis.remedies import graph_gains_ns
 from bench.analysis.estimate import estimate
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.diagnosis import Answer, Cause, Contrast, Finding
 from bench.model.trials import Variant
 from bench.trace.names import helper_role, shorten
@@ -49,7 +49,7 @@ def contrast(one: Side, other: Side) -> Contrast:
     """The question about the index step is asked only where PRECOMP is one of the two."""
     answers = [Answer("Why does one idle and the other not?", _why(one, other))]
     for side, rival in ((one, other), (other, one)):
-        if side.name == Algorithm.IMPLICIT_PRECOMP_GEMM.value:
+        if side.name == Algorithm.IMPLICIT_PRECOMP_GEMM:
             question = "Is PRECOMP's index step run on every call, and on the CPU or the GPU?"
             answers.append(Answer(question, _index_step(side.evidence, rival.evidence)))
     answers += [

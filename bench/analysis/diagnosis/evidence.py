@@ -6,8 +6,9 @@ from functools import cached_property
 from statistics import median
 
 from bench.analysis.estimate import estimate
-from bench.analysis.idle import CLOCK_TOLERANCE, HOST_BOUND_LOSS
+from bench.analysis.idle import HOST_BOUND_LOSS
 from bench.model.diagnosis import Effect
+from bench.model.figure import CLOCKS_AGREE
 from bench.model.summary import CaseRecord
 from bench.model.trials import Reading, Round, Trials, Variant
 
@@ -42,7 +43,7 @@ class Evidence:
     def algorithm(self) -> str:
         """The one that ran."""
         record = self.record
-        return (record.resolved.algorithm if record.resolved else record.algorithm).value
+        return record.resolved.algorithm if record.resolved else record.algorithm
 
     def readings(self, variant: str) -> list[Reading]:
         """Of one variant."""
@@ -124,4 +125,4 @@ def slowdown(slower: Reading, faster: Reading) -> float:
     if not slower.gpu_mhz or not faster.gpu_mhz:
         return 1.0
     ratio = faster.gpu_mhz / slower.gpu_mhz
-    return ratio if ratio > 1 + CLOCK_TOLERANCE else 1.0
+    return ratio if ratio > 1 + CLOCKS_AGREE else 1.0

@@ -36,10 +36,6 @@ def _loss(entry: Entry) -> float:
 def _with_contrast(entries: Sequence[Entry]) -> list[Entry]:
     """The worst, and the other algorithm of the Orin question or else the one that loses least."""
     worst = entries[0]
-    others = [each for each in reversed(entries) if each.ran.algorithm is not worst.ran.algorithm]
-    partners = [
-        each
-        for each in others
-        if {each.ran.algorithm.value, worst.ran.algorithm.value} == ORIN_PAIR
-    ]
+    others = [each for each in reversed(entries) if each.ran.algorithm != worst.ran.algorithm]
+    partners = [each for each in others if {each.ran.algorithm, worst.ran.algorithm} == ORIN_PAIR]
     return [worst, *(partners or others)[:1]]

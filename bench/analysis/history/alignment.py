@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.analysis.comparison.matching import match_cases
-from bench.analysis.comparison.samples import JUDGED, Figure, Moments
+from bench.analysis.comparison.samples import JUDGED, Moments
 from bench.analysis.history.run import Run
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 
 

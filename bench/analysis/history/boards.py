@@ -9,12 +9,12 @@ import numpy as np
 
 from bench.analysis.comparison import machine
 from bench.analysis.comparison.changes import THRESHOLDS
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.groups import partition
 from bench.analysis.history.alignment import Alignment, align
 from bench.analysis.history.result import BoardHistory, Doubt, History, Track
 from bench.analysis.history.run import Run
 from bench.analysis.history.steps import StepFinder, status_steps
+from bench.model.figure import Figure
 from bench.selection import select
 
 EARLIEST_YEAR = 2020  # a board with no battery or network wakes up in 1970 or 2000

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from bench.analysis.comparison.result import Verdict
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.history.run import Run
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 
 

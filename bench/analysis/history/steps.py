@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.analysis.comparison.result import Verdict
-from bench.analysis.comparison.samples import Figure, Floats, Moments
+from bench.analysis.comparison.samples import Floats, Moments
 from bench.analysis.comparison.significance import (
     FALSE_ALARM_RATE,
     FEWEST_REPEATS,
@@ -19,6 +19,7 @@ from bench.analysis.comparison.significance import (
 )
 from bench.analysis.comparison.verdicts import verdict_by_status
 from bench.analysis.history.result import Creep, Step
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
 Rows = NDArray[np.intp]

@@ -9,7 +9,7 @@ from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
 from bench.analysis.network.steps import WorkspaceStep, weighted_total, workspace_steps
 from bench.analysis.network.variants import Variant, variants
-from bench.model.case import Algorithm
+from bench.model.candidate import HEURISTIC
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _picks(group: Group) -> dict[str, Entry]:
     return {
         entry.record.workspace: entry
         for entry in group.entries
-        if entry.record.algorithm is Algorithm.HEURISTIC and entry.ok and entry.stream
+        if entry.record.algorithm == HEURISTIC and entry.ok and entry.stream
     }
 
 

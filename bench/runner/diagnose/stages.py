@@ -7,7 +7,7 @@ from bench.analysis.diagnosis.conclude import conclude
 from bench.analysis.diagnosis.worst import FEW, worst_cases
 from bench.board.board import Board
 from bench.config.plan import Plan
-from bench.model.case import Cache
+from bench.model.axes import Cache
 from bench.model.diagnosis import Diagnosis
 from bench.model.summary import CaseRecord, Summary
 from bench.model.trials import Trials

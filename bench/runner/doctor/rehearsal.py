@@ -2,7 +2,9 @@
 
 from contextlib import closing
 
-from bench.model.case import Algorithm, Case, Layout, Step, StepKind
+from bench.model.axes import Layout
+from bench.model.candidate import HEURISTIC
+from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from bench.model.summary import Status
@@ -19,7 +21,7 @@ _CASE = Case(
     precision=PRESETS["fp32"],
     layout=Layout.NCHW,
     sequence=(Step(StepKind.CONV),),
-    algorithm=Algorithm.HEURISTIC,
+    algorithm=HEURISTIC,
     workspace=_WORKSPACE_BYTES,
 )
 

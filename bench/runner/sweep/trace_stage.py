@@ -7,7 +7,8 @@ from bench.analysis.kernels import trace_findings
 from bench.board.privacy import scrub
 from bench.board.remedies import after_crash
 from bench.errors import MachineError
-from bench.model.case import Cache, Case
+from bench.model.axes import Cache
+from bench.model.case import Case
 from bench.model.summary import NO_TRACE, CaseRecord, Status, TraceRecord
 from bench.runner import progress
 from bench.runner.crew import Crew

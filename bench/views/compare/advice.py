@@ -41,5 +41,5 @@ def advice(case: CaseComparison) -> str:
 
 def _algorithm(action: Action, case: CaseComparison) -> str:
     assert action.algorithm is not None
-    name, math = action.algorithm.algorithm.value, action.algorithm.math
+    name, math = action.algorithm.algorithm, action.algorithm.math
     return name if math is case.record.math else f"{name} with {math.value} math"

@@ -30,7 +30,7 @@ def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
         parts = {record.id: record.id.removeprefix(f"{layer}/").split("/") for record in members}
         shared = set.intersection(*map(set, parts.values()))
         for record in members:
-            algorithm = record.algorithm.value
+            algorithm = record.algorithm
             telling = (part for part in parts[record.id] if part == algorithm or part not in shared)
             names[record.id] = " ".join((layer, *telling))
     return names

@@ -10,7 +10,8 @@ from bench.analysis.comparison.result import (
     Comparison,
     Verdict,
 )
-from bench.analysis.comparison.samples import JUDGED, Figure
+from bench.analysis.comparison.samples import JUDGED
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 from bench.render.document import Column, Role
 from bench.render.html import Frame, render_page
@@ -126,7 +127,7 @@ def _side(record: CaseRecord | None) -> dict[str, list[str]]:
     ran = record.resolved
     return {
         "status": [status_name(record.status) + (f": {record.reason}" if record.reason else "")],
-        "algorithm": [f"{ran.algorithm.value}, {ran.math.value} math"] if ran else [],
+        "algorithm": [f"{ran.algorithm}, {ran.math.value} math"] if ran else [],
         "workspace": [bytes_rounded_up(record.workspace_required_bytes)],
         "kernels": kernel_lines(record.kernels or ()),
     }

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from bench.analysis.comparison.result import CaseComparison, Change, Outcome
-from bench.analysis.comparison.samples import IDLE_PROFILE, Figure
+from bench.analysis.comparison.samples import IDLE_PROFILE
 from bench.analysis.groups import partition
+from bench.model.figure import Figure
 from bench.render.document import Block, Bullets, Cell, Column, Paragraph, Role, Table
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
 from bench.views.compare.advice import advice

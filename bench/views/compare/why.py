@@ -2,8 +2,8 @@
 
 from bench.analysis.comparison.causes import gpu_clocks_mhz
 from bench.analysis.comparison.result import CaseComparison, Cause, Change, Outcome, Verdict
-from bench.analysis.comparison.samples import Figure
-from bench.model.case import Algorithm
+from bench.model.candidate import FIND
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 from bench.render.numbers import bytes_rounded_up, percent
 from bench.text import listed
@@ -94,8 +94,8 @@ def _cause(case: CaseComparison, cause: Cause) -> str:
         case Cause.GPU_CLOCK if clocks := gpu_clocks_mhz(old, new):
             return f"the GPU clock fell from {clocks[0]:.0f} to {clocks[1]:.0f} MHz"
         case Cause.OTHER_ALGORITHM if old.resolved and new.resolved:
-            chooser = "find" if new.algorithm is Algorithm.FIND else "the heuristic"
-            now, then = new.resolved.algorithm.value, old.resolved.algorithm.value
+            chooser = "find" if new.algorithm == FIND else "the heuristic"
+            now, then = new.resolved.algorithm, old.resolved.algorithm
             return f"{chooser} now picks {now} instead of {then}"
         case Cause.MEMORY_REFUSED:
             refused = bytes_rounded_up(new.workspace_refused_bytes)

@@ -73,7 +73,7 @@ def _benchmarks(run: Run, ids: Collection[str]) -> Iterator[dict[str, Any]]:
             "name": record.id,
             "fullname": record.id,
             "params": {"algorithm": record.algorithm, "workspace": record.workspace},
-            "param": f"{record.algorithm.value}-{record.workspace}",
+            "param": f"{record.algorithm}-{record.workspace}",
             "extra_info": {"figure": figure, "simulated": run.summary.simulated},
             "options": {"timer": "CUDA events"},
             "stats": _statistics([time_ns / 1e9 for time_ns in run.samples.of(index, figure)]),

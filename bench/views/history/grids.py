@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import nan
 
 from bench.analysis.comparison.result import Verdict
-from bench.analysis.comparison.samples import Figure
 from bench.analysis.groups import partition
 from bench.analysis.history.result import BoardHistory, History, Track
+from bench.model.figure import Figure
 from bench.model.summary import Status
 from bench.render.document import Cell, Column, Role, Row, Table
 from bench.render.numbers import MISSING, TimeScale, time_scale

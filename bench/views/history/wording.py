@@ -53,8 +53,8 @@ def step_note(track: Track, step: Step) -> str:
         return ""
     if old.status is not new.status:
         return f"{old.status.value} → {new.status.value}".replace("_", " ")
-    if old.resolved and new.resolved and old.resolved.algorithm is not new.resolved.algorithm:
-        return f"{old.resolved.algorithm.value} → {new.resolved.algorithm.value}"
+    if old.resolved and new.resolved and old.resolved.algorithm != new.resolved.algorithm:
+        return f"{old.resolved.algorithm} → {new.resolved.algorithm}"
     if old.kernels and new.kernels:
         return "same kernels" if sorted(old.kernels) == sorted(new.kernels) else "other kernels"
     return ""

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import InputError
-from bench.model.case import CONVOLUTIONS, Cache
+from bench.model.axes import Cache
+from bench.model.case import CONVOLUTIONS
 from bench.model.columns import Ints, median
 from bench.model.launches import PASSES, LaunchColumns
 from bench.model.summary import CaseRecord, Pass

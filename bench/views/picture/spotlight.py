@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bench.analysis.groups import Entry, Group
-from bench.model.case import Cache
+from bench.model.axes import Cache
 from bench.views.sweep.times import timed_entries
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from bench.model.case import Algorithm, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS, Candidate
 from bench.model.precision import DataType, MathType
 
 _DATA_TYPES = {
@@ -34,11 +35,9 @@ def array(numbers: Iterable[int]) -> str:
     return f"{{{', '.join(map(str, numbers))}}}"
 
 
-def constant(value: Algorithm | MathType | DataType | Layout) -> str:
+def constant(value: MathType | DataType | Layout) -> str:
     """Its name in cudnn.h."""
     match value:
-        case Algorithm():
-            return f"CUDNN_CONVOLUTION_FWD_ALGO_{value.value}"
         case MathType.TENSOR_OP_ALLOW_CONVERSION:
             return "CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION"
         case MathType():
@@ -47,6 +46,12 @@ def constant(value: Algorithm | MathType | DataType | Layout) -> str:
             return f"CUDNN_DATA_{_DATA_TYPES[value]}"
         case Layout():
             return f"CUDNN_TENSOR_{value.value}"
+
+
+def algorithm_constant(algorithm: Candidate) -> str:
+    """Returns the name in cudnn.h of one of `NAMED_ALGORITHMS`."""
+    assert algorithm in NAMED_ALGORITHMS  # Any other text from a run could be code.
+    return f"CUDNN_CONVOLUTION_FWD_ALGO_{algorithm}"
 
 
 def _octal(byte: bytes) -> bytes:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from bench.analysis.choice import Choice, choose, workspace_needs
 from bench.analysis.groups import Group, group_cases
 from bench.errors import InputError
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Cache, Embedding, Layout
+from bench.model.axes import Cache, Embedding, Layout
+from bench.model.candidate import NAMED_ALGORITHMS, Candidate
 from bench.model.precision import DataType, MathType
 from bench.model.summary import Summary
 from bench.units import format_shape
@@ -42,7 +43,7 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     cache: Cache
     env: dict[str, str]
 
-    algorithm: Algorithm
+    algorithm: Candidate
     math: MathType
     workspace_bytes: int
     stream_ns: float

@@ -1,8 +1,9 @@
 """A run's best choices as a header for C or C++."""
 
-from bench.model.case import Embedding, StepKind, at_least_2d, variant_labels
+from bench.model.axes import Embedding, Setting
+from bench.model.case import StepKind, at_least_2d
 from bench.model.geometry import Geometry
-from bench.views.shipping.c_text import array, comment, constant, string
+from bench.views.shipping.c_text import algorithm_constant, array, comment, constant, string
 from bench.views.shipping.choices import Choices, LayerChoice
 
 HEADER_START = "// cuDNN forward algorithms, chosen by bench."
@@ -61,16 +62,15 @@ def choices_header(choices: Choices) -> str:
 
 def _entry(layer: LayerChoice) -> str:
     shape = _as_run(layer)
-    labels = variant_labels(layer.embedding or Embedding.ROW, layer.cache)
-    variables = (f"{name}={value}" for name, value in layer.env.items())
-    setting = ", ".join((layer.precision, "+".join(layer.sequence), *labels, *variables))
+    (precision, _, sequence), unusual = Setting.of(layer).labels()  # The layout has its own field.
+    setting = ", ".join((precision, sequence, *unusual))
     sizes = (shape.input, shape.filter, shape.stride, shape.pad, shape.dilation)
     fused = StepKind.CONV_BIAS_RELU.value in layer.sequence
     rows = (
         (string(layer.layer), string(setting), layer.count),
         (len(shape.kernel), *map(array, sizes), shape.groups),
         (constant(layer.storage), constant(layer.accumulation), constant(layer.layout), int(fused)),
-        (constant(layer.algorithm), constant(layer.math), f"{layer.workspace_bytes}ULL"),
+        (algorithm_constant(layer.algorithm), constant(layer.math), f"{layer.workspace_bytes}ULL"),
     )
     return "    {" + ",\n     ".join(", ".join(map(str, row)) for row in rows) + "},"
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from bench.analysis.figures import mean
 from bench.errors import InputError
-from bench.model.case import NAMED_ALGORITHMS, Case
+from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.case import Case
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Resolved, Summary
 from bench.selection import select
 from bench.text import printable, quote
@@ -12,7 +13,7 @@ from bench.views.shipping.reproducer import Reproducer
 
 _MOST_SHOWN = 8
 _FACTS = ("device", "jetpack", "power_mode", "driver", "cuda", "cudnn")
-_FIGURES = ("stream_ns", "queued_ns", "host_ns", "conv_ns")
+_FIGURES = (Figure.STREAM, Figure.QUEUED, Figure.HOST, Figure.CONV)
 
 
 def recorded_case(summary: Summary, record: CaseRecord, case: Case) -> Reproducer:
@@ -55,7 +56,7 @@ def _remarks(summary: Summary, record: CaseRecord) -> Iterator[str]:
     yield f"What bench saw{caveat}:"
     yield from (f"  {name}: {environment[name]}" for name in _FACTS if environment.get(name))
     yield f"  status: {record.status.value}" + (f", {record.reason}" if record.reason else "")
-    for name in _FIGURES:
-        if (value := mean(record, name)) is not None:
-            yield f"  {name}: {value:.0f}"
+    for figure in _FIGURES:
+        if (value := record.mean(figure)) is not None:
+            yield f"  {figure.value}: {value:.0f}"
     yield from (f"  kernel: {name}" for name in dict.fromkeys(record.kernels or ()))

@@ -6,11 +6,12 @@ from math import log2, prod, sqrt
 
 from bench.check.bounds import error_bounds
 from bench.check.quantised import quantisation
-from bench.model.case import CONVOLUTIONS, Cache, Case, StepKind, at_least_2d
+from bench.model.axes import Cache
+from bench.model.case import CONVOLUTIONS, Case, StepKind, at_least_2d
 from bench.model.precision import DataType
 from bench.model.summary import Resolved
 from bench.resources import kernel_source
-from bench.views.shipping.c_text import array, comment, constant, string
+from bench.views.shipping.c_text import algorithm_constant, array, comment, constant, string
 
 _CUDA = "/usr/local/cuda"
 _CHECKED_ELEMENTS = 4096
@@ -74,7 +75,7 @@ def _constants(reproducer: Reproducer) -> Iterator[str]:
     yield f"const cudnnDataType_t BIAS_TYPE = {constant(precision.storage.bias_type)};"
     yield f"const cudnnTensorFormat_t LAYOUT = {constant(case.layout)};"
     yield f"const cudnnMathType_t MATH_TYPE = {constant(resolved.math)};"
-    yield f"const cudnnConvolutionFwdAlgo_t ALGORITHM = {constant(resolved.algorithm)};"
+    yield f"const cudnnConvolutionFwdAlgo_t ALGORITHM = {algorithm_constant(resolved.algorithm)};"
     given_bytes = -1 if reproducer.workspace_bytes is None else reproducer.workspace_bytes
     yield f"const long long WORKSPACE_BYTES = {given_bytes}; // -1: what the algorithm requires"
     steps = (f"{{{step.kind.name}, {step.size_bytes or 0}}}" for step in case.sequence)

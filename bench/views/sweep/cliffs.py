@@ -32,7 +32,7 @@ def cliff_tables(found: Sequence[Cliff], shapes: Mapping[Group, str]) -> list[Bl
     scale = time_scale(cliff.fast_ns for cliff in found)
     rows: list[Row] = [
         [
-            Cell(cliff.algorithm.value) if cliff.algorithm else Cell("best of each", Role.STRONG),
+            Cell(cliff.algorithm) if cliff.algorithm else Cell("best of each", Role.STRONG),
             Cell(shapes[cliff.slow]),
             Cell(scale.format(cliff.slow_ns)),
             Cell(shapes[cliff.fast]),

@@ -8,6 +8,7 @@ from bench.analysis.contrasts import Contrast, Variant, contrasts
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.groups import Entry, Group, partition
+from bench.model.figure import Figure
 from bench.model.summary import FAULTS
 from bench.render.document import Band, Block, Cell, Column, Heading, Role, Row, Table
 from bench.render.numbers import MISSING, TimeScale, time_scale
@@ -20,16 +21,15 @@ class _Wording:
     title: str
     usual: str
     varied: str
-    figures: tuple[str, ...]  # fields of `Repeat`, less their unit
+    figures: tuple[Figure, ...]
 
 
+_PACES = (Figure.STREAM, Figure.QUEUED)
 _WORDINGS = {
-    Variant.FUSED: _Wording(
-        "The fused call against separate steps", "separate", "fused", ("stream", "queued")
-    ),
-    Variant.COLUMN: _Wording("Both embeddings of a 1-D layer", "1xL", "Lx1", ("stream", "queued")),
+    Variant.FUSED: _Wording("The fused call against separate steps", "separate", "fused", _PACES),
+    Variant.COLUMN: _Wording("Both embeddings of a 1-D layer", "1xL", "Lx1", _PACES),
     # Only one launch is bracketed alike on both sides.
-    Variant.COLD: _Wording("A cold cache against a warm one", "warm", "cold", ("conv",)),
+    Variant.COLD: _Wording("A cold cache against a warm one", "warm", "cold", (Figure.CONV,)),
 }
 _BEST = "best of each"
 
@@ -48,13 +48,13 @@ def _table(wording: _Wording, found: Sequence[Contrast], shapes: Mapping[Group, 
     scale = time_scale(time.mean for time in times if time)
     columns = [ALGORITHM]
     for figure in wording.figures:
-        columns += [Column(f"{figure} {wording.usual}"), Column(wording.varied)]
+        columns += [Column(f"{figure.label} {wording.usual}"), Column(wording.varied)]
         columns.append(Column(f"{wording.varied} is", figures=False))
     rows: list[Row] = []
     for contrast in found:
         usual = contrast.usual
         rows.append(Band(f"{usual.layer}: {shapes[usual]}; {setting_name(usual.setting)}"))
-        pairs = {pair[0].record.algorithm.value: pair for pair in contrast.by_algorithm()}
+        pairs = {str(pair[0].record.algorithm): pair for pair in contrast.by_algorithm()}
         if len(pairs) > 1:
             pairs[_BEST] = (_best(usual, wording), _best(contrast.varied, wording))
         for name, pair in pairs.items():
@@ -68,11 +68,11 @@ def _best(group: Group, wording: _Wording) -> Entry:
     return min(times, key=lambda entry: times[entry].mean, default=fastest(group.entries))
 
 
-def _time(entry: Entry, figure: str) -> Estimate | None:
-    return pace(entry.record, f"{figure}_ns") if entry.ok else None
+def _time(entry: Entry, figure: Figure) -> Estimate | None:
+    return pace(entry.record, figure) if entry.ok else None
 
 
-def _cells(pair: tuple[Entry, Entry], figure: str, scale: TimeScale) -> list[Cell]:
+def _cells(pair: tuple[Entry, Entry], figure: Figure, scale: TimeScale) -> list[Cell]:
     cells = [
         Cell(scale.format(time.mean)) if (time := _time(entry, figure)) else _absence(entry)
         for entry in pair

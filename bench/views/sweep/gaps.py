@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from bench.analysis.crossover import Crossover
-from bench.analysis.figures import gpu_mhz, largest, mean
+from bench.analysis.figures import gpu_mhz
 from bench.analysis.groups import Entry, Group
 from bench.analysis.idle import LossKind, TimeLost, event_cost_ns, events_explain_device_gaps
-from bench.model.case import Cache
+from bench.model.axes import Cache
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass
 from bench.render.document import Band, Cell, Column, Role, Row, Table
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
@@ -43,7 +44,7 @@ def crossover_table(crossovers: Sequence[Crossover], shapes: Mapping[Group, str]
     for crossover, remark in zip(crossovers, remarks, strict=True):
         ends = (crossover.host_bound_up_to, crossover.gpu_bound_from)
         cells = [Cell(shapes[end]) if end else Cell("none seen", Role.MUTED) for end in ends]
-        row = [Cell(crossover.algorithm.value), *cells, Cell(remark, Role.WARNING)]
+        row = [Cell(crossover.algorithm), *cells, Cell(remark, Role.WARNING)]
         rows.append(row[: 1 + len(titles)])
     columns = [ALGORITHM, *(Column(title, figures=False) for title in titles)]
     return Table("Crossover, with shapes in order of work", columns, rows)
@@ -66,15 +67,15 @@ def _idle_row(entry: Entry, scale: TimeScale) -> Row:
     if events_explain_device_gaps(record):
         device_gaps = Cell("none seen", Role.MUTED)
     else:
-        device_gaps = Cell(scale.format(mean(record, "device_gap_ns")))
+        device_gaps = Cell(scale.format(record.mean(Figure.DEVICE_GAP)))
     return [
         name_cell(entry, every_pick=False),
         Cell(scale.format(lost_ns), Role.MUTED if lost.kind is LossKind.NONE_SEEN else Role.PLAIN),
         _verdict(entry),
         device_gaps,
-        Cell(scale.format(mean(record, "gap_p50_ns"))),
-        Cell(scale.format(mean(record, "gap_p99_ns"))),
-        Cell(scale.format(largest(record, "gap_max_ns"))),
+        Cell(scale.format(record.mean(Figure.GAP_P50))),
+        Cell(scale.format(record.mean(Figure.GAP_P99))),
+        Cell(scale.format(record.largest(Figure.GAP_MAX))),
         Cell(MISSING if record.kernels is None else str(len(record.kernels))),
     ]
 
@@ -110,7 +111,7 @@ def _events(records: Sequence[CaseRecord], scale: TimeScale) -> str:
     parts = []
     if added := span([event_cost_ns(record) for record in records]):
         parts.append(f"Events on every launch add {added} {scale.unit} to an iteration.")
-    if pair := span([mean(record, "event_pair_ns") for record in records]):
+    if pair := span([record.mean(Figure.EVENT_PAIR) for record in records]):
         parts.append(f"An empty pair reads {pair} {scale.unit}.")
     return " ".join(parts)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.analysis.groups import Entry, group_cases
 from bench.errors import InputError
-from bench.model.case import Cache
+from bench.model.axes import Cache
 from bench.model.summary import Summary
 from bench.render.document import Band, Block, Cell, Column, Heading, Role, Row, Table
 from bench.units import format_ns, format_shape

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import prod
 
-from bench.analysis.groups import Group, Setting, group_cases, partition
-from bench.model.case import Cache, Embedding
+from bench.analysis.groups import Group, group_cases, partition
+from bench.model.axes import SWITCHES
 from bench.model.summary import CaseRecord
 from bench.render.document import Block, Cell, Column, Document, Heading, Paragraph, Role, Table
 from bench.render.terminal import print_document
@@ -17,8 +17,8 @@ _COLUMNS = (
     Column("tensors"),
     Column("cases"),
 )
-_AXES = ("Precision", "Layout", "Sequence", "Embedding", "Cache", "Environment")
-_UNSAID = ([""], [Embedding.ROW.value], [Cache.WARM.value])
+_TITLES = {"env": "Environment", "cudnn": "cuDNN"}
+_DEFAULTS = {switch.name: switch.default.value for switch in SWITCHES}
 
 
 def print_plan(name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float) -> None:
@@ -65,7 +65,7 @@ def _row(groups: Sequence[Group]) -> list[Cell]:
 
 def _candidates(group: Group) -> str:
     """Algorithms and their limits, exact even where `--only` has picked among them."""
-    by_algorithm = partition(group.entries, lambda entry: entry.record.algorithm.value)
+    by_algorithm = partition(group.entries, lambda entry: entry.record.algorithm)
     by_limits = partition(
         by_algorithm, lambda name: ", ".join(e.record.workspace for e in by_algorithm[name])
     )
@@ -78,16 +78,12 @@ def _candidates(group: Group) -> str:
 def _settings(groups: Sequence[Group]) -> str:
     """Axis by axis if the settings are a full product, and one by one if not."""
     settings = [group.setting for group in groups]
-    axes = [dict.fromkeys(values) for values in zip(*map(_axis_values, settings), strict=True)]
-    if prod(map(len, axes)) == len(settings):
-        named = zip(_AXES, axes, strict=True)
-        return " ".join(
-            f"{name}: {', '.join(values)}." for name, values in named if [*values] not in _UNSAID
-        )
-    return f"Settings: {'; '.join(map(setting_name, settings))}."
-
-
-def _axis_values(setting: Setting) -> tuple[str, ...]:
-    variables = " ".join(f"{name}={value}" for name, value in setting.env)
-    variants = (setting.embedding.value, setting.cache.value)
-    return setting.precision, setting.layout, "+".join(setting.sequence), *variants, variables
+    spelt = [setting.spelt() for setting in settings]
+    axes = {name: list(dict.fromkeys(each[name] for each in spelt)) for name in spelt[0]}
+    if prod(map(len, axes.values())) != len(settings):
+        return f"Settings: {'; '.join(map(setting_name, settings))}."
+    return " ".join(
+        f"{_TITLES.get(name, name.capitalize())}: {', '.join(values)}."
+        for name, values in axes.items()
+        if values != [_DEFAULTS.get(name, "")]
+    )

@@ -137,8 +137,8 @@ def _who(entries: Sequence[Entry], group: Group) -> str:
 
     names = []
     for algorithm, some in partition(entries, lambda entry: entry.record.algorithm).items():
-        possible = limits(entry for entry in group.entries if entry.record.algorithm is algorithm)
+        possible = limits(entry for entry in group.entries if entry.record.algorithm == algorithm)
         own = limits(some)
         where = f" (at {', '.join(own)})" if own and own != possible else ""
-        names.append(algorithm.value + where)
+        names.append(algorithm + where)
     return listed(names)

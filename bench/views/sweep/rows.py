@@ -6,29 +6,31 @@ from bench.analysis import figures
 from bench.analysis.choice import Choice, choose
 from bench.analysis.groups import Entry, group_cases
 from bench.analysis.idle import LossKind
+from bench.model.axes import SWITCHES
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass, Summary
 from bench.units import format_shape
 
 _MEANS = (
-    "conv_ns",
-    "stream_ns",
-    "queued_ns",
-    "graph_ns",
-    "host_ns",
-    "host_late_ns",
-    "device_gap_ns",
-    "event_pair_ns",
-    "stream_launches_ns",
-    "queued_launches_ns",
-    "stall_ns",
-    "unattributed_ns",
-    "first_call_ns",
-    "cold_ns",
-    "flush_ns",
-    "gap_p50_ns",
-    "gap_p99_ns",
+    Figure.CONV,
+    Figure.STREAM,
+    Figure.QUEUED,
+    Figure.GRAPH,
+    Figure.HOST,
+    Figure.HOST_LATE,
+    Figure.DEVICE_GAP,
+    Figure.EVENT_PAIR,
+    Figure.STREAM_LAUNCHES,
+    Figure.QUEUED_LAUNCHES,
+    Figure.STALL,
+    Figure.UNATTRIBUTED,
+    Figure.FIRST_CALL,
+    Figure.COLD,
+    Figure.FLUSH,
+    Figure.GAP_P50,
+    Figure.GAP_P99,
 )
-_MAXIMA = ("gap_max_ns", "host_call_max_ns")
+_MAXIMA = (Figure.GAP_MAX, Figure.HOST_CALL_MAX)
 
 
 def case_rows(summary: Summary) -> list[dict[str, Any]]:
@@ -66,17 +68,19 @@ def _question(record: CaseRecord) -> dict[str, Any]:
         "padded_channels": record.padded_channels,
         "padded_filters": record.padded_filters,
         "flops": record.flops,
-        "precision": record.precision,
-        "layout": record.layout.value,
-        "sequence": "+".join(record.sequence),
-        "embedding": record.embedding.value if record.embedding else None,
-        "cache": record.cache.value,
-        "env": " ".join(f"{name}={value}" for name, value in sorted(record.env.items())),
+        **_setting(record),
         "api": record.api,
-        "algorithm": record.algorithm.value,
+        "algorithm": record.algorithm,
         "workspace": record.workspace,
         "workspace_limit_bytes": record.workspace_limit_bytes,
     }
+
+
+def _setting(record: CaseRecord) -> dict[str, str | None]:
+    """Returns a column for each axis. A switch that does not apply to the layer stays empty."""
+    spelt = record.key.work.setting.spelt()
+    del spelt["cudnn"]  # Every row names its cuDNN, whether or not that is an axis.
+    return spelt | {each.name: None for each in SWITCHES if getattr(record, each.name) is None}
 
 
 def _outcome(record: CaseRecord) -> dict[str, Any]:
@@ -88,7 +92,7 @@ def _outcome(record: CaseRecord) -> dict[str, Any]:
     return {
         "status": record.status.value,
         "reason": record.reason,
-        "resolved_algorithm": resolved.algorithm.value if resolved else None,
+        "resolved_algorithm": resolved.algorithm if resolved else None,
         "resolved_math": resolved.math.value if resolved else None,
         "workspace_required_bytes": record.workspace_required_bytes,
         "workspace_given_bytes": record.workspace_given_bytes,
@@ -111,8 +115,8 @@ def _figures(entry: Entry) -> dict[str, Any]:
     record, lost = entry.record, entry.lost
     return {
         "repeats": len(record.repeats),
-        **{field: figures.mean(record, field) for field in _MEANS},
-        **{field: figures.largest(record, field) for field in _MAXIMA},
+        **{figure.value: record.mean(figure) for figure in _MEANS},
+        **{figure.value: record.largest(figure) for figure in _MAXIMA},
         "stream_noise_ns": entry.stream.noise if entry.stream else None,
         "tflops": figures.tflops(record),
         "lost_ns": None if lost.kind is LossKind.NOT_MEASURED else lost.lost_ns,

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from bench.analysis.choice import Choice, fastest
-from bench.analysis.figures import mean, step_times_ns, tflops
+from bench.analysis.figures import step_times_ns, tflops
 from bench.analysis.groups import Entry, Group, partition
-from bench.model.case import CONVOLUTIONS, Algorithm
+from bench.model.candidate import candidate_order
+from bench.model.case import CONVOLUTIONS
+from bench.model.figure import Figure
 from bench.model.summary import FAULTS, OutputError, Status
 from bench.render.document import Band, Cell, Column, Role, Row, Table
 from bench.render.numbers import (
@@ -22,8 +24,7 @@ from bench.views.names import algorithm_name, row_name, status_name
 Choices = Mapping[Group, Choice | None]
 
 ALGORITHM = Column("algorithm", figures=False)
-_TIMES = ("conv_ns", "host_ns", "stream_ns", "queued_ns", "graph_ns")
-_ORDER = {algorithm: position for position, algorithm in enumerate(Algorithm)}
+_TIMES = (Figure.CONV, Figure.HOST, Figure.STREAM, Figure.QUEUED, Figure.GRAPH)
 _NO_MARK = "  "
 
 
@@ -53,7 +54,7 @@ def name_cell(entry: Entry, *, every_pick: bool) -> Cell:
 def limits_table(group: Group, choice: Choice | None) -> Table:
     """Algorithms by workspace limits, without those that cuDNN refuses under every limit."""
     scale = time_scale(entry.stream.mean for entry in group.entries if entry.stream)
-    in_order = sorted(group.entries, key=lambda entry: _ORDER[entry.record.algorithm])
+    in_order = sorted(group.entries, key=lambda entry: candidate_order(entry.record.algorithm))
     rows: list[Row] = []
     for name, entries in partition(in_order, row_name).items():
         if any(entry.record.status is not Status.UNSUPPORTED for entry in entries):
@@ -75,8 +76,8 @@ def time_table(bands: Mapping[Group, str], choices: Choices) -> Table:
     one_limit = all(len(group.limits) == 1 for group in bands)
     entries = {group: timed_entries(group, every_pick=one_limit) for group in bands}
     records = [entry.record for timed in entries.values() for entry in timed]
-    scale = time_scale(mean(record, field) for record in records for field in _TIMES)
-    cold = any(mean(record, "cold_ns") is not None for record in records)
+    scale = time_scale(record.mean(figure) for record in records for figure in _TIMES)
+    cold = any(record.mean(Figure.COLD) is not None for record in records)
     rows: list[Row] = []
     for group, band in bands.items():
         if band and entries[group]:
@@ -106,21 +107,21 @@ def error_figure(error: OutputError | None) -> str:
 def _time_cells(entry: Entry, choice: Choice | None, scale: TimeScale, cold: bool) -> list[Cell]:
     record, stream = entry.record, entry.stream
 
-    def time(field: str) -> Cell:
-        return Cell(scale.format(mean(record, field)))
+    def time(figure: Figure) -> Cell:
+        return Cell(scale.format(record.mean(figure)))
 
     noise = percent(stream.noise / stream.mean) if stream and stream.noise is not None else MISSING
     return [
         Cell(bytes_rounded_up(record.workspace_required_bytes)),
-        time("conv_ns"),
+        time(Figure.CONV),
         Cell(three_figures(tflops(record))),
-        time("host_ns"),
+        time(Figure.HOST),
         _stream_cell(entry, choice, scale),
         Cell(noise, Role.WARNING if stream and stream.noisy else Role.MUTED),
-        time("queued_ns"),
-        time("graph_ns"),
+        time(Figure.QUEUED),
+        time(Figure.GRAPH),
         Cell(error_figure(record.error), Role.BAD if record.status is Status.WRONG else Role.PLAIN),
-        *([time("cold_ns")] if cold else []),
+        *([time(Figure.COLD)] if cold else []),
     ]
 
 

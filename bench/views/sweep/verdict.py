@@ -1,10 +1,10 @@
 """A group's conclusion in plain words."""
 
 from bench.analysis.choice import Choice, HeuristicCost
-from bench.analysis.figures import mean
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.idle import Bound, LossKind
-from bench.model.case import Cache
+from bench.model.axes import Cache
+from bench.model.figure import Figure
 from bench.model.summary import Status
 from bench.render.document import Paragraph, Role
 from bench.render.numbers import bytes_rounded_up, percent
@@ -83,14 +83,14 @@ def _workspace(group: Group, choice: Choice) -> str:
 def _never_given_enough(group: Group) -> list[str]:
     algorithms = partition(group.entries, lambda entry: entry.record.algorithm)
     return [
-        algorithm.value
+        algorithm
         for algorithm, entries in algorithms.items()
         if all(entry.record.status is Status.OVER_LIMIT for entry in entries)
     ]
 
 
 def _cold(best: Entry) -> str:
-    flush_ns = mean(best.record, "flush_ns")
+    flush_ns = best.record.mean(Figure.FLUSH)
     took = f" ({format_ns(flush_ns)})" if flush_ns else ""
     return (
         f"Each iteration is timed between two events of its own, after a flush of L2{took} that "

@@ -6,8 +6,8 @@ from scipy import special
 from bench.analysis.comparison.noise import shrunk_noise
 from bench.analysis.comparison.result import Blocker, Verdict
 from bench.analysis.comparison.runs import Policy, compare_runs
-from bench.analysis.comparison.samples import Figure
 from bench.errors import InputError
+from bench.model.figure import Figure
 from bench.model.summary import Repeat, Status
 from tests.analysis.comparison.runs import case, compared, judged, noisy_cases, on_machine
 from tests.views.summaries import record, summary

@@ -5,7 +5,7 @@ import pytest
 from bench.analysis.choice import choose
 from bench.analysis.groups import group_cases
 from bench.analysis.network.totals import networks
-from bench.model.case import NAMED_ALGORITHMS
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Status
 from tests.views.summaries import GEMM, MIB, PRECOMP, US, full_group, ladder, record, refused
 
@@ -32,7 +32,7 @@ def test_the_steps_are_exactly_where_trying_every_size_finds_them(seed):
     offers = [[(draw(12), draw(5, 30)) for _ in NAMED_ALGORITHMS[:4]] for _ in range(3)]
     [network] = networks_of(
         *(
-            record(algorithm.value, time, need=need, layer=str(count), count=count)
+            record(algorithm, time, need=need, layer=str(count), count=count)
             for count, layer in enumerate(offers, start=1)
             for algorithm, (need, time) in zip(NAMED_ALGORITHMS, layer, strict=False)
         )

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from bench.model.case import NAMED_ALGORITHMS
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Pass
 from bench.runner.crew import Crew
 from tests.gpu_check.cases import GLANCE, ORIN_SEQUENCE, USUAL_LAYER, case_of, name_of

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from bench.model.case import Algorithm, Cache, Step, StepKind
+from bench.model.axes import Cache
+from bench.model.candidate import Algorithm
+from bench.model.case import Step, StepKind
+from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat
 from bench.runner.crew import Crew
-from bench.worker.warmup import CLOCKS_AGREE, differ
 from tests.gpu_check.cases import CONV, SAMPLING, case_of, layer
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once
@@ -44,7 +46,7 @@ def _judge(findings: Findings, warm: Repeat, cold: Repeat, cleared: Repeat) -> N
     first_mhz, *others = (
         each.passes[Pass.QUEUED_LAUNCHES].gpu_mhz for each in (warm, cold, cleared)
     )
-    unequal = any(differ(first_mhz, mhz, CLOCKS_AGREE) for mhz in others)
+    unequal = any(clocks_differ(first_mhz, mhz) for mhz in others)
     findings.expect(
         cold_ns - warm_ns >= (cleared_ns - warm_ns) / 4 - _TOLERANCE_NS,
         f"conv takes {warm_ns:.0f} ns warm, {cold_ns:.0f} cold and {cleared_ns:.0f} after a clear",

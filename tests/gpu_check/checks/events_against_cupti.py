@@ -4,13 +4,13 @@ from statistics import median
 
 from bench.analysis.kernels import trace_findings
 from bench.model.columns import groups
+from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat, Status, TraceRecord
 from bench.model.timeline import Timeline
 from bench.runner.crew import Crew
 from bench.runner.messages import CanTrace, Ended, Ready, Trace, Traced
 from bench.trace.linked import Linked
 from bench.trace.ranges import step_calls
-from bench.worker.warmup import differ
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import CannotRun, Findings, Scale
 from tests.gpu_check.workers import probe, time_once
@@ -73,7 +73,9 @@ def _compare(
     findings.expect(
         low_ns <= repeat.conv_ns <= high_ns,
         f"{name}: conv_ns is {repeat.conv_ns:.0f}, for {low_ns:.0f} to {high_ns:.0f} by CUPTI",
-        "the GPU's clocks differed" if differ(queued_mhz, traced.gpu_mhz, _CLOCKS_AGREE) else None,
+        "the GPU's clocks differed"
+        if clocks_differ(queued_mhz, traced.gpu_mhz, _CLOCKS_AGREE)
+        else None,
     )
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from bench.analysis.figures import mean
 from bench.analysis.idle import time_lost
+from bench.model.figure import Figure
 from bench.model.summary import FAULTS, SUMMARY, Status
 from bench.resources import ready_configs
 from bench.store.reader import read_summary
@@ -37,7 +37,7 @@ def run(findings: Findings, scale: Scale) -> None:
         if record.status in FAULTS:
             findings.expect(False, f"{record.id} is {record.status.value}: {record.reason}")
         elif record.status is Status.OK and record.layer == "ladder":
-            figures = {name: mean(record, name) for name in _FIGURES}
+            figures = {name: record.mean(Figure(name)) for name in _FIGURES}
             verdict = time_lost(record).kind.value
             findings.row("The ladder", {"case": record.id, **figures, "lost": verdict})
     counts = Counter(record.status.value for record in summary.cases)

@@ -8,7 +8,8 @@ from bench.analysis.diagnosis.conclude import conclude
 from bench.gpu.context import Context
 from bench.gpu.loop import Call, host_delay
 from bench.gpu.timer import Timer
-from bench.model.case import Algorithm, Sampling, Step, StepKind
+from bench.model.candidate import Algorithm
+from bench.model.case import Sampling, Step, StepKind
 from bench.model.diagnosis import CaseDiagnosis, Cause
 from bench.model.records import new_record
 from bench.model.trials import Variant

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bench.model.case import NAMED_ALGORITHMS
+from bench.model.candidate import NAMED_ALGORITHMS
 from tests.gpu_check.cases import USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.standalone import Job, run_jobs

@@ -1,6 +1,6 @@
 """Queued times from C alone: what a Python with no packages can still measure."""
 
-from bench.model.case import NAMED_ALGORITHMS
+from bench.model.candidate import NAMED_ALGORITHMS
 from tests.gpu_check.cases import ORIN_SEQUENCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.standalone import Job, run_jobs

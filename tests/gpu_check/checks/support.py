@@ -3,7 +3,8 @@
 from collections import defaultdict
 from itertools import product
 
-from bench.model.case import NAMED_ALGORITHMS, Layout
+from bench.model.axes import Layout
+from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import PRESETS
 from bench.model.summary import OutputError, Status
 from bench.runner.crew import Crew
@@ -30,10 +31,10 @@ def run(findings: Findings, scale: Scale) -> None:
                         crew, findings, case_of(name, algorithm, precision, layout=layout)
                     )
                     unsupported = probed.status is Status.UNSUPPORTED
-                    cells[algorithm.value] = "-" if unsupported else probed.status.value
+                    cells[algorithm] = "-" if unsupported else probed.status.value
                     ran, tried = ran + (probed.status is Status.OK), tried + 1
                     if probed.error:
-                        errors[algorithm.value].append((probed.error, f"{name} {layout.value}"))
+                        errors[algorithm].append((probed.error, f"{name} {layout.value}"))
                 findings.row("Support (-: unsupported)", cells)
             for algorithm_name, found in errors.items():
                 error, where = max(found, key=lambda entry: _share_of_bound(entry[0]))

@@ -3,7 +3,8 @@
 from itertools import product
 
 from bench.gpu.graph import UNNAMED_KERNEL
-from bench.model.case import NAMED_ALGORITHMS, Case
+from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.case import Case
 from bench.runner.crew import Crew
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale

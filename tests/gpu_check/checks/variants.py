@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from bench.model.case import NAMED_ALGORITHMS, Algorithm, Case, Embedding, Layout, Step, StepKind
+from bench.model.axes import Embedding, Layout
+from bench.model.candidate import NAMED_ALGORITHMS, Algorithm
+from bench.model.case import Case, Step, StepKind
 from bench.model.summary import Status
 from bench.runner.crew import Crew
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of

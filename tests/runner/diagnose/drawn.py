@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.diagnosis import Cause
 from tests.runner.diagnose.scenarios import World
 

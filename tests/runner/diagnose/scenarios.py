@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from bench.analysis.diagnosis.conclude import conclude
-from bench.model.case import Algorithm, Sampling
+from bench.model.candidate import Algorithm, Candidate
+from bench.model.case import Sampling
 from bench.model.records import new_record
 from bench.runner.crew import Crew
 from bench.runner.diagnose.subject import Subject
@@ -18,7 +19,7 @@ SAMPLING = Sampling(repeats=3, duration_ns=20_000_000, warmup_ns=4_000_000)
 class World:
     scenario: str
     overrides: str = ""
-    algorithm: Algorithm = Algorithm.IMPLICIT_PRECOMP_GEMM
+    algorithm: Candidate = Algorithm.IMPLICIT_PRECOMP_GEMM
 
     def diagnose(self):
         case = case_of("tiny", self.algorithm, sampling=SAMPLING, sequence=ORIN_SEQUENCE)

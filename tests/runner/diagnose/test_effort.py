@@ -1,4 +1,5 @@
-from bench.model.case import Algorithm, Sampling
+from bench.model.candidate import Algorithm
+from bench.model.case import Sampling
 from bench.runner.diagnose.effort import bounded
 from tests.gpu_check.cases import case_of
 

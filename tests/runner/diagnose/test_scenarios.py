@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from tests.runner.diagnose.drawn import BLOCKING, BUSY, CLOCK, GAPS, HOST, OTHER, Draw
 from tests.runner.diagnose.scenarios import World
 

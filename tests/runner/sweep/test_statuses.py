@@ -3,7 +3,7 @@
 import pytest
 
 from bench.importers.load import load_plan
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.precision import MathType
 from bench.model.summary import Pass, Status
 from bench.runner.crew import Crew
@@ -37,9 +37,9 @@ def test_the_limit_is_handed_over_and_required_is_exact(product):
 
 def test_heuristic_and_find_resolve_within_the_limit(product):
     outcome = product.sweep(algorithms=["heuristic", "find"], workspace=[0, "16MiB", "required"])
-    by_limit = {(each.algorithm.value, each.workspace): each for each in outcome.summary.cases}
-    assert by_limit["heuristic", "0"].resolved.algorithm is Algorithm.IMPLICIT_GEMM
-    assert by_limit["find", "0"].resolved.algorithm is Algorithm.IMPLICIT_GEMM
+    by_limit = {(each.algorithm, each.workspace): each for each in outcome.summary.cases}
+    assert by_limit["heuristic", "0"].resolved.algorithm == Algorithm.IMPLICIT_GEMM
+    assert by_limit["find", "0"].resolved.algorithm == Algorithm.IMPLICIT_GEMM
     assert by_limit["heuristic", "16MiB"].workspace_required_bytes > 0
     assert by_limit["find", "required"].resolved == by_limit["find", "16MiB"].resolved
 

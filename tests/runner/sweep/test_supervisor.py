@@ -8,7 +8,7 @@ import pytest
 from bench.board.board import open_board
 from bench.check.reference import Sample
 from bench.importers.load import load_plan
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.records import new_record
 from bench.model.summary import OutputError, Pass, PassRecord, Repeat, Resolved, Status, Summary
 from bench.runner import crew, messages

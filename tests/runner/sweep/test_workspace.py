@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from bench.importers.load import load_plan
-from bench.model.case import Algorithm
+from bench.model.candidate import Algorithm
 from bench.model.summary import Status
 from bench.runner import messages
 from bench.runner.crew import Crew

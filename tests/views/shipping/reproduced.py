@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from bench.analysis.figures import mean
 from bench.cli.shipping import reproducer_of
 from bench.gpu import libraries, nvrtc
+from bench.model.figure import Figure
 from bench.views.shipping.reproducer import reproducer_source
 from tests.gpu_check import reproducer
 from tests.simulator import build
@@ -42,5 +42,7 @@ def assert_repeats(printed, record):
     assert int(printed["workspace_required_bytes"]) == record.workspace_required_bytes
     assert int(printed["workspace_given_bytes"]) == record.workspace_given_bytes
     for figure in ("queued_ns", "conv_ns"):
-        assert float(printed[figure]) == pytest.approx(mean(record, figure), rel=0.02), figure
+        assert float(printed[figure]) == pytest.approx(record.mean(Figure(figure)), rel=0.02), (
+            figure
+        )
     assert float(printed["stream_ns"]) > 0.95 * float(printed["queued_ns"])

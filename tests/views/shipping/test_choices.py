@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bench.cli.shipping import save_choices
 from bench.errors import InputError
-from bench.model.case import Cache, Embedding
+from bench.model.axes import Cache, Embedding
 from bench.model.precision import MathType
 from bench.model.summary import Status
 from bench.views.shipping.choices import choices_of

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from bench.analysis.choice import Choice
-from bench.analysis.figures import largest, mean, pass_reasons
+from bench.analysis.figures import pass_reasons
 from bench.analysis.groups import Entry, Group
 from bench.analysis.idle import LossKind
+from bench.model.figure import Figure
 from bench.model.summary import FAULTS, SUMMARY, CaseRecord, TracedKernel
 from bench.render.document import Column, Role
 from bench.render.listing import Field, Item, Listing, text_columns, time_field
@@ -17,7 +18,7 @@ from bench.views.names import algorithm_name, row_name, setting_name, status_nam
 from bench.views.sweep.page.kernels import kernel_lines
 from bench.views.sweep.times import Choices, error_figure
 
-_TIMES = ("stream", "queued", "graph", "conv", "host")
+_TIMES = (Figure.STREAM, Figure.QUEUED, Figure.GRAPH, Figure.CONV, Figure.HOST)
 
 
 def case_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
@@ -28,7 +29,7 @@ def case_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
         *text_columns("algorithm", "layer"),
         *map(Column, ("limit", "needs")),
         *text_columns("status"),
-        *(Column(f"{name}, {scale.unit}") for name in _TIMES),
+        *(Column(f"{figure.label}, {scale.unit}") for figure in _TIMES),
         *map(Column, ("lost", f"gap max, {scale.unit}")),
     ]
     layers = _layer_names(choices, shapes)
@@ -99,9 +100,9 @@ def _figures(entry: Entry, scale: TimeScale) -> list[Field]:
     measured = lost.kind is not LossKind.NOT_MEASURED
     share = "none seen" if lost.kind is LossKind.NONE_SEEN else percent(lost.share)
     return [
-        *(time_field(mean(record, f"{name}_ns"), scale) for name in _TIMES),
+        *(time_field(record.mean(figure), scale) for figure in _TIMES),
         Field(share, round(lost.share, 4)) if measured else Field(MISSING, role=Role.MUTED),
-        time_field(largest(record, "gap_max_ns"), scale),
+        time_field(record.largest(Figure.GAP_MAX), scale),
     ]
 
 

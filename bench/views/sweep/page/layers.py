@@ -7,7 +7,7 @@ from bench.analysis.choice import Choice
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.iteration import split_iteration
 from bench.analysis.staircase import Stair, delegated_stairs, fastest_stairs
-from bench.model.case import Algorithm
+from bench.model.candidate import FIND, HEURISTIC, candidate_order
 from bench.render.numbers import bytes_rounded_up
 from bench.views.names import setting_name
 from bench.views.picture.spotlight import contrasting_pair
@@ -32,8 +32,8 @@ def layer_charts(group: Group, choice: Choice | None, shape: str, keys: Keys) ->
         "grid": _grid(group, keys),
         "stairs": {
             "fastest": _stairs(fastest_stairs(group), keys),
-            "heuristic": _stairs(delegated_stairs(group, Algorithm.HEURISTIC), keys),
-            "find": _stairs(delegated_stairs(group, Algorithm.FIND), keys),
+            "heuristic": _stairs(delegated_stairs(group, HEURISTIC), keys),
+            "find": _stairs(delegated_stairs(group, FIND), keys),
         },
         "splits": [
             {
@@ -50,9 +50,9 @@ def layer_charts(group: Group, choice: Choice | None, shape: str, keys: Keys) ->
 def _grid(group: Group, keys: Keys) -> list[dict[str, Any]]:
     rows = partition(group.entries, lambda entry: entry.record.algorithm)
     grid = []
-    for algorithm in filter(rows.__contains__, Algorithm):
+    for algorithm in sorted(rows, key=candidate_order):
         cells = {entry.record.workspace: keys[entry] for entry in rows[algorithm]}
-        grid.append({"name": algorithm.value, "cases": [cells.get(each) for each in group.limits]})
+        grid.append({"name": algorithm, "cases": [cells.get(each) for each in group.limits]})
     return grid
 
 

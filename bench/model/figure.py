@@ -1,0 +1,42 @@
+"""Names the figures that a sweep measures, and says when two of them may be compared."""
+
+from enum import Enum
+
+CLOCKS_AGREE = 0.03  # Times taken at clocks further apart than this are not set side by side.
+
+
+class Figure(str, Enum):
+    """A time that each repeat holds. Its value is its field in `Repeat`, which describes it."""
+
+    STREAM = "stream_ns"
+    QUEUED = "queued_ns"
+    CONV = "conv_ns"
+    GRAPH = "graph_ns"
+    COLD = "cold_ns"
+    HOST = "host_ns"
+    GAP_P50 = "gap_p50_ns"
+    GAP_P99 = "gap_p99_ns"
+    GAP_MAX = "gap_max_ns"
+    DEVICE_GAP = "device_gap_ns"
+    HOST_LATE = "host_late_ns"
+    HOST_CALL_MAX = "host_call_max_ns"
+    STREAM_LAUNCHES = "stream_launches_ns"
+    QUEUED_LAUNCHES = "queued_launches_ns"
+    EVENT_PAIR = "event_pair_ns"
+    STALL = "stall_ns"
+    UNATTRIBUTED = "unattributed_ns"
+    FIRST_CALL = "first_call_ns"
+    FLUSH = "flush_ns"
+    STREAM_OVER_QUEUED = "stream_over_queued"  # This one is not stored: a comparison derives it.
+
+    @property
+    def label(self) -> str:
+        """The name that tables and --threshold use."""
+        return self.value.removesuffix("_ns")
+
+
+def clocks_differ(
+    mhz: float | None, reference_mhz: float | None, tolerance: float = CLOCKS_AGREE
+) -> bool:
+    """Returns whether two clocks are both known, and further apart than the tolerance."""
+    return bool(mhz and reference_mhz and abs(mhz / reference_mhz - 1) > tolerance)

@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help is quick."""
+"""Assembles the command line. Commands import what they need when run, so --help is quick."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""`bench diagnose`, and what `bench report` does with its folder."""
+"""Runs `bench diagnose`, and shows a saved diagnosis for `bench report`."""
 
 import os
 import shlex
@@ -86,7 +86,7 @@ def report_diagnosis(run: Path, only: Sequence[str], json: bool, html: Path | No
 
 
 def _measured_rows(config: str) -> list["CaseRecord"]:
-    """The rows of CONFIG, if it is a run. A pipe cannot be read a second time."""
+    """Returns the rows of CONFIG if it is a stored run. A pipe cannot be read twice."""
     from bench.store.reader import read_summary
 
     path = Path(os.path.expanduser(config))

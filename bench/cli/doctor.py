@@ -1,4 +1,4 @@
-"""`bench doctor`: whether a sweep can run here, and the fix if not."""
+"""Runs `bench doctor`, which says whether a sweep can run here, and the fix if not."""
 
 from typing import Annotated
 

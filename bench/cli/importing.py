@@ -1,4 +1,4 @@
-"""`bench import`: a network's layers as a config."""
+"""Runs `bench import`, which writes a network's layers as a config."""
 
 import shlex
 import sys

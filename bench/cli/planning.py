@@ -1,4 +1,4 @@
-"""CONFIG, `--set` and `--dim`, which `sweep` and `diagnose` share."""
+"""Declares and reads CONFIG, `--set` and `--dim`, which `sweep` and `diagnose` share."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""`bench sweep`."""
+"""Runs `bench sweep`, which measures a config and shows the result."""
 
 import shlex
 import sys
@@ -80,7 +80,7 @@ def sweep(
 
 
 def _text(argument: str | None) -> str | None:
-    """Bytes that the locale cannot decode would otherwise make the summary unwritable."""
+    """Replaces bytes that the locale cannot decode, which would make the summary unwritable."""
     return argument and argument.encode(errors="replace").decode()
 
 

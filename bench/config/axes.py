@@ -1,6 +1,6 @@
-"""The axes that the top level sets and that a layer may override."""
+"""Reads the axes that the top level of a config sets and that a layer may override."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -11,13 +11,12 @@ from typing import Any
 from bench.config import vocabulary
 from bench.config.environment import Variables, read_variables
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Node, Pairs, text_of
+from bench.config.nodes import Items, Node, Pair, Pairs, items_of, text_of
 from bench.config.scalars import size_bytes, whole
 from bench.config.section import Section, from_text
-from bench.config.sequence import Steps, read_sequences
 from bench.model.axes import SWITCHES, Layout, Switch
 from bench.model.candidate import HEURISTIC, NAMED_ALGORITHMS, Candidate
-from bench.model.case import Step, StepKind, Workspace, WorkspaceRule
+from bench.model.case import CONVOLUTIONS, Step, StepKind, Workspace, WorkspaceRule
 from bench.model.precision import PRESETS, DataType, Precision
 from bench.text import quote, suggest
 
@@ -32,11 +31,14 @@ AXIS_KEYS = (
     *(switch.name for switch in SWITCHES),
 )
 _PRECISION_KEYS = ("storage", "accumulation", "math")
+MAX_STEPS = 64
+
+Steps = tuple[Step, ...]
 
 
 @dataclass(frozen=True)
 class Axes:
-    """The values of each axis. With no batches, each input keeps its own."""
+    """The values that each axis takes. With no batches, each input keeps its own."""
 
     algorithms: tuple[Candidate, ...] = (*NAMED_ALGORITHMS, HEURISTIC)
     workspaces: tuple[Workspace, ...] = (256 << 20,)
@@ -70,7 +72,10 @@ class Axes:
         ]
 
     def formats(self) -> list[tuple[Precision, Layout]]:
-        """Each precision in each layout. With none given that is NCHW, but int8 has only NHWC."""
+        """Returns each precision in each layout.
+
+        With no layout given that is NCHW, except for int8, which has only NHWC.
+        """
         return [
             (precision, layout)
             for precision in self.precisions
@@ -80,7 +85,7 @@ class Axes:
 
 
 def read_axes(section: Section, inherited: Axes) -> Axes:
-    """The inherited axes, with those that the section gives in their place."""
+    """Returns the inherited axes, with those that the section gives in their place."""
     if section.entries.keys().isdisjoint(AXIS_KEYS):
         return inherited
     faults, entries = section.faults, section.entries
@@ -104,7 +109,7 @@ def read_axes(section: Section, inherited: Axes) -> Axes:
 
 
 def workspace(text: str) -> Workspace:
-    """A size, `required` or `max`."""
+    """Reads a workspace limit, which is a size, `required` or `max`."""
     word = text.lower()
     rules = [rule.value for rule in WorkspaceRule]
     if word in rules:
@@ -119,7 +124,7 @@ def workspace(text: str) -> Workspace:
 
 
 def checked_precision(precision: Precision) -> Precision:
-    """The precision, if cuDNN has a convolution that sums that way."""
+    """Returns the precision, or refuses it if no convolution of cuDNN sums that way."""
     if precision.storage is DataType.INT32:
         raise Invalid("int32 only holds the sums of int8. Store int8.")
     allowed = [DataType.INT32 if precision.storage is DataType.INT8 else DataType.FP32]
@@ -148,9 +153,63 @@ def _precision(node: Node, faults: Faults) -> Precision | None:
 
 
 def _named_precision(text: str) -> Precision:
-    """A preset, or `storage:accumulation:math` as ids spell it."""
+    """Reads a preset, or `storage:accumulation:math` as ids spell it."""
     parts = text.split(":")
     if len(parts) != len(_PRECISION_KEYS):
         return vocabulary.preset(text)
     storage, accumulation = map(vocabulary.data_type, parts[:2])
     return checked_precision(Precision(storage, accumulation, vocabulary.math_type(parts[2])))
+
+
+def step(text: str) -> Step:
+    """Reads a step such as `relu`, or one with a size such as `memset:4B`."""
+    word, colon, size = text.partition(":")
+    kind = vocabulary.step_kind(word)
+    if not colon:
+        return Step(kind)
+    if kind not in (StepKind.MEMSET, StepKind.FILL):
+        raise Invalid(f"only memset and fill take a size. Write {kind.value} alone.")
+    cleared_bytes = size_bytes(size.strip())
+    if cleared_bytes == 0:
+        raise Invalid(f"{quote(text)} clears nothing. Give a size such as 4B, or none to clear y.")
+    return Step(kind, cleared_bytes)
+
+
+def checked_steps(steps: Sequence[Step]) -> Steps:
+    """Returns the steps, or refuses them if they make no sequence that can be measured."""
+    if len(steps) > MAX_STEPS:
+        raise Invalid(f"it has {len(steps)} steps. Give it at most {MAX_STEPS}.")
+    convolutions = {each.kind for each in steps if each.kind in CONVOLUTIONS}
+    if not convolutions:
+        raise Invalid("it has no conv, so there is no algorithm to measure. Add conv.")
+    if len(convolutions) > 1:
+        raise Invalid(
+            "it has both conv and conv_bias_relu. To compare them, give each a sequence: "
+            "[[conv, bias, relu], [conv_bias_relu]]."
+        )
+    return tuple(steps)
+
+
+def read_sequences(entry: Pair, faults: Faults) -> tuple[Steps, ...]:
+    """Reads one sequence, or the distinct ones of a list of them."""
+    node = entry.value
+    several = isinstance(node, Items) and any(isinstance(item, Items) for item in node.items)
+    sequences = (_sequence(item, faults) for item in (items_of(node) if several else (node,)))
+    return tuple(dict.fromkeys(steps for steps in sequences if steps))
+
+
+def _sequence(node: Node, faults: Faults) -> Steps | None:
+    items = faults.attempt(node.line, "sequence", items_of, node) or ()
+    read = (faults.attempt(item.line, "sequence", _step, item) for item in items)
+    steps = [each for each in read if each]
+    if not items or len(steps) < len(items):
+        return None
+    return faults.attempt(node.line, "sequence", checked_steps, steps)
+
+
+def _step(node: Node) -> Step:
+    if not isinstance(node, Pairs):
+        return step(text_of(node))
+    if len(node.entries) != 1:
+        raise Invalid("steps go in a list. Write [conv, relu, memset: 4B].")
+    return step(f"{node.entries[0].key}:{text_of(node.entries[0].value)}")

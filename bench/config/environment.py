@@ -1,4 +1,4 @@
-"""The environment variables that a config may set.
+"""Reads the environment variables that a config may set.
 
 Configs and summaries get passed around, so one must not be able to do more than tune CUDA.
 """
@@ -29,7 +29,7 @@ _REFUSED = (
 
 
 def variable_name(text: str) -> str:
-    """The name in capitals, if a config may set it."""
+    """Returns the name in capitals, or refuses a variable that a config may not set."""
     name = text.strip().upper()
     if not _ALLOWED_NAME.fullmatch(name):
         raise Invalid(
@@ -45,7 +45,7 @@ def variable_name(text: str) -> str:
 
 
 def variable_value(text: str) -> str:
-    """A value that is no path, and can be a part of an id."""
+    """Returns the value, or refuses one that could be a path or cannot be part of an id."""
     if not _ALLOWED_VALUE.fullmatch(text):
         raise Invalid(
             f"{quote(text)} cannot be a value. Use up to 100 letters, digits and _.,:=+- "
@@ -55,7 +55,7 @@ def variable_value(text: str) -> str:
 
 
 def read_variables(env: Pair, faults: Faults) -> Variables:
-    """The values that each variable of an `env` takes."""
+    """Returns the values that each variable of an `env` takes."""
     if not isinstance(env.value, Pairs):
         faults.add(env.line, "env: this is not a mapping. Write {NAME: value} or {NAME: [a, b]}.")
         return {}
@@ -75,7 +75,7 @@ def read_variables(env: Pair, faults: Faults) -> Variables:
 
 
 def environments(variables: Variables) -> Iterator[Environment]:
-    """Every combination of values."""
+    """Yields every combination of the variables' values."""
     names = sorted(variables)
     for values in product(*(variables[name] for name in names)):
         yield tuple(pair for pair in zip(names, values, strict=True) if pair[1] != _UNSET)

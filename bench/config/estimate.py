@@ -1,4 +1,4 @@
-"""How long a sweep will take, guessed with no GPU. The constants are assumptions."""
+"""Guesses with no GPU how long a sweep will take. The constants are assumptions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -29,26 +29,29 @@ _ANY_SHAPE = (
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """`likely_ns` leaves out the cases that cuDNN will probably refuse; `most_ns` runs them all."""
+class SweepDuration:
+    """How long a sweep may take.
+
+    `likely_ns` leaves out the cases that cuDNN will probably refuse, and `most_ns` runs them all.
+    """
 
     likely_ns: int
     most_ns: int
 
 
-def estimate(cases: Sequence[Case]) -> Estimate:
-    """The wall time of a sweep of these cases."""
+def estimate(cases: Sequence[Case]) -> SweepDuration:
+    """Returns the wall time of a sweep of these cases."""
     probed_ns = len(cases) * _CASE_SET_UP_NS
     probed_ns += len({case.env for case in cases}) * _UNTIMED_WORKERS * _WORKER_START_NS
     fitting = [case for case in cases if _fits_cudnn(case.geometry)]
-    return Estimate(
+    return SweepDuration(
         likely_ns=probed_ns + _timed_ns(filter(_probably_runs, fitting)),
         most_ns=probed_ns + _timed_ns(fitting),
     )
 
 
 def sampling_ns(sampling: Sampling, geometry: Geometry, steps: int) -> int:
-    """Warm-up and sampling for one repeat of one case."""
+    """Returns the time that warm-up and sampling take in one repeat of one case."""
     warmup_ns = sampling.warmup_ns * 3 // 2
     if sampling.iterations is None:
         return warmup_ns + sampling.duration_ns
@@ -75,7 +78,7 @@ def _fits_cudnn(geometry: Geometry) -> bool:
 
 
 def _probably_runs(case: Case) -> bool:
-    """Follows the limits known from older cuDNNs. Only the probe decides what really runs."""
+    """Guesses from the limits of older cuDNNs. Only the probe decides what really runs."""
     algorithm, geometry = case.algorithm, case.geometry
     if algorithm in _ANY_SHAPE:
         return True

@@ -1,4 +1,4 @@
-"""A YAML config to its plan."""
+"""Expands a YAML config into its plan."""
 
 from collections.abc import Sequence
 
@@ -57,7 +57,7 @@ def plan_from_yaml(
 
 
 def sweep_name(text: str) -> str:
-    """Free text that cannot be taken for a path."""
+    """Reads a sweep's name, which is free text that cannot be taken for a path."""
     if "/" in text or "\\" in text or not text.strip("."):
         raise Invalid(f"{quote(text)} looks like a path. Give a plain name, with no slash.")
     return free_name(text)
@@ -72,7 +72,10 @@ def _settings(document: ParsedYaml, faults: Faults) -> Pairs:
 
 
 def _only_holds_anchors(entry: Pair, document: ParsedYaml) -> bool:
-    """YAML has no place to define an anchor but under some key, so people make one up."""
+    """Returns whether a top-level key exists only to define anchors.
+
+    YAML has no place to define an anchor but under some key, so people make one up.
+    """
     if entry.key.lower().startswith("x-"):
         return True
     if entry.key not in document.anchor_keys:

@@ -1,4 +1,4 @@
-"""One layer of a config, and its cases."""
+"""Reads one layer of a config, and makes its cases."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Layer:
         return sum(grid.size * self.axes.cases_per_shape(grid.ranks) for grid in self.grids)
 
     def cases(self, faults: Faults) -> Iterator[Case]:
-        """Its cases, in the order of the sweep."""
+        """Yields the layer's cases, in the order of the sweep."""
         axes = self.axes
         shapes = list(
             dict.fromkeys(each for grid in self.grids for each in grid.geometries(faults))
@@ -81,7 +81,7 @@ class Layer:
 
 
 def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Faults) -> Layer:
-    """The layer, under the top level's axes and sampling."""
+    """Reads a layer, which inherits the top level's axes and sampling."""
     section = Section(table, LAYER_KEYS, faults, _ADVICE)
     name = section.text("name", free_name)
     axes = read_axes(section, axes)
@@ -102,7 +102,7 @@ def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Fault
 
 
 def name_from(shapes: Sequence[Geometry]) -> str:
-    """What the shapes share, so that adding a layer or a batch size renames nothing."""
+    """Names a layer by what its shapes share, so that adding a batch size renames nothing."""
     columns = zip(*map(_name_parts, shapes), strict=True)
     return "-".join(parts[0] for parts in columns if parts[0] and len(set(parts)) == 1) or "grid"
 

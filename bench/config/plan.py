@@ -1,4 +1,4 @@
-"""A plan: everything that a sweep will measure."""
+"""Declares a plan, which is everything that a sweep will measure."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,10 @@ SYSTEM_CUDNN = "system"
 
 @dataclass(frozen=True)
 class Plan:
-    """`config` is "name" and the settings as they were typed: JSON-safe, with no paths."""
+    """The cases of a sweep, and where they came from.
+
+    `config` is "name" and the settings as they were typed. It is safe as JSON and holds no paths.
+    """
 
     name: str
     config: dict[str, Any]

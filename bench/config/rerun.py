@@ -1,4 +1,7 @@
-"""A run's summary to the plan that repeats it. People edit these files, so nothing is trusted."""
+"""Turns a run's summary into the plan that repeats it.
+
+People edit these files, so nothing in them is trusted.
+"""
 
 import json
 import re
@@ -12,14 +15,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from bench.config import sampling
-from bench.config.axes import checked_precision, workspace
+from bench.config.axes import Steps, checked_precision, checked_steps, step, workspace
 from bench.config.environment import MAX_VARIABLES, variable_name, variable_value
 from bench.config.expand import plan_from_yaml, sweep_name
 from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Scalar
 from bench.config.plan import MAX_CASES, Plan
 from bench.config.scalars import free_name, whole
-from bench.config.sequence import Steps, checked_steps, step
 from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_sizes, sizes
 from bench.errors import InputError
 from bench.files import decode
@@ -40,7 +42,7 @@ _ID = re.compile(r'"id"\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
 
 
 def plan_from_summary(summary: Summary, text: str, source: str) -> Plan:
-    """The summary's cases. `text` is its JSON, which gives each fault a line."""
+    """Returns the plan of a summary's cases. `text` is its JSON, which gives faults a line."""
     faults = Faults(source)
     if not summary.cases:
         raise faults.fatal(1, "the summary has no cases. Give one that has, or a YAML config.")
@@ -115,7 +117,10 @@ class _Row:
     def __init__(
         self, record: CaseRecord, line: int, where: str, faults: Faults, known: dict[Hashable, Any]
     ) -> None:
-        """`known` is shared by the rows: most repeat parts that have been found sound already."""
+        """Takes one row.
+
+        The rows share `known`, since most repeat parts that have been found sound already.
+        """
         self._known = known
         self._record = record
         self._line = line
@@ -218,7 +223,7 @@ class _Row:
             self._read("sampling.timeout_ns", sampling.check_timeout_can_be_met, given)
 
     def _check_agreement(self, case: Case) -> None:
-        """A case says some things twice. An edit to only one of the two is ambiguous."""
+        """Refuses a row that says one thing in two ways, since such an edit is ambiguous."""
         record = self._record
         pairs: list[tuple[str, object, object]] = [
             ("id", record.id, case.id + cudnn_suffix(record.cudnn)),

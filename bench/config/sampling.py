@@ -1,4 +1,4 @@
-"""How long each case is sampled, and how long it may take."""
+"""Reads how long each case is sampled, and how long it may take."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -24,13 +24,13 @@ _ITERATIONS_MARGIN = 20  # their time is only a guess, and a bad algorithm is fa
 
 @dataclass(frozen=True)
 class SamplingChoice:
-    """Sampling as a config gives it. With no line, nobody chose the timeout."""
+    """Sampling as a config gives it. `timeout_line` is None if nobody chose the timeout."""
 
     sampling: Sampling = field(default_factory=Sampling)
     timeout_line: int | None = None
 
     def for_shape(self, geometry: Geometry, steps: int) -> Sampling:
-        """The sampling with a timeout that leaves room for it."""
+        """Returns the sampling, with a default timeout raised to leave room for it."""
         sampling = self.sampling
         if self.timeout_line is not None:
             return sampling
@@ -42,7 +42,7 @@ class SamplingChoice:
 
 
 def read_sampling(section: Section, inherited: SamplingChoice) -> SamplingChoice:
-    """The inherited sampling, with what the section gives in its place."""
+    """Returns the inherited sampling, with what the section gives in its place."""
     if section.entries.keys().isdisjoint(SAMPLING_KEYS):
         return inherited
     given: dict[str, Any] = {
@@ -68,22 +68,22 @@ def read_sampling(section: Section, inherited: SamplingChoice) -> SamplingChoice
 
 
 def repeats(text: str) -> int:
-    """A number of rounds."""
+    """Reads a number of repeats."""
     return whole(text, most=MAX_REPEATS)
 
 
 def checked_duration(duration_ns: int) -> int:
-    """The duration, if it is in range."""
+    """Returns the duration, or refuses one that is out of range."""
     return _within(duration_ns, 1, MAX_DURATION_NS)
 
 
 def checked_warmup(warmup_ns: int) -> int:
-    """The warm-up time, if it is in range."""
+    """Returns the warm-up time, or refuses one that is out of range."""
     return _within(warmup_ns, 0, MAX_DURATION_NS)
 
 
 def checked_timeout(timeout_ns: int) -> int:
-    """The timeout, if it is in range."""
+    """Returns the timeout, or refuses one that is out of range."""
     return _within(timeout_ns, 1, MAX_TIMEOUT_NS)
 
 

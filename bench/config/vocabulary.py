@@ -1,4 +1,4 @@
-"""The words of a config, under the spellings that cuDNN, PyTorch and people use."""
+"""Lists the words of a config, under the spellings that cuDNN, PyTorch and people use."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,11 @@ class Vocabulary(Generic[T]):
         aliases: Mapping[str, str],
         affixes: str = "",
     ) -> None:
-        """`aliases` lead to words. `affixes` matches what a library's full names add to them."""
+        """Builds the set.
+
+        Each of `aliases` leads to a word, and `affixes` matches what a library's full names add to
+        the words.
+        """
         self._kind = kind
         self._words = words
         self._aliases = aliases

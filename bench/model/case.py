@@ -1,4 +1,4 @@
-"""A case: one thing to measure, and how long to sample it."""
+"""Declares a case, which is one thing to measure, and how long it is sampled."""
 
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -23,7 +23,7 @@ INT8_CHANNEL_MULTIPLE = 4
 
 
 class WorkspaceRule(str, Enum):
-    """Limits that are not a size."""
+    """A workspace limit that is not a size."""
 
     REQUIRED = "required"
     MAX = "max"
@@ -33,12 +33,12 @@ Workspace = int | WorkspaceRule
 
 
 def workspace_label(workspace: Workspace) -> str:
-    """`0`, `16MiB`, `required` or `max`."""
+    """Returns a limit as ids spell it, such as `0`, `16MiB`, `required` or `max`."""
     return workspace.value if isinstance(workspace, WorkspaceRule) else exact_bytes(workspace)
 
 
 class StepKind(str, Enum):
-    """What a sequence can hold."""
+    """The kinds of launch that a sequence can hold."""
 
     CONV = "conv"
     RELU = "relu"
@@ -61,7 +61,7 @@ class Step:
 
     @property
     def label(self) -> str:
-        """`conv`, `memset`, `memset:4B`."""
+        """The step as ids spell it, such as `conv` or `memset:4B`."""
         if self.size_bytes is None:
             return self.kind.value
         return f"{self.kind.value}:{exact_bytes(self.size_bytes)}"
@@ -118,7 +118,9 @@ class Case:
 
     @property
     def run_geometry(self) -> Geometry:
-        """What cuDNN is given: at int8, channels and filters are padded to the multiple it needs.
+        """The shape that cuDNN is given.
+
+        At int8, channels and filters are padded to the multiple that it needs.
 
         Padding each group would multiply a grouped layer's work, so cuDNN gets that as it is.
         """
@@ -141,19 +143,19 @@ class Case:
 
     @property
     def bias_bytes(self) -> int:
-        """One value for each filter, if a step adds a bias."""
+        """The size of the bias, which is 0 unless a step adds one."""
         if self.fused or any(step.kind is StepKind.BIAS for step in self.sequence):
             return self.run_geometry.filters * self.precision.storage.bias_type.size_bytes
         return 0
 
     @property
     def scratch_bytes(self) -> int:
-        """The buffer that sized `memset` and `fill` steps clear."""
+        """The size of the buffer that sized `memset` and `fill` steps clear."""
         return max(step.size_bytes or 0 for step in self.sequence)
 
     @property
     def tensor_bytes(self) -> int:
-        """Device memory for everything but the workspace."""
+        """The device memory that everything but the workspace takes."""
         operand_bytes = self.run_geometry.elements * self.precision.storage.size_bytes
         return operand_bytes + self.bias_bytes + self.scratch_bytes
 

@@ -1,4 +1,4 @@
-"""The shape of one convolution."""
+"""Describes the shape of one convolution, and the sizes that follow from it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,11 @@ from bench.units import format_shape
 
 @dataclass(frozen=True)
 class Geometry:
-    """`input` is N, C and one to three spatial sizes; the other tuples hold one entry for each."""
+    """The shape of one convolution.
+
+    `input` is N, C and one to three spatial sizes. The other tuples hold one entry for each spatial
+    size.
+    """
 
     input: tuple[int, ...]
     filters: int
@@ -26,7 +30,7 @@ class Geometry:
 
     @cached_property
     def filter(self) -> tuple[int, ...]:
-        """K, C per group, and the kernel's sizes."""
+        """The shape of the weights: K, C per group, and the kernel's sizes."""
         return (self.filters, self.input[1] // self.groups, *self.kernel)
 
     @cached_property
@@ -36,24 +40,24 @@ class Geometry:
 
     @cached_property
     def output(self) -> tuple[int, ...]:
-        """N, K and the spatial sizes."""
+        """The shape of the output: N, K and the spatial sizes."""
         axes = zip(self.input[2:], self.pad, self.reach, self.stride, strict=True)
         spatial = ((size + 2 * pad - reach) // stride + 1 for size, pad, reach, stride in axes)
         return (self.input[0], self.filters, *spatial)
 
     @cached_property
     def fan_in(self) -> int:
-        """Products summed into one output."""
+        """The number of products that are summed into one output."""
         return prod(self.filter[1:])
 
     @cached_property
     def flops(self) -> int:
-        """Operations of the direct method, whichever algorithm runs."""
+        """The number of operations in the direct method, whichever algorithm runs."""
         return 2 * prod(self.output) * self.fan_in
 
     @cached_property
     def elements(self) -> int:
-        """Elements of x, w and y together."""
+        """The number of elements in x, w and y together."""
         return prod(self.input) + prod(self.filter) + prod(self.output)
 
     @cached_property

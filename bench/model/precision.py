@@ -1,4 +1,4 @@
-"""Precision: how numbers are stored, how they are summed, and which rounding cuDNN may add."""
+"""Declares how numbers are stored, how they are summed, and which rounding cuDNN may add."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -15,7 +15,7 @@ class DataType(str, Enum):
 
     @property
     def size_bytes(self) -> int:
-        """Bytes per element."""
+        """The size of one element."""
         return _SIZES_BYTES[self]
 
     @property
@@ -44,7 +44,7 @@ class MathType(str, Enum):
 
 @dataclass(frozen=True)
 class Precision:
-    """Storage, accumulation and math type."""
+    """The types in which a layer is stored and summed, and the math type that it runs with."""
 
     storage: DataType
     accumulation: DataType
@@ -57,7 +57,7 @@ class Precision:
         return _NAMES.get(self) or ":".join(part.value for part in parts)
 
     def permits(self, math: MathType) -> bool:
-        """Whether a math type that cuDNN suggests rounds no more than this precision allows."""
+        """Returns whether a math type that cuDNN suggests rounds no more than this allows."""
         if self.math is MathType.FMA:
             return math is MathType.FMA
         if math is MathType.TENSOR_OP_ALLOW_CONVERSION and self.storage is DataType.FP32:

@@ -10,7 +10,7 @@ from bench.model.summary import CaseRecord, Summary
 
 
 def new_record(case: Case) -> CaseRecord:
-    """The row of a case that has not run yet."""
+    """Returns the row of a case that has not run yet."""
     geometry, run = case.geometry, case.run_geometry
     switches: dict[str, Any] = {
         switch.name: getattr(case, switch.name) if switch.applies(geometry.rank) else None
@@ -49,7 +49,10 @@ def new_record(case: Case) -> CaseRecord:
 
 
 def split_by_cudnn(summary: Summary) -> dict[str, Summary]:
-    """Summaries by label, the baseline first. Empty for a run with no `cudnn` axis."""
+    """Returns one summary for each cuDNN by its label, with the baseline first.
+
+    The result is empty for a run with no `cudnn` axis.
+    """
     return {
         label: replace(
             summary,

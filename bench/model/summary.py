@@ -1,4 +1,4 @@
-"""`summary.json`, field by field. Readers ignore unknown fields, and null means not measured."""
+"""Declares `summary.json`. Readers ignore unknown fields, and null means not measured."""
 
 from enum import Enum
 from operator import attrgetter
@@ -55,7 +55,10 @@ class Resolved(Struct, frozen=True):
 
 
 class OutputError(Struct, frozen=True):
-    """Distance from the float64 reference, relative to its RMS. Null: the output was not finite."""
+    """An output's distance from the float64 reference, relative to the reference's RMS.
+
+    The distances are null if the output was not finite.
+    """
 
     rms: float | None
     max: float | None
@@ -65,7 +68,7 @@ class OutputError(Struct, frozen=True):
 
     @property
     def acceptable(self) -> bool:
-        """Whether rounding can explain it."""
+        """Whether rounding can explain the error."""
         if self.rms is None or self.max is None:
             return False
         return self.rms <= self.rms_bound and self.max <= self.max_bound
@@ -147,7 +150,7 @@ class TraceRecord(Struct, kw_only=True):
 
 
 class CaseRecord(Struct, kw_only=True):
-    """One row: a case, how it ended, and its repeats."""
+    """One row of a summary: a case, how it ended, and its repeats."""
 
     id: str
     layer: str
@@ -237,7 +240,7 @@ class CaseRecord(Struct, kw_only=True):
 
 
 class Summary(Struct, kw_only=True):
-    """A run. Everything that a comparison needs is here."""
+    """The record of a run, which holds everything that a comparison needs."""
 
     format: int = FORMAT
     method: int = METHOD

@@ -122,7 +122,7 @@ def _become_bench(
 
 
 def _run_tool(environment: Environment, *arguments: str) -> int:
-    """Stay behind as the parent, to hand back what the tool writes under sudo."""
+    """Runs Python as a child, and then hands back what it wrote under sudo."""
     try:
         command = [str(environment.python), *arguments]
         status = subprocess.run(command, cwd=CHECKOUT).returncode

@@ -94,7 +94,10 @@ class Environment:
             raise SetupError(str(error), "Set BENCH_VENV to another folder.") from error
 
     def _empty(self) -> None:
-        """pyvenv.cfg goes last: it is the proof that what is left may be deleted."""
+        """Deletes the folder's contents.
+
+        pyvenv.cfg goes last, since it is the proof that what is left may be deleted.
+        """
         proof = self.folder / "pyvenv.cfg"
         entries = [entry for entry in self.folder.iterdir() if entry != proof]
         if not proof.is_file() and any(path.is_file() for path in self.folder.rglob("*")):

@@ -28,14 +28,17 @@ class Driver:
 
 
 class Machine:
-    """Each fact is read when first asked for. `root` is the root of the file system."""
+    """The facts about a machine, each read when first asked for.
+
+    `root` is the root of its file system.
+    """
 
     def __init__(self, root: Path = Path("/")) -> None:
         self._root = root
 
     @cached_property
     def is_jetson(self) -> bool:
-        """Any one sign is enough, since a container hides most of them."""
+        """Whether this is a Jetson. Any one sign is enough, since a container hides most."""
         signs = ("etc/nv_tegra_release", "dev/nvmap", "sys/module/tegra_fuse")
         return (
             any(os.path.exists(self._root / sign) for sign in signs)
@@ -79,7 +82,7 @@ class Machine:
 
 
 def require_compiler() -> None:
-    """Fail now rather than after minutes of installing."""
+    """Fails if there is no C compiler, before minutes have gone into installing."""
     named = os.environ.get("CC", "").strip()
     try:
         program = shlex.split(named or "cc")[0]
@@ -91,7 +94,10 @@ def require_compiler() -> None:
 
 
 def _probe(question: str) -> Any:
-    """A probe that crashes or hangs has found nothing usable."""
+    """Asks the probe a question in a process of its own.
+
+    A probe that crashes or hangs has found nothing usable.
+    """
     command = [sys.executable, "-I", "-S", probe.__file__, question]
     try:
         answer = subprocess.run(

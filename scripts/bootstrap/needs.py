@@ -52,7 +52,10 @@ def for_tool(part: Part) -> Needs:
 
 
 def for_bench(arguments: Sequence[str], machine: Machine, installed_major: int | None) -> Needs:
-    """With no GPU, or no use for one, nothing of CUDA is installed and bench speaks for itself."""
+    """Returns what a command of bench needs.
+
+    With no GPU, or no use for one, nothing of CUDA is installed, and bench gives its own message.
+    """
     return with_onnx(_for_command(arguments, machine, installed_major), arguments)
 
 
@@ -92,7 +95,7 @@ def for_simulator(machine: Machine, installed_major: int | None) -> Needs:
 
 
 def for_tests(machine: Machine, installed_major: int | None) -> Needs:
-    """The tests hold the bindings against real libraries of one known major."""
+    """Returns what the tests need, which includes real libraries of one known CUDA major."""
     major = _major_without_gpu(machine, installed_major)
     parts = {Part.BINDINGS, Part.TEST, Part.NVRTC, Part.HEADERS, Part.CUDNN, Part.CUPTI}
     if machine.driver is not None and not machine.is_simulated:
@@ -101,7 +104,10 @@ def for_tests(machine: Machine, installed_major: int | None) -> Needs:
 
 
 def _is_onnx_file(path: str) -> bool:
-    """A pipe can be read only once, so it is left for bench."""
+    """Returns whether the argument names a model.
+
+    A pipe can be read only once, so it is left for bench.
+    """
     path = os.path.expanduser(path)
     if not os.path.isfile(path):
         return False

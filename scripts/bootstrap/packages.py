@@ -23,7 +23,10 @@ EXTRAS = {
 
 
 def wheelhouse(checkout: Path, architecture: str, python_version: str) -> Path:
-    """Named for its target, so that a laptop never installs from the board's wheels."""
+    """Returns the folder of wheels for offline installs.
+
+    It is named for its target, so that a laptop never installs from the board's wheels.
+    """
     return checkout / "wheelhouse" / f"{architecture}-python{python_version}"
 
 

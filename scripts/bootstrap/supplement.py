@@ -65,7 +65,10 @@ def activate(checkout: Path) -> Path:
 
 
 def _unpacked(files: list[Path]) -> Path:
-    """The folder appears whole or not at all, so two first starts cannot see half of it."""
+    """Returns the folder of unpacked wheels.
+
+    It appears whole or not at all, so two first starts cannot see half of it.
+    """
     names = "\0".join(f"{file.name} {file.stat().st_size}" for file in files)
     site = resources.cache_dir() / f"supplement-{hashlib.sha256(names.encode()).hexdigest()[:20]}"
     if site.is_dir():

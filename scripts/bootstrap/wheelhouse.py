@@ -67,7 +67,10 @@ def _fill_for_board(environment: Environment, jetpack: JetPack) -> None:
 
 
 def _fill_supplement(environment: Environment, target: Target) -> None:
-    """Every wheel in the folder gets unpacked, so an earlier filling is replaced whole."""
+    """Downloads the supplement.
+
+    Every wheel in the folder gets unpacked, so an earlier filling is replaced whole.
+    """
     folder = supplement.folder(environment.checkout, target.architecture, target.python)
     left_out = [
         f"--no-emit-package={package}" for package in (*supplement.MACHINES_OWN, *WITH_PANDAS)

@@ -1,6 +1,6 @@
 import pytest
 
-from bench.config.estimate import Estimate, estimate
+from bench.config.estimate import SweepDuration, estimate
 from tests.config.typed import cases
 
 ONE = "algorithms: IMPLICIT_GEMM\nrepeats: 2\nwarmup: 100ms\n"
@@ -45,4 +45,4 @@ def test_likely_leaves_out_what_cudnn_probably_refuses(layer, likely):
 
 
 def test_nothing_takes_no_time():
-    assert estimate([]) == Estimate(0, 0)
+    assert estimate([]) == SweepDuration(0, 0)

@@ -9,6 +9,7 @@ import typer
 from bench.cli.html import HtmlOption, save_page
 from bench.cli.output import check_outputs, write_output
 from bench.errors import InputError
+from bench.files.reading import UNDECODABLE, decode
 
 if TYPE_CHECKING:
     from bench.analysis.comparison.accepted import Acceptance
@@ -134,12 +135,11 @@ def _read_accepted(path: Path) -> list["Acceptance"]:
 
     name = printable(str(path))
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Give --accept a file.") from None
-    except UnicodeError:
-        raise InputError(f"{name} is not UTF-8 text. Save it as that.") from None
+    if UNDECODABLE in text:
+        raise InputError(f"{name} is not UTF-8 text. Save it as that.")
     return parse_accepted(text, name)
 
 

@@ -9,13 +9,12 @@ import typer
 
 from bench.cli.output import write_output
 from bench.errors import InputError
+from bench.files.writing import explained_failure
 from bench.text import printable
 
 if TYPE_CHECKING:
     from bench.model.diagnosis import Diagnosis
     from bench.model.summary import Summary
-
-_PAGE_START = b"<!doctype html"
 
 
 def save_page(path: Path, page: bytes) -> None:
@@ -53,36 +52,24 @@ def rebuild_run_page(folder: Path, run: "Summary | Diagnosis") -> None:
         save_run_page(folder, run)
 
 
-def _checked(path: Path | None) -> Path | None:
-    """Refuses a bad place before the work is done. A page replaces only a page."""
-    if path is None:
-        return None
-    try:
-        problem = _problem(path)
-    except OSError as error:
-        problem = str(error.strerror)
-    if problem:
-        raise InputError(f"Cannot write a page to {path}: {problem}. Give --html another file.")
-    return path
+def _refuse_other_file(path: Path | None) -> Path | None:
+    """Lets a page replace only a page, or a file that is named like one."""
+    if path is None or not os.path.isfile(path) or path.suffix.lower() in (".html", ".htm"):
+        return path
+    from bench.render.html import PAGE_START
 
-
-def _problem(path: Path) -> str:
-    if not path.exists():
-        folder = next((parent for parent in path.absolute().parents if parent.exists()), path)
-        writable = folder.is_dir() and os.access(folder, os.W_OK)
-        return "" if writable else f"{folder} is not a writable folder"
-    if path.is_dir():
-        return "it is a folder"
-    if not path.is_file() or path.suffix.lower() in (".html", ".htm"):
-        return ""
-    with path.open("rb") as file:
-        is_page = _PAGE_START.startswith(file.read(len(_PAGE_START)))
-    return "" if is_page else "it exists and is not a page"
+    with explained_failure(path), path.open("rb") as file:
+        if PAGE_START.startswith(file.read(len(PAGE_START))):
+            return path
+    raise InputError(printable(f"{path} exists and is not a page. Give --html another file."))
 
 
 HtmlOption = Annotated[
     Path | None,
     typer.Option(
-        "--html", metavar="FILE", callback=_checked, help="Also write a page that works offline."
+        "--html",
+        metavar="FILE",
+        callback=_refuse_other_file,
+        help="Also write a page that works offline.",
     ),
 ]

@@ -6,30 +6,32 @@ through `write_output`.
 
 import errno
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench import sudo
-from bench.errors import InputError, MachineError
-from bench.store.atomic import write_atomic
+from bench.errors import InputError
+from bench.files.reading import HEAD_BYTES, Signature, decode, signature_of
+from bench.files.writing import explained_failure, is_stream, write_atomic, write_file, write_stream
 from bench.text import printable
 
-_HEAD_BYTES = 1 << 16
-_MACHINE_AT_FAULT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_RUN_KEYS = re.compile(r'"(format|cases|environment)"\s*:')
+_TRACE_KEYS = re.compile(r'"(traceEvents|schemaVersion|deviceProperties|ph)"\s*:')
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuses, before any work is done, outputs that would replace each other or an input."""
-    files = [path for path in paths if path is not None and not _is_stream(path)]
+    """Refuses, before any work is done, outputs that cannot be written or would cost a file."""
+    files = [path for path in paths if path is not None and not is_stream(path)]
     if len({os.path.realpath(path) for path in files}) < len(files):
         raise InputError("Two outputs have the same file name. Give each its own.")
     read = list(inputs)
     for path in files:
-        with _explained(path):
+        with explained_failure(path):
             _refuse_input(path, read)
-            _refuse_replacing(path, None)
+            _refuse_bad_place(path)
+            _refuse_valuable(path)
 
 
 def write_output(
@@ -43,28 +45,26 @@ def write_output(
     """Writes a file whole or not at all, and hands it back under sudo.
 
     It replaces any file but a run, trace, config or model. Where `replaces` is given, that decides
-    instead, from the old file's bytes. An empty file, a pipe and a device can always be written.
+    instead. It sees the old file's start, which is longer than `content` if the file is. An empty
+    file, a pipe and a device can always be written.
 
     `of_run` marks a file that bench derives from a run, in the run's folder. It is always replaced,
     and a link in its place is not followed, since the folder may have come from anywhere.
     """
     pieces = [content] if isinstance(content, bytes) else content
-    with _explained(path):
+    with explained_failure(path):
         if of_run:
             write_atomic(path, pieces)
             sudo.hand_back(path)
-        elif _is_stream(path):
-            _write_stream(path, pieces)
+        elif is_stream(path):
+            write_stream(path, pieces)
         else:
-            _refuse_replacing(path, replaces)
-            _write_file(Path(os.path.realpath(path)), pieces, make_folder)
-
-
-def _is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device or an open descriptor, none of which can be replaced."""
-    if os.path.abspath(path).startswith(("/dev/fd/", "/dev/std", "/proc/self/fd/")):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+            if replaces is None:
+                _refuse_valuable(path)
+            else:
+                pieces = [data := b"".join(pieces)]
+                _refuse_unless(replaces, path, max(HEAD_BYTES, len(data) + 1))
+            write_file(path, pieces, make_folder)
 
 
 def _refuse_input(path: Path, inputs: Iterable[Path]) -> None:
@@ -76,72 +76,77 @@ def _refuse_input(path: Path, inputs: Iterable[Path]) -> None:
         )
 
 
-def _refuse_replacing(path: Path, replaces: Callable[[bytes], bool] | None) -> None:
-    if not os.path.exists(path):
-        return
-    with path.open("rb") as file:  # This refuses a folder too.
-        old = file.read(_HEAD_BYTES if replaces is None else -1)
-    if not old.strip():
-        return
-    if replaces is not None:
-        if replaces(old):
-            return
-        raise InputError(printable(f"{path} exists, and was left as it is. Remove or rename it."))
-    from bench.cli.recognise import valuable_content  # This loads the config readers.
+def _refuse_bad_place(path: Path) -> None:
+    if path.is_dir():
+        raise OSError(errno.EISDIR, "it is a folder")
+    if not path.exists():
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise OSError(errno.EACCES, printable(f"{folder} is not a writable folder"))
 
-    if what := valuable_content(Path(os.path.realpath(path)), old):
+
+def _refuse_unless(replaces: Callable[[bytes], bool], path: Path, size_bytes: int) -> None:
+    old = _start_of(path, size_bytes)
+    if old.strip() and not replaces(old):
+        raise InputError(printable(f"{path} exists, and was left as it is. Remove or rename it."))
+
+
+def _refuse_valuable(path: Path) -> None:
+    old = _start_of(path, HEAD_BYTES)
+    if old.strip() and (what := _valuable_content(Path(os.path.realpath(path)), old)):
         raise InputError(printable(f"{path} is {what}, and is not overwritten. Name another file."))
 
 
-def _write_stream(path: Path, pieces: Iterable[bytes]) -> None:
-    if os.path.abspath(path) in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"):
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(pieces)
-        return
-    try:
-        with path.open("ab") as file:
-            file.writelines(pieces)
-    except BrokenPipeError:
-        return  # Its reader has all that it wanted.
+def _start_of(path: Path, size_bytes: int) -> bytes:
+    if not os.path.exists(path):
+        return b""
+    with path.open("rb") as file:  # This refuses a folder too.
+        return file.read(size_bytes)
 
 
-def _write_file(path: Path, pieces: Iterable[bytes], make_folder: bool) -> None:
-    made = [folder for folder in path.parents if make_folder and not folder.exists()]
-    for folder in reversed(made):
-        folder.mkdir(exist_ok=True)
-    if path.exists() and not os.access(path, os.W_OK):  # A rename would get round that.
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    if path.exists() and not os.access(path.parent, os.W_OK):
-        _write_in_place(path, b"".join(pieces))
+def _valuable_content(path: Path, head: bytes) -> str | None:
+    """Returns what the file is, such as "a run", if it is a run, trace, config or model."""
+    from bench.store.reader import is_run_file
+
+    if is_run_file(path):
+        return "part of a run"
+    signature, text = signature_of(head), decode(head)
+    what: str | None
+    if signature is Signature.ONNX:
+        what = "a model"
+    elif signature or _CONTROL.search(text):
+        what = "a binary file, such as a trace or a model"  # bench writes only text.
     else:
-        write_atomic(path, pieces, _move)
-    sudo.hand_back(made[-1] if made else path)
+        what = _valuable_text(path, text)
+    return None if what and _is_own_output(head) else what
 
 
-def _move(partial: Path, path: Path) -> None:
-    try:
-        partial.replace(path)
-    except OSError as error:
-        if error.errno not in (errno.EBUSY, errno.EPERM):  # a mount; another's file in /tmp
-            raise
-        _write_in_place(path, partial.read_bytes())
+def _valuable_text(path: Path, text: str) -> str | None:
+    from bench.importers.load import looks_like_config
+    from bench.importers.log_records import is_log
+    from bench.importers.shape_table import is_shape_table
+    from bench.readers.detect import is_text_trace
+
+    if text.lstrip().startswith(("{", "[")):
+        if _TRACE_KEYS.search(text):
+            return "a trace"
+        if _RUN_KEYS.search(text):
+            return "a run"
+    if looks_like_config(text) or path.suffix.lower() in (".yaml", ".yml"):
+        return "a config"
+    if is_log(text):
+        return "a cuDNN log"
+    if is_text_trace(text):
+        return "a trace"
+    return "a table of layers" if is_shape_table(text) else None
 
 
-def _write_in_place(path: Path, data: bytes) -> None:
-    """CI systems hand out files that can be written but not replaced."""
-    with path.open("r+b") as file:
-        # The space is claimed first, so that a full disk leaves the old content.
-        os.posix_fallocate(file.fileno(), 0, max(1, len(data)))
-        file.write(data)
-        file.truncate()
+def _is_own_output(head: bytes) -> bool:
+    """Recognises those of bench's own outputs that can pass for a trace, a run or a table."""
+    from bench.render.html import PAGE_START
+    from bench.views.compare.junit import JUNIT_START
+    from bench.views.explain.gaps_csv import GAPS_CSV_START
+    from bench.views.explain.perfetto import PERFETTO_START
+    from bench.views.history.export import EXPORT_START
 
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = f"Cannot write {str(path)!r}: {error.strerror}."
-        if error.errno in _MACHINE_AT_FAULT:
-            raise MachineError(f"{cause} Make room, or name a file on another disk.") from None
-        raise InputError(f"{cause} Name a file in a folder that exists and is yours.") from None
+    return head.startswith((PAGE_START, JUNIT_START, GAPS_CSV_START, PERFETTO_START, EXPORT_START))

@@ -13,7 +13,7 @@ from bench.config.faults import Faults
 from bench.config.flow import rejoin_items, rejoin_pairs
 from bench.config.nodes import Items, Node, Pair, Pairs, Scalar
 from bench.config.section import key_name
-from bench.files import UNDECODABLE
+from bench.files.reading import UNDECODABLE
 from bench.text import printable, quote
 from bench.units import format_bytes
 

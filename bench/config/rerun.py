@@ -24,7 +24,7 @@ from bench.config.plan import MAX_CASES, Plan
 from bench.config.scalars import free_name, whole
 from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_sizes, sizes
 from bench.errors import InputError
-from bench.files import decode
+from bench.files.reading import decode
 from bench.model.axes import SWITCHES, Environment, cudnn_suffix, switches_of
 from bench.model.candidate import KNOWN_CANDIDATES
 from bench.model.case import Case, Sampling

@@ -13,9 +13,8 @@ from bench.config.faults import Invalid
 from bench.config.plan import Plan
 from bench.config.rerun import read_rerun, with_overrides
 from bench.errors import InputError
-from bench.files import decode
+from bench.files.reading import Signature, decode, signature_of
 from bench.importers.config_text import config_text, remarks, tally
-from bench.importers.signatures import is_gzip, is_onnx
 from bench.importers.source import inventory_of, looks_importable
 from bench.model.summary import SUMMARY
 from bench.resources import ready_configs
@@ -107,7 +106,7 @@ def _read_plan(path: Path, overrides: Sequence[str], dimensions: Sequence[str]) 
 
 
 def _is_for_import(path: Path, data: bytes, text: str) -> bool:
-    if is_onnx(data) or is_gzip(data) or _LOG_RECORD.search(text):
+    if signature_of(data) in (Signature.ONNX, Signature.GZIP) or _LOG_RECORD.search(text):
         return True  # These can hold any text, a config's keys included.
     if looks_like_config(text):
         return False

@@ -12,8 +12,15 @@ from onnx.inliner import inline_local_functions
 from bench.config.faults import Invalid
 from bench.config.shapes import Sizes
 from bench.importers.inventory import Convolution, Inventory, geometry_of
-from bench.importers.onnx_dimensions import has_open_dimensions, how_to_set, set_dimensions, text
-from bench.importers.onnx_shapes import STANDARD_DOMAINS, Tensor, infer_tensors
+from bench.importers.onnx_shapes import (
+    STANDARD_DOMAINS,
+    Tensor,
+    has_open_dimensions,
+    how_to_set,
+    infer_tensors,
+    set_dimensions,
+    text,
+)
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from bench.text import quote

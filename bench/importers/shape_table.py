@@ -1,115 +1,105 @@
 """A CSV of shapes, as a program writes it or a spreadsheet saves it, to its layers."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
+from bench.config import shapes, vocabulary
 from bench.config.faults import Faults, Invalid
-from bench.importers.inventory import Inventory
-from bench.importers.table_columns import NEEDED, column_keys, missing_columns
-from bench.importers.table_rows import Row
+from bench.config.nodes import Scalar
+from bench.config.scalars import whole
+from bench.config.shapes import ShapeFaults, Sizes, TypedShape, build_geometry
+from bench.files.sheets import BadRow, Header, possible_headers, rows_under
+from bench.importers.inventory import Convolution, Inventory
+from bench.importers.table_columns import AXES, NEEDED, column_keys, missing_columns
 from bench.text import quote
 
-_DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 _LEAST_KNOWN_COLUMNS = 3
 _REMARK = re.compile(r"#|(grand |sub)?(total|sum)\b", re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?[AV]\b|#+$)")
+_ZERO_DECIMALS = re.compile(r"[.,](0{1,2}|0{4,})$")
+_DEFAULTS = {"stride": "1", "pad": "0", "dilation": "1", "groups": "1", "count": "1"}
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Header:
-    """The row that names the columns."""
-
-    line: int
-    delimiter: str
-    titles: Sequence[str]
-    keys: Sequence[str | None]
-
-    @property
-    def known(self) -> dict[str, str]:
-        """Titles by key."""
-        return {key: title for key, title in zip(self.keys, self.titles, strict=True) if key}
-
-
-def find_header(text: str) -> Header | None:
-    """Of the first rows, under any delimiter, the one that names the most columns."""
-    candidates = []
-    for delimiter in _DELIMITERS:
-        try:
-            for line, cells in islice(_rows(text, delimiter), _MOST_TITLE_ROWS):
-                titles = [cell.strip() for cell in cells]
-                candidates.append(Header(line, delimiter, titles, column_keys(titles)))
-        except Invalid:
-            continue
-    best = max(candidates, key=lambda header: len(header.known), default=None)
-    return best if best and len(best.known) >= _LEAST_KNOWN_COLUMNS else None
+def is_shape_table(text: str) -> bool:
+    """Tells whether the text has a header that names several of a layer's keys."""
+    return _find_header(text) is not None
 
 
 def read_table(text: str, source: str) -> Inventory:
-    """One InputError lists every faulty row."""
+    """Returns the layers of a CSV of shapes. One InputError lists every faulty row."""
     faults = Faults(source)
-    header = find_header(text)
+    header = _find_header(text)
     if header is None:
         raise Invalid(f"it has no header row. {NEEDED}")
-    _check_columns(header, faults)
+    keys = column_keys(header.titles)
+    _check_columns(header, keys, faults)
     inventory = Inventory("a CSV of shapes")
-    pairs = zip(header.titles, header.keys, strict=True)
+    pairs = zip(header.titles, keys, strict=True)
     if ignored := [quote(title) for title, key in pairs if title and not key]:
         inventory.note(f"Columns that were ignored: {', '.join(ignored)}.")
-    for line, cells in _rows(text, header.delimiter):
-        if line <= header.line or [cell.strip() for cell in cells] == header.titles:
-            continue
-        try:
-            _add_row(inventory, header, line, cells)
-        except Invalid as fault:
-            faults.add(line, str(fault))
+    try:
+        for line, cells in rows_under(header, text):
+            try:
+                _add_row(inventory, header, keys, line, cells)
+            except Invalid as fault:
+                faults.add(line, str(fault))
+    except BadRow as bad:
+        raise Invalid(f"line {bad.line} {bad}. Check its quotes.") from None
     faults.raise_any()
     return inventory
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, each with its line."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise Invalid(f"line {reader.line_num} is not CSV: {error}. Check its quotes.") from None
+def _find_header(text: str) -> Header | None:
+    """Returns the row near the top that names the most keys, if it names enough."""
+
+    def known_keys(header: Header) -> int:
+        return len(set(column_keys(header.titles)) - {None})
+
+    best = max(possible_headers(text, _MOST_TITLE_ROWS), key=known_keys, default=None)
+    return best if best and known_keys(best) >= _LEAST_KNOWN_COLUMNS else None
 
 
-def _check_columns(header: Header, faults: Faults) -> None:
-    if missing := missing_columns(header.keys):
+def _check_columns(header: Header, keys: Sequence[str | None], faults: Faults) -> None:
+    if missing := missing_columns(keys):
         faults.add(header.line, f"no column gives {' or '.join(missing)}. {NEEDED}")
     first: dict[str, int] = {}
-    for index, key in enumerate(header.keys):
+    for index, key in enumerate(keys):
         if key and first.setdefault(key, index) != index:
             both = f"{quote(header.titles[first[key]])} and {quote(header.titles[index])}"
             faults.add(header.line, f"the columns {both} mean the same. Rename or remove one.")
     faults.raise_any()
 
 
-def _add_row(inventory: Inventory, header: Header, line: int, cells: Sequence[str]) -> None:
-    by_key = {key: cell for key, cell in zip(header.keys, cells, strict=False) if key}
+def _add_row(
+    inventory: Inventory,
+    header: Header,
+    keys: Sequence[str | None],
+    line: int,
+    cells: Sequence[str],
+) -> None:
+    by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
     if _is_remark(by_key, cells):
         words = next(cell.strip() for cell in cells if cell.strip())
         inventory.leave_out(f"line {line}, {quote(words)}", "it is a remark or a total")
         return
-    if any(cell.strip() for cell in cells[len(header.keys) :]):
+    if any(cell.strip() for cell in cells[len(keys) :]):
         raise Invalid(
-            f"it has more cells than the header's {len(header.keys)}. "
+            f"it has more cells than the header's {len(keys)}. "
             f"Put quotes around any value that holds {quote(header.delimiter)}."
         )
-    row = Row(by_key, header.known, thousands="." if header.delimiter == ";" else ",")
+    titles = {key: title for key, title in zip(keys, header.titles, strict=True) if key}
+    row = _LayerRow(by_key, titles, thousands="." if header.delimiter == ";" else ",")
     convolution = row.convolution()
     # A missing cell would otherwise pass for a default, or shift the others.
-    if lacking := [key for key in header.keys[len(cells) :] if key]:
+    if lacking := [key for key in keys[len(cells) :] if key]:
         raise Invalid(
-            f"it ends before the column {quote(header.known[lacking[0]])}. "
+            f"it ends before the column {quote(titles[lacking[0]])}. "
             "Give it a cell for each column, even an empty one."
         )
     inventory.add(convolution, row.name, row.count)
@@ -124,3 +114,104 @@ def _is_remark(by_key: dict[str, str], cells: Sequence[str]) -> bool:
     if _SPREADSHEET_ERROR.match(first):
         return False
     return bool(_REMARK.match(first)) or not (others or first.isdigit())
+
+
+class _LayerRow:
+    """Cells by key. An empty one has the key's default, if it has one."""
+
+    def __init__(self, cells: Mapping[str, str], titles: Mapping[str, str], thousands: str) -> None:
+        """`thousands` is the mark that the file's locale puts between groups of digits."""
+        self._cells = {key: text.strip() for key, text in cells.items() if text.strip()}
+        self._titles = titles
+        self._thousands = thousands
+
+    @property
+    def name(self) -> str:
+        """Empty if it has none."""
+        return self._cells.get("name", "")
+
+    @property
+    def count(self) -> int:
+        """How often the layer occurs."""
+        return self._number("count")
+
+    def convolution(self) -> Convolution:
+        """Raises Invalid, naming the column."""
+        shape = self._input()
+        axes = AXES[5 - len(shape) :]
+        typed = TypedShape(
+            input=shape,
+            kernel=self._per_axis("kernel", axes),
+            filters=self._number("filters"),
+            stride=self._per_axis("stride", axes),
+            pad=self._shape("pad", shapes.padding)
+            if "pad" in self._cells
+            else self._per_axis("pad", axes),
+            dilation=self._per_axis("dilation", axes),
+            groups=self._shape("groups", shapes.group_count),
+        )
+        try:
+            geometry = build_geometry(typed)
+        except ShapeFaults as impossible:
+            raise Invalid(impossible.faults[0][1]) from None
+        return Convolution(
+            geometry,
+            self._read("precision", vocabulary.preset) if "precision" in self._cells else None,
+            self._read("layout", vocabulary.layout) if "layout" in self._cells else None,
+        )
+
+    def _input(self) -> Sizes:
+        if "input" in self._titles:
+            shape = self._shape("input", shapes.input_sizes)
+            return (self._number("batch"), *shape[1:]) if "batch" in self._cells else shape
+        if "size" in self._titles:
+            size = self._shape("size", shapes.sizes)
+            size = size * 2 if len(size) == 1 else size  # one size is a square image
+            if len(size) > len(AXES):
+                raise Invalid("size: it has over three axes. Give the spatial sizes alone.")
+        else:
+            keys = [f"size_{axis}" for axis in AXES if f"size_{axis}" in self._titles]
+            if "size_d" not in self._cells and len(keys) == len(AXES):
+                del keys[0]  # a 2-D layer among 3-D ones
+            size = tuple(map(self._number, keys))
+        batch = self._number("batch") if "batch" in self._titles else 1
+        return (batch, self._number("channels"), *size)
+
+    def _per_axis(self, key: str, axes: tuple[str, ...]) -> Sizes:
+        least = 0 if key == "pad" else 1
+        own = [f"{key}_{axis}" for axis in AXES if f"{key}_{axis}" in self._titles]
+        if key in self._cells or not own:
+            return self._shape(key, partial(shapes.sizes, least=least))
+        if len(own) == 1 and (len(axes) == 1 or key == "kernel"):
+            return (self._number(own[0], least),)
+        return tuple(self._number(f"{key}_{axis}", least) for axis in axes)
+
+    def _number(self, key: str, least: int = 1) -> int:
+        return self._read(key, lambda text: whole(self._plain(text), least))
+
+    def _shape(self, key: str, read: Callable[[Scalar], T]) -> T:
+        return self._read(key, lambda text: read(Scalar(0, self._plain(text))))
+
+    def _read(self, key: str, read: Callable[[str], T]) -> T:
+        text = self._cells.get(key) or _DEFAULTS.get(key.partition("_")[0])
+        try:
+            if text is None:
+                raise Invalid("it is empty. Fill it in, or remove the row.")
+            return read(text)
+        except Invalid as fault:
+            raise Invalid(f"column {quote(self._titles.get(key, key))}: {fault}") from None
+
+    def _plain(self, text: str) -> str:
+        """A whole number without a spreadsheet's formatting: `1,024`, `64.00`, `'64`."""
+        text = unicodedata.normalize("NFKC", text).removeprefix("'")
+        if re.fullmatch(r"[0-9.,]+[eE]\+?[0-9]+", text):
+            raise Invalid(f"{quote(text)} may have been rounded. Format its column as Number.")
+        digits = _ZERO_DECIMALS.sub("", text) if text[-2:-1] != "," or self._is_european else text
+        if re.fullmatch(rf"[1-9][0-9]{{0,2}}([ '’{self._thousands}][0-9]{{3}})+", digits):
+            return re.sub("[^0-9]", "", digits)
+        return digits if re.fullmatch("[0-9]+", digits) else text
+
+    @property
+    def _is_european(self) -> bool:
+        """Elsewhere `3,0` is a pair of sizes."""
+        return self._thousands == "."

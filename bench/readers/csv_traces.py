@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import InputError
+from bench.files.sheets import Header
 from bench.model.columns import NONE, Ints
 from bench.model.timeline import Calls, CopyDirection, OpKind, Ops, Timeline, TraceSource
-from bench.readers.quantities import TIME_UNITS, Quantities
-from bench.readers.sheet import Header, Sheet, read_sheet
+from bench.readers.csv_columns import TIME_UNITS, Quantities, Sheet, plain_titles, read_sheet
 from bench.trace.api import copy_direction
 from bench.trace.builder import TimelineBuilder
 from bench.units import format_ns
@@ -43,7 +43,7 @@ def missing_title(titles: Collection[str]) -> str | None:
 
 def read_csv_trace(text: str, path: Path, header: Header) -> Timeline:
     """The header says which tool and which report it is."""
-    if _EXEC_TITLES.issubset(header.titles):
+    if _EXEC_TITLES.issubset(plain_titles(header)):
         wanted = {*_EXEC_TITLES, "pid", "tid", "devid", "apifunction"}
         return _read_exec_trace(read_sheet(text, path, header, wanted))
     wanted = {*_GPU_TITLES, *_MEMORY_TITLES, "bytes", "size", "strm", "stream"}

@@ -14,7 +14,6 @@ from bench.errors import InputError
 from bench.model.columns import NONE, Ints, concatenated
 from bench.trace.builder import TimelineBuilder
 
-MAGIC = b"SQLite format 3\0"
 MAX_BYTES = 8 << 30
 
 _THREADS = 4

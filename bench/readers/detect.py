@@ -1,20 +1,30 @@
 """Recognises a trace by its content, and says what any other file is."""
 
-import codecs
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.files import decode
+from bench.files.reading import (
+    HOW_TO_UNWRAP,
+    Signature,
+    as_utf8,
+    decode,
+    is_gzipped,
+    read_head,
+    read_within,
+    signature_of,
+)
 from bench.model.timeline import Timeline, Totals
-from bench.readers import database, nsys_report, nvprof_summary
-from bench.readers.content import GZIP_MAGIC, read_content, read_head
+from bench.readers import database, nvprof_summary
+from bench.readers.csv_columns import find_header, plain_titles
 from bench.readers.csv_traces import is_trace_header, missing_title, read_csv_trace
 from bench.readers.kineto import IsSummary, read_kineto
-from bench.readers.nsys_sqlite import read_nsys
+from bench.readers.nsys import read_nsys, read_report
 from bench.readers.nvprof_sqlite import read_nvprof
-from bench.readers.sheet import find_header
+from bench.units import format_bytes
+
+MAX_TEXT_BYTES = 1 << 30
 
 _RECORD = "nsys profile -t cuda,nvtx,osrt PROGRAM"
 _FORMATS = (
@@ -22,23 +32,19 @@ _FORMATS = (
     "JSON, and bench runs."
 )
 _NSIGHT_COMPUTE = (
-    "is from Nsight Compute, the wrong tool for gaps: it runs kernels one at a time and replays "
+    "from Nsight Compute, the wrong tool for gaps: it runs kernels one at a time and replays "
     f"them, so it has no timeline. Record one with Nsight Systems: {_RECORD}"
 )
-_FOREIGN_BYTES = {
-    b"NVR\0": _NSIGHT_COMPUTE,
-    b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
-    b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first.",
-    b"\xfd7zXZ": "is compressed with xz. Unpack it first.",
-    b"BZh": "is compressed with bzip2. Unpack it first.",
-    b"\x89PNG": "is a picture. Give the trace that it shows.",
+_FOREIGN_BYTES = HOW_TO_UNWRAP | {
+    Signature.NSIGHT_COMPUTE: _NSIGHT_COMPUTE,
+    Signature.PNG: "a picture. Give the trace that it shows.",
 }
 _FOREIGN_TEXT = {
     r"<session\b": (
         "is a Visual Profiler session in XML, which holds settings and no trace. Record one with "
         "nvprof -o FILE PROGRAM"
     ),
-    r"(?m)^==PROF==|GPU Speed Of Light|\"Section Name\",\"Metric Name\"": _NSIGHT_COMPUTE,
+    r"(?m)^==PROF==|GPU Speed Of Light|\"Section Name\",\"Metric Name\"": f"is {_NSIGHT_COMPUTE}",
     r"(?m)^ +Start +Duration +Grid Size": (
         "is nvprof's trace as aligned text, which rounds its times. Record again with "
         "nvprof -o FILE, or add --csv -u ns."
@@ -81,31 +87,35 @@ def _read_run(path: Path, only: Sequence[str]) -> Timeline:
 
 def _read_file(path: Path) -> Timeline | Totals:
     head = read_head(path)
-    if head.startswith((database.MAGIC, nsys_report.MAGIC)):
+    signature = signature_of(head)
+    if signature in (Signature.SQLITE, Signature.NSIGHT_SYSTEMS):
         with path.open("rb") as file:
-            if file.read(2) == GZIP_MAGIC:
+            if is_gzipped(file):
                 raise InputError(f"{path} is a gzipped database or report. Run gunzip on it first.")
-        return (
-            _read_database(path)
-            if head.startswith(database.MAGIC)
-            else nsys_report.read_report(path)
-        )
-    for magic, verdict in _FOREIGN_BYTES.items():
-        if head.startswith(magic):
-            raise InputError(f"{path} {verdict}")
+        return _read_database(path) if signature is Signature.SQLITE else read_report(path)
+    if signature in _FOREIGN_BYTES:
+        raise InputError(f"{path} is {_FOREIGN_BYTES[signature]}")
 
     text = decode(head)
     if not text.strip():
         raise InputError(f"{path} is empty. Check that the profiler finished, and copy it again.")
     if _JSON.match(text):
-        content = read_content(path)
-        plain = not head.startswith((codecs.BOM_UTF8, b"\xff", b"\xfe")) and b"\0" not in head[:2]
-        return read_kineto(content if plain else decode(bytes(content)).encode(), path)
+        return read_kineto(as_utf8(_read_whole(path)), path)
     if header := find_header(text, is_trace_header):
-        return read_csv_trace(decode(bytes(read_content(path))), path, header)
+        return read_csv_trace(decode(_read_whole(path)), path, header)
     if nvprof_summary.HEADER.search(text):
-        return nvprof_summary.read_summary_text(decode(bytes(read_content(path))), path)
+        return nvprof_summary.read_summary_text(decode(_read_whole(path)), path)
     raise InputError(f"{path} {_what_else(text)}")
+
+
+def _read_whole(path: Path) -> bytearray:
+    data = read_within(path, MAX_TEXT_BYTES)
+    if data is None:
+        raise InputError(
+            f"{path} is over the limit of {format_bytes(MAX_TEXT_BYTES)} of JSON or CSV, counted "
+            "after decompression. Record fewer iterations."
+        )
+    return data
 
 
 def _read_database(path: Path) -> Timeline:
@@ -127,7 +137,8 @@ def _what_else(text: str) -> str:
             "the SQLite export, or the CSV of: nsys stats -r cuda_gpu_trace -f csv"
         )
     if header := find_header(text, lambda titles: missing_title(titles) is not None):
-        return f"has no {missing_title(header.titles)} column. Export it again, and keep them all."
+        missing = missing_title(plain_titles(header))
+        return f"has no {missing} column. Export it again, and keep them all."
     return f"is not a trace in a known format, or is truncated before its header. {_FORMATS}"
 
 

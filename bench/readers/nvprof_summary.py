@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.model.timeline import OpKind, Total, Totals, TraceSource
-from bench.readers.quantities import TIME_UNITS
+from bench.readers.csv_columns import TIME_UNITS
 
 HEADER = re.compile(r'Time\(%\)"?[\s,]+"?Time"?[\s,]+"?Calls"?[\s,]+"?Avg')
 

@@ -16,6 +16,7 @@ import bench
 from bench.errors import MachineError
 from bench.text import printable
 
+PAGE_START = b"<!doctype html"  # how an earlier output is recognised
 _HERE = Path(__file__).parent
 _SHARED_SCRIPTS = ("text", "palette", "charts", "tables", "theme")
 _SCRIPTS_GO_HERE = b"<!-- scripts -->"

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from bench.errors import InputError
+from bench.files.reading import as_utf8
 from bench.model.diagnosis import FORMAT as DIAGNOSIS_FORMAT
 from bench.model.diagnosis import Diagnosis
 from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Summary
@@ -14,6 +15,12 @@ from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Summary
 Contents = TypeVar("Contents")
 
 JOURNAL = "journal.jsonl"
+DIAGNOSIS = "diagnosis.json"
+SUMMARY_MARKDOWN = "summary.md"
+SUMMARY_CSV = "summary.csv"
+DIAGNOSIS_MARKDOWN = "diagnosis.md"
+_RUN_FILES = (SUMMARY, JOURNAL, DIAGNOSIS, SUMMARY_MARKDOWN, SUMMARY_CSV, DIAGNOSIS_MARKDOWN)
+
 MAX_SUMMARY_BYTES = 1 << 30
 _LEADING_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\s*,')
 
@@ -25,6 +32,11 @@ class _Version(msgspec.Struct):
 def run_folder(run: Path) -> Path:
     """The folder of a run that was named by its folder or by its summary."""
     return run if run.is_dir() else run.parent
+
+
+def is_run_file(path: Path) -> bool:
+    """Tells whether a path is one of the records or tables in a run's folder."""
+    return path.name in _RUN_FILES and path.with_name(SUMMARY).exists()
 
 
 def read_summary(run: Path) -> Summary:
@@ -57,23 +69,16 @@ def decode_summary(data: bytes, source: str) -> Summary:
 
 def decode_versioned(data: bytes, source: str, kind: type[Contents], newest: int) -> Contents:
     """Parses a file that states its `format`, unless that is newer than `newest`."""
-    data = _as_utf8(data)
+    text = as_utf8(data)
     # bench writes the format first, which saves a pass over the whole file.
-    leading = _LEADING_FORMAT.match(data)
-    version = int(leading[1]) if leading else msgspec.json.decode(data, type=_Version).format
+    leading = _LEADING_FORMAT.match(text)
+    version = int(leading[1]) if leading else msgspec.json.decode(text, type=_Version).format
     if version > newest:
         raise InputError(
             f"{source} has format {version}, and this bench reads up to {newest}. "
             "Upgrade bench to open it."
         )
-    return msgspec.json.decode(data, type=kind)
-
-
-def _as_utf8(data: bytes) -> bytes:
-    """Undoes what Windows tools do to a file that passes through them."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16").encode()
-    return data.removeprefix(b"\xef\xbb\xbf")
+    return msgspec.json.decode(text, type=kind)
 
 
 def _replay(journal: bytes, summary: Summary) -> None:
@@ -86,9 +91,6 @@ def _replay(journal: bytes, summary: Summary) -> None:
             continue  # torn by a kill or a full disk
         if record.id in position:
             summary.cases[position[record.id]] = record
-
-
-DIAGNOSIS = "diagnosis.json"
 
 
 def diagnosis_file(run: Path) -> Path | None:

@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 
 from bench.errors import InputError, MachineError
+from bench.files.writing import PARTIAL_SUFFIX, write_atomic
 from bench.model.diagnosis import Diagnosis
 from bench.model.launches import LaunchColumns
 from bench.model.summary import SUMMARY, CaseRecord, Repeat, Status, Summary, TraceRecord
 from bench.model.timeline import Timeline
 from bench.store.archive import LAUNCHES, encode_archive, encode_trace, launch_file, trace_file
-from bench.store.atomic import PARTIAL_SUFFIX, write_atomic
 from bench.store.reader import JOURNAL, read_summary
 from bench.sudo import hand_back
 

@@ -1,13 +1,13 @@
 """Which packages a command needs on a given machine."""
 
 import enum
-import gzip
 import os
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from bench.importers.signatures import is_gzip, is_onnx
+from bench.errors import InputError
+from bench.files.reading import Signature, read_head, signature_of
 from scripts.bootstrap.console import BAD_INPUT, SetupError
 from scripts.bootstrap.jetpacks import CUDA_MAJORS
 from scripts.bootstrap.machine import Machine
@@ -112,10 +112,8 @@ def _is_onnx_file(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        with open(path, "rb") as file:
-            content = gzip.GzipFile(fileobj=file) if is_gzip(file.peek(2)) else file
-            return is_onnx(content.read(16))
-    except (OSError, EOFError, zlib.error):
+        return signature_of(read_head(Path(path))) is Signature.ONNX
+    except (OSError, InputError):
         return False  # bench says what is wrong with it.
 
 

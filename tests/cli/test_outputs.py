@@ -193,3 +193,12 @@ def test_every_command_outlives_closed_pipes_and_reports_a_full_disk(product, co
 def test_bad_input_keeps_its_status_when_nothing_can_be_said(product):
     with open("/dev/full", "wb") as full:
         assert product.start("report", "absent", stdout=full, stderr=full).wait(300) == 2
+
+
+def test_only_the_start_of_a_long_file_is_read_to_decide_on_replacing_it(tmp_path):
+    content = b"x" * 100_000
+    (out := tmp_path / "out").write_bytes(content * 50)
+    seen = []
+    with pytest.raises(InputError, match="was left as it is"):
+        write_output(out, content, replaces=lambda old: seen.append(old) or old == content)
+    assert seen == [content + b"x"]

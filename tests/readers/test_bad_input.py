@@ -4,7 +4,8 @@ import os
 import pytest
 
 from bench.errors import InputError
-from bench.readers import content, database
+from bench.files.reading import Signature
+from bench.readers import database, detect
 from bench.readers.detect import read_trace
 from tests.trace import stories
 from tests.trace.files import gpu_trace_rows, kineto_text, write_csv, write_nsys, write_tables
@@ -31,8 +32,8 @@ from tests.trace.files import gpu_trace_rows, kineto_text, write_csv, write_nsys
         (b'[{"ph": "X", "cat": "kernel", "ts": 1e999999, "dur": 1}]', "ts, dur or args"),
         (b'{"a":' + b"[" * 100_000, "damaged|truncated"),
         (b"\x1f\x8b not gzip at all", "damaged gzip"),
-        (database.MAGIC, "truncated SQLite"),
-        (gzip.compress(database.MAGIC), "gunzip"),
+        (Signature.SQLITE.value, "truncated SQLite"),
+        (gzip.compress(Signature.SQLITE.value), "gunzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -71,7 +72,7 @@ def test_other_databases_missing_files_and_pipes_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("head", "limit"),
-    [(b'{"traceEvents": [', content.MAX_TEXT_BYTES), (database.MAGIC, database.MAX_BYTES)],
+    [(b'{"traceEvents": [', detect.MAX_TEXT_BYTES), (Signature.SQLITE.value, database.MAX_BYTES)],
 )
 def test_a_file_over_the_limit_is_refused_unread(head, limit, tmp_path):
     (tmp_path / "sparse").write_bytes(head)
@@ -81,7 +82,7 @@ def test_a_file_over_the_limit_is_refused_unread(head, limit, tmp_path):
 
 
 def test_the_limit_holds_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(content, "MAX_TEXT_BYTES", 1 << 20)
+    monkeypatch.setattr(detect, "MAX_TEXT_BYTES", 1 << 20)
     (tmp_path / "small").write_bytes(gzip.compress(b'{"traceEvents": [' + b" " * (2 << 20) + b"]}"))
     with pytest.raises(InputError, match="after decompression"):
         read_trace(tmp_path / "small")

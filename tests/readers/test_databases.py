@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from bench.errors import InputError
-from bench.readers import database, nsys_report
+from bench.files.reading import Signature
+from bench.readers import database
 from bench.readers.detect import read_trace
 from tests.trace import stories
 from tests.trace.files import ACTIVITY, GLOBAL_PID, write_nsys, write_nvprof, write_tables
@@ -131,7 +132,7 @@ def report(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     path = tmp_path / "my trace.qdrep"
-    path.write_bytes(nsys_report.MAGIC + b" 2021@5")
+    path.write_bytes(Signature.NSIGHT_SYSTEMS.value + b" 2021@5")
     return path
 
 

@@ -9,6 +9,8 @@ from bench.views.compare.advice import advice
 from bench.views.compare.names import field_change
 from bench.views.compare.why import old_to_new, why
 
+JUNIT_START = b"<?xml"  # how an earlier output is recognised
+
 
 def render_junit(comparison: Comparison) -> bytes:
     """It holds a failure exactly when the comparison fails."""

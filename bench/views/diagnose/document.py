@@ -19,7 +19,7 @@ from bench.render.document import (
 from bench.render.markdown import render_markdown
 from bench.render.numbers import MISSING, TimeScale, time_scale
 from bench.render.terminal import print_document
-from bench.store.reader import DIAGNOSIS
+from bench.store.reader import DIAGNOSIS, DIAGNOSIS_MARKDOWN
 from bench.store.writer import encode_diagnosis
 from bench.units import format_ns
 from bench.views.compare.headline import SCOPE, SIMULATED
@@ -41,7 +41,7 @@ def print_diagnosis(diagnosis: Diagnosis, folder: Path) -> None:
 def diagnosis_files(diagnosis: Diagnosis) -> dict[str, bytes]:
     """Contents by file name. Their commands are for use inside the run folder."""
     markdown = render_markdown(diagnosis_document(diagnosis, Path()))
-    return {DIAGNOSIS: encode_diagnosis(diagnosis), "diagnosis.md": markdown.encode()}
+    return {DIAGNOSIS: encode_diagnosis(diagnosis), DIAGNOSIS_MARKDOWN: markdown.encode()}
 
 
 def diagnosis_document(diagnosis: Diagnosis, folder: Path) -> list[Block]:

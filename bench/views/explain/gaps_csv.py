@@ -9,6 +9,7 @@ from bench.trace.drains import DRAINS
 from bench.trace.explanation import GapCause
 from bench.trace.names import kernel_label
 
+GAPS_CSV_START = b"simulated,device,start_ns,"  # how an earlier output is recognised
 _CHUNK_ROWS = 10_000
 
 

@@ -16,6 +16,8 @@ from bench.trace.names import kernel_label
 
 _Event = dict[str, Any]
 
+# This is how an earlier output is recognised.
+PERFETTO_START = b'{"displayTimeUnit":"ns","otherData":{"origin_ns":'
 _CHUNK_ROWS = 10_000
 
 

@@ -12,6 +12,7 @@ from bench.analysis.comparison.samples import JUDGED
 from bench.analysis.history.result import History
 from bench.analysis.history.run import Run
 
+EXPORT_START = b'{"machine_info":'  # how an earlier output is recognised
 FORMAT_VERSION = "4.0.0"  # the oldest release whose fields are all written
 OUTLIER_RANGES = 1.5
 

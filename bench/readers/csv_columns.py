@@ -1,14 +1,21 @@
-"""Columns of text as exact integers, in whichever way a locale or a spreadsheet spelt them."""
+"""A profiler's CSV as columns of text, also after a spreadsheet has saved it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 
 from bench.errors import InputError
+from bench.files.sheets import BadRow, Header, possible_headers, rows_under
 from bench.model.columns import NONE, Ints
-from bench.readers.sheet import Sheet
+
+_HEADER_LINES = 2000  # the profiled program's own output may come first
+_UNIT = re.compile(r"(.*?) *(?:\((\w+)\)|:(ts|dur|mem)_(\w+))")
+# A comment begins with #, but so do #VALUE! and ####, which stand in for a number.
+_NOT_A_ROW = re.compile(r"=+\d*=+|#(?![A-Z#]+\S*$)|Processing |Generating |NOTICE|SKIPPED")
 
 TIME_UNITS = {
     unit: scale
@@ -25,6 +32,87 @@ _SPACING = re.compile(r"[\s'’]")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or one and a bit
 _LEAST_DIGITS = 12  # a spreadsheet's 1.27E+09 has lost the gaps
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The wanted columns that the file has."""
+
+    path: Path
+    delimiter: str
+    cells: dict[str, list[str]]
+    units: dict[str, str]
+    lines: list[int]  # of each row, counted from 1
+
+
+def find_header(text: str, is_header: Callable[[Collection[str]], bool]) -> Header | None:
+    """Returns the first row whose `plain_titles` pass the test, or None."""
+    headers = possible_headers(text, _HEADER_LINES)
+    return next((header for header in headers if is_header(plain_titles(header))), None)
+
+
+def plain_titles(header: Header) -> list[str]:
+    """Returns a header's titles in lower case, with neither spaces nor units."""
+    return [_title_and_unit(title)[0] for title in header.titles]
+
+
+def read_sheet(text: str, path: Path, header: Header, wanted: Collection[str]) -> Sheet:
+    """Reads the wanted columns, skipping notes and the profiler's own chatter."""
+    titles = plain_titles(header)
+    positions = {title: titles.index(title) for title in wanted if title in titles}
+    sheet = Sheet(
+        path,
+        header.delimiter,
+        {title: [] for title in positions},
+        {title: _title_and_unit(header.titles[at])[1] for title, at in positions.items()},
+        [],
+    )
+    try:
+        _fill(sheet, positions, header, text)
+    except BadRow as bad:
+        raise InputError(
+            f"{path} is truncated or damaged: line {bad.line:,} {bad}. Export it again, or give "
+            "the profiler's SQLite file."
+        ) from None
+    if not sheet.lines:
+        raise InputError(
+            f"{path} has a header and no rows: it is truncated, or no GPU work was recorded. The "
+            "profiler's SQLite file would say which."
+        )
+    return sheet
+
+
+def _fill(sheet: Sheet, positions: Mapping[str, int], header: Header, text: str) -> None:
+    targets = [(sheet.cells[title].append, position) for title, position in positions.items()]
+    needed, width = max(positions.values()) + 1, len(header.titles)
+    titled = max(index for index, title in enumerate(header.titles) if title) + 1
+    shared: dict[str, str] = {}  # one object for each long name, however often it occurs
+    for line, row in rows_under(header, text):
+        if len(row) < needed or not row[0][:1].isdigit():
+            if _is_remark(row):
+                continue
+            if len(row) < needed:
+                raise BadRow(line, f"has {len(row)} of {titled} cells")
+        if len(row) > width and any(row[width:]):
+            raise BadRow(line, f"has {len(row)} cells under {titled} titles")
+        for append, position in targets:
+            cell = row[position]
+            append(shared.setdefault(cell, cell) if len(cell) > 20 else cell)
+        sheet.lines.append(line)
+    if text[text.rfind("\n") + 1 :].count('"') % 2:
+        raise BadRow(text.count("\n") + 1, "ends inside a quoted cell")
+
+
+def _title_and_unit(cell: str) -> tuple[str, str]:
+    found = _UNIT.fullmatch(cell)
+    title, unit = (found[1], found[2] or found[4]) if found else (cell, "")
+    return re.sub(r"[\s_]", "", title).lower(), unit
+
+
+def _is_remark(row: list[str]) -> bool:
+    first, *others = (cell for cell in row if cell.strip())
+    is_note = not others and not re.fullmatch(r"[\d.,\s]+", first)
+    return is_note or bool(_NOT_A_ROW.match(first))
 
 
 class Quantities:

@@ -1,7 +1,14 @@
 """Nsight Systems' SQLite export, of any age."""
 
 import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
+from bench.errors import InputError, MachineError
 from bench.model.columns import NONE, Ints
 from bench.model.timeline import (
     Calls,
@@ -16,9 +23,11 @@ from bench.model.timeline import (
 )
 from bench.readers import cupti_tables
 from bench.readers.cupti_tables import ACTIVITY, CORRELATION
-from bench.readers.database import Database, Strings
+from bench.readers.database import Database, Strings, open_database
 from bench.trace.builder import TimelineBuilder
 
+_SUFFIXES = (".nsys-rep", ".qdrep")
+_EXPORT_TIMEOUT_S = 1800
 _PAGEABLE = 0
 _PROCESS = "globalPid >> 24"
 _THREAD = {
@@ -134,3 +143,47 @@ def _limits(database: Database) -> tuple[str, ...]:
     if not recorded("GPU_CONTEXT_SWITCH_EVENTS"):
         limits.append("other programs' use of the GPU (add --gpuctxsw=true)")
     return tuple(limits)
+
+
+def read_report(path: Path) -> Timeline:
+    """Exports into a temporary folder, through a link, so that nothing lands beside the input."""
+    nsys = shutil.which("nsys")
+    if nsys is None:
+        given = str(path if not str(path).startswith("-") else path.absolute())
+        exported = str(Path(given).with_suffix(".sqlite"))
+        command = shlex.join(["nsys", "export", "-t", "sqlite", "-o", exported, given])
+        raise InputError(
+            f"{path} is an Nsight Systems report, which only nsys can open, and nsys is not on "
+            f"PATH. Where it is installed, run: {command}  Then explain {exported}."
+        )
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        link = Path(folder, "report" + (path.suffix if path.suffix in _SUFFIXES else _SUFFIXES[0]))
+        link.symlink_to(path.resolve())
+        output = Path(folder, "report.sqlite")
+        _export(nsys, link, output, path)
+        with open_database(output) as database:
+            timeline = read_nsys(database)
+    return replace(timeline, source=replace(timeline.source, format="Nsight Systems report"))
+
+
+def _export(nsys: str, link: Path, output: Path, path: Path) -> None:
+    try:
+        result = subprocess.run(
+            [nsys, "export", "-t", "sqlite", "-o", output, link],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_EXPORT_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MachineError(
+            f"{nsys} did not export {path}: {error}. Run nsys export -t sqlite on it yourself, "
+            "and explain the result."
+        ) from None
+    if result.returncode or not output.exists():
+        said = " ".join((result.stderr or result.stdout).replace(str(link), str(path)).split())
+        raise InputError(
+            f"nsys could not export {path}: {said[-400:] or 'it gave no reason'}. The file is "
+            "truncated, or is from a newer nsys: export it to SQLite where it was recorded."
+        )

@@ -18,28 +18,33 @@ from bench.text import printable
 
 PAGE_START = b"<!doctype html"  # how an earlier output is recognised
 _HERE = Path(__file__).parent
+_PACKAGE = _HERE.parent
 _SHARED_SCRIPTS = ("text", "palette", "charts", "tables", "theme")
 _SCRIPTS_GO_HERE = b"<!-- scripts -->"
 
 
 @dataclass(frozen=True)
 class Frame:
-    """What every page has."""
+    """The parts that every page has.
+
+    A page's own template and scripts lie beside its view, and are named by their paths in `bench/`.
+    """
 
     template: str
     title: str
     facts: Sequence[str]
     simulated: bool
-    scripts: Sequence[str]  # in scripts/, in the order in which they run
+    scripts: Sequence[str]  # They run in this order, after the scripts that all pages share.
 
 
 def render_page(frame: Frame, data: Mapping[str, object], **context: object) -> bytes:
-    """`data` reaches the scripts as `DATA`, and `context` the template."""
-    own = (_HERE / "scripts" / f"{name}.js" for name in (*_SHARED_SCRIPTS, *frame.scripts))
-    scripts = [_plotly(), b"\n".join(path.read_bytes() for path in own)]
+    """Returns a whole page. Its scripts get `data` as `DATA`, and its template gets `context`."""
+    paths = [_HERE / "scripts" / f"{name}.js" for name in _SHARED_SCRIPTS]
+    paths += (_PACKAGE / name for name in frame.scripts)
+    scripts = [_plotly(), b"\n".join(path.read_bytes() for path in paths)]
     page = (
         _environment()
-        .get_template(f"{frame.template}.html")
+        .get_template(frame.template)
         .render(
             frame=frame,
             version=bench.__version__,
@@ -56,7 +61,7 @@ def render_page(frame: Frame, data: Mapping[str, object], **context: object) -> 
 
 
 def _plotly() -> bytes:
-    """Read as a file, since importing the package would take longer than building a page."""
+    """Reads plotly.js as a file, since importing its package takes longer than building a page."""
     spec = find_spec("plotly")
     path = Path(spec.origin or "").parent / "package_data" / "plotly.min.js" if spec else None
     if path is None or not path.is_file():
@@ -68,7 +73,7 @@ def _plotly() -> bytes:
 
 
 def _hash(script: bytes) -> str:
-    """The page's policy lets these scripts run, and no others."""
+    """Returns the hash by which the page's policy lets this script run, and no others."""
     as_parsed = script.replace(b"\r\n", b"\n")
     return f"'sha256-{base64.b64encode(hashlib.sha256(as_parsed).digest()).decode()}'"
 
@@ -76,7 +81,7 @@ def _hash(script: bytes) -> str:
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        loader=jinja2.FileSystemLoader([_HERE / "templates", _PACKAGE]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,

@@ -36,7 +36,7 @@ def wrap(text: str, width: int, hang: str = "") -> list[str]:
 
 def table_lines(table: Table, width: int, rule: str) -> Iterator[Line]:
     """The header and rows. To fit, text wraps, then gutters narrow, then the table is split."""
-    rows = [row for row in table.rows if not isinstance(row, Band)]
+    rows = [row for row in table.text_rows() if not isinstance(row, Band)]
     texts = [[row[index].text for row in rows] for index in range(len(table.columns))]
     sizes = [_size(column, cells) for column, cells in zip(table.columns, texts, strict=True)]
     if not table.columns[-1].figures:
@@ -52,7 +52,7 @@ def table_lines(table: Table, width: int, rule: str) -> Iterator[Line]:
         if any(column.title for column in table.columns):
             yield from grid.header()
         yield [Cell(rule * _span(widths, gutter), Role.MUTED)]
-        for row in table.rows:
+        for row in table.text_rows():
             if isinstance(row, Band):
                 yield from ([Cell(line, Role.STRONG)] for line in wrap(row.text, width))
             else:

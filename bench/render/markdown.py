@@ -51,7 +51,7 @@ def _table(table: Table) -> str:
         [_inline(column.title) for column in table.columns],
         ["---:" if column.figures else ":---" for column in table.columns],
     ]
-    for row in table.rows:
+    for row in table.text_rows():
         if isinstance(row, Band):
             lines.append([_inline(row.text, Role.STRONG), *[""] * (len(table.columns) - 1)])
         else:

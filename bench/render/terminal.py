@@ -1,6 +1,6 @@
 """Shows a document in a terminal, or as plain text down a pipe."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -73,16 +73,16 @@ def _block_lines(block: Block, width: int, clean: _Clean) -> Iterator[Line]:
         case Bullets(items):
             for item in items:
                 yield from prose(f"- {item.text}", item.role, hang="  ")
-        case Table(title, columns, rows, caption):
+        case Table(title, columns, caption=caption):
             yield from prose(title, Role.PLAIN)
             columns = [Column(clean(column.title), column.figures) for column in columns]
-            rows = [_clean_row(row, clean) for row in rows]
+            rows = [_clean_row(row, clean) for row in block.text_rows()]
             yield from table_lines(Table(title, columns, rows), width, rule=clean("─"))
             if caption:
                 yield from prose(caption, Role.MUTED)
 
 
-def _clean_row(row: Row, clean: _Clean) -> Row:
+def _clean_row(row: Sequence[Cell] | Band, clean: _Clean) -> Row:
     if isinstance(row, Band):
         return Band(clean(row.text))
     return [Cell(clean(cell.text), cell.role) for cell in row]

@@ -2,7 +2,18 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bench.render.document import Band, Bullets, Cell, Column, Heading, Paragraph, Role, Table
+from bench.render.document import (
+    Band,
+    Bullets,
+    Cell,
+    Column,
+    Heading,
+    KeyedRow,
+    Paragraph,
+    Role,
+    Table,
+    text_columns,
+)
 from bench.render.markdown import render_markdown
 from bench.text import printable
 
@@ -35,3 +46,9 @@ def test_a_table_keeps_alignment_bands_and_emphasis():
         "| **small** |  |",
         r"| IMPLICIT_GEMM | **1.0\*** |",
     ]
+
+
+def test_a_table_made_for_a_page_is_also_text():
+    rows = [KeyedRow([Cell("FFT"), Cell("unsupported", span=2)], key=7)]
+    table = Table("Cases", text_columns("name", "a", "b"), rows, id="cases")
+    assert render_markdown([table]).splitlines()[-1] == "| FFT | unsupported |  |"

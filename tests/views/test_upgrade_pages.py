@@ -36,7 +36,7 @@ def test_a_comparison_leads_with_its_verdict_then_shows_ratios_and_kernels(brows
     path = runs / "page.html"
     assert bench("compare", runs / "2.json", runs / "3.json", "--html", path).exit_code == 1
     markup = page_markup(path.read_bytes())
-    parts = ("FAIL: 1 lost, 1 slower", '<td class="plain">9.5.0', 'id="ratios"', 'id="sides"')
+    parts = ("FAIL: 1 lost, 1 slower", ">9.5.0</td>", 'id="ratios"', 'id="sides"')
     assert sorted(parts, key=markup.index) == list(parts)
 
     with Tab(browser, path) as tab:

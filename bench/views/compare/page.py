@@ -13,9 +13,8 @@ from bench.analysis.comparison.result import (
 from bench.analysis.comparison.samples import JUDGED
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
-from bench.render.document import Column, Role
+from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
 from bench.render.html import Frame, render_page
-from bench.render.listing import Field, Item, Listing, text_columns, time_field
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, time_scale
 from bench.views.compare import headline, tables
 from bench.views.compare.document import environment_block, key_block
@@ -26,7 +25,8 @@ from bench.views.sweep.page.kernels import kernel_lines
 MOST_CASES = 1000
 MOST_IDLE_PROFILES = 40
 
-_SCRIPTS = ("forest", "comparison")
+_TEMPLATE = "views/compare/page.html"
+_SCRIPTS = ("render/scripts/forest.js", "views/compare/page.js")
 _ROLES = {
     **dict.fromkeys(REGRESSIONS, Role.BAD),
     Verdict.INCONCLUSIVE: Role.WARNING,
@@ -48,7 +48,7 @@ def comparison_page(comparison: Comparison) -> bytes:
         headline.SCOPE,
     ]
     return render_page(
-        Frame("comparison", "Comparison", facts, comparison.new.simulated, _SCRIPTS),
+        Frame(_TEMPLATE, "Comparison", facts, comparison.new.simulated, _SCRIPTS),
         {
             "cases": [_details(case, names[case.record.id]) for case in cases],
             "threshold": comparison.thresholds[Figure.STREAM],
@@ -59,41 +59,44 @@ def comparison_page(comparison: Comparison) -> bytes:
         blockers=[headline.blocker_message(comparison, each) for each in comparison.blockers],
         warnings=[each for each in headline.warnings(comparison) if each != headline.SIMULATED],
         environment=environment_block(comparison),
-        cases=_listing(cases, names),
+        cases=_table(cases, names),
         left_out=len(ranked) - len(cases),
         idle=list(tables.idle_profiles("Idle profiles that changed", idle, names)) if idle else [],
         key=key_block(comparison),
     )
 
 
-def _listing(cases: Sequence[CaseComparison], names: Mapping[str, str]) -> Listing:
+def _table(cases: Sequence[CaseComparison], names: Mapping[str, str]) -> Table:
     scale = time_scale(case.change.old for case in cases if case.change)
     columns = [
         *text_columns("case", "verdict", "figure"),
         *(Column(f"{side}, {scale.unit}") for side in ("old", "new")),
         *map(Column, ("ratio", "95% interval", f"lost per inference, {scale.unit}")),
     ]
-    items = []
+    rows = []
     for key, case in enumerate(cases):
         verdict = case.verdict.value + (" (accepted)" if case.accepted else "")
         role = _ROLES.get(case.verdict, Role.PLAIN)
-        fields = [Field(names[case.record.id]), Field(verdict, role=role), *_figures(case, scale)]
-        items.append(Item(fields, key))
-    return Listing("cases", "Every case", columns, items, facets=("verdict",))
+        cells = [Cell(names[case.record.id]), Cell(verdict, role), *_figures(case, scale)]
+        rows.append(KeyedRow(cells, key))
+    return Table("Every case", columns, rows, id="cases", facets=("verdict",))
 
 
-def _figures(case: CaseComparison, scale: TimeScale) -> list[Field]:
+def _figures(case: CaseComparison, scale: TimeScale) -> list[Cell]:
     change = case.change
     if case.figure is None or change is None:
-        return [Field(tables.explanation(case), role=Role.MUTED, span=6)]
+        return [Cell(tables.explanation(case), Role.MUTED, span=6)]
     interval = change.interval
     return [
-        Field(case.figure.label),
-        time_field(change.old, scale),
-        time_field(change.new, scale),
-        Field(f"{change.ratio:.2f}×", round(change.ratio, 4)),
-        Field("{:.2f}–{:.2f}".format(*interval) if interval else MISSING, interval and interval[0]),
-        time_field(case.lost_ns, scale),
+        Cell(case.figure.label),
+        time_cell(change.old, scale),
+        time_cell(change.new, scale),
+        Cell(f"{change.ratio:.2f}×", order=round(change.ratio, 4)),
+        Cell(
+            "{:.2f}–{:.2f}".format(*interval) if interval else MISSING,
+            order=interval and interval[0],
+        ),
+        time_cell(case.lost_ns, scale),
     ]
 
 

@@ -17,9 +17,11 @@ from bench.views.diagnose.document import (
     experiment_table,
 )
 from bench.views.environment import environment_lines
+from bench.views.picture.scenes import PAIR_SCRIPTS
 from bench.views.sweep.page.profiles import read_profiles
 
-_SCRIPTS = ("lanes", "timeline", "launches", "pair", "diagnosis")
+_TEMPLATE = "views/diagnose/page.html"
+_SCRIPTS = (*PAIR_SCRIPTS, "views/diagnose/page.js")
 _CAUSE_NAMES = {Cause.HOST_BOUND: "Host-bound", Cause.GPU_BOUND: "GPU-bound"}
 # Their figures are times of their own, and not changes to the case's iteration.
 _NOT_CHANGES = ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
@@ -39,7 +41,7 @@ def diagnosis_page(diagnosis: Diagnosis, folder: Path) -> bytes:
     pair = diagnosis.contrasts[0].ids if diagnosis.contrasts else ids[:2]
     title = f"Diagnosis {diagnosis.name}".strip()
     return render_page(
-        Frame("diagnosis", title, diagnosis_facts(diagnosis), diagnosis.simulated, _SCRIPTS),
+        Frame(_TEMPLATE, title, diagnosis_facts(diagnosis), diagnosis.simulated, _SCRIPTS),
         {
             "cases": [_charted(case, names[case.id]) for case in diagnosis.cases],
             "profiles": [drawn.get(each) for each in ids],

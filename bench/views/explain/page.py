@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 
 from bench.model.timeline import Spans
+from bench.render.document import Tile
 from bench.render.html import Frame, render_page
 from bench.render.numbers import percent
-from bench.render.tile import Tile
 from bench.text import counted
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import DeviceUsage, Explanation
 from bench.units import format_ns
-from bench.views.explain.page_tables import Spots, gap_listing, range_listing
+from bench.views.explain.page_tables import Spots, gap_table, range_table
 from bench.views.explain.spots import finding_spot
 from bench.views.explain.tables import MEANINGS, launch_line, pair_table
 from bench.views.picture.scene import build_scene
-from bench.views.picture.scenes import SceneWriter
+from bench.views.picture.scenes import TIMELINE_SCRIPTS, SceneWriter
 
 MARKS = 130_000  # for all devices together
 PAIRS = 10
 
-_SCRIPTS = ("lanes", "timeline", "trace")
+_TEMPLATE = "views/explain/page.html"
+_SCRIPTS = (*TIMELINE_SCRIPTS, "views/explain/page.js")
 
 
 def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -> bytes:
@@ -47,7 +48,7 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
     ]
     facts = [explanation.source + (f", case {explanation.case}" if explanation.case else "")]
     return render_page(
-        Frame("trace", f"Trace {name}", facts, explanation.simulated, _SCRIPTS),
+        Frame(_TEMPLATE, f"Trace {name}", facts, explanation.simulated, _SCRIPTS),
         {
             "devices": drawn,
             "spots": [(at, start - origin_ns, end - origin_ns) for at, start, end in spots.all],
@@ -81,8 +82,8 @@ def _section(analysis: Analysis, device: DeviceUsage, spots: Spots) -> dict[str,
     return {
         "id": device.id,
         "tiles": tiles,
-        "gaps": gap_listing(device, analysis.timeline.origin_ns, spots),
-        "ranges": range_listing(analysis, device, spots),
+        "gaps": gap_table(device, analysis.timeline.origin_ns, spots),
+        "ranges": range_table(analysis, device, spots),
         "pairs": pair_table(device, PAIRS),
         "launches": launch_line(device),
         "drains": ", ".join(drains).replace("_", " "),

@@ -1,7 +1,6 @@
 """A trace's largest gaps and idlest ranges, as rows that lead to the timeline."""
 
-from bench.render.document import Column, Role
-from bench.render.listing import Field, Item, Listing, text_columns
+from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.numbers import percent
 from bench.text import elide
 from bench.trace.analysis import Analysis
@@ -28,49 +27,49 @@ class Spots:
         return len(self.all) - 1
 
 
-def gap_listing(device: DeviceUsage, origin_ns: int, spots: Spots) -> Listing:
+def gap_table(device: DeviceUsage, origin_ns: int, spots: Spots) -> Table:
     """Largest first."""
     columns = [
         *map(Column, ("at, ms", "length")),
         *text_columns("mostly", "host was in", "from", "to"),
     ]
-    items = [
-        Item(
-            _gap_fields(gap, origin_ns),
+    rows = [
+        KeyedRow(
+            _gap_cells(gap, origin_ns),
             spots.key((int(device.id), gap.start_ns, gap.start_ns + gap.duration_ns)),
         )
         for gap in device.gaps
     ]
-    return Listing(f"gaps-{device.id}", "Largest gaps", columns, items)
+    return Table("Largest gaps", columns, rows, id=f"gaps-{device.id}")
 
 
-def range_listing(analysis: Analysis, device: DeviceUsage, spots: Spots) -> Listing:
+def range_table(analysis: Analysis, device: DeviceUsage, spots: Spots) -> Table:
     """Idlest first."""
     columns = [*text_columns("range"), *map(Column, ("idle", "share", "gaps"))]
     places = range_spots(analysis, int(device.id), [each.range for each in device.ranges])
-    items = [
-        Item(
+    rows = [
+        KeyedRow(
             [
-                Field(elide(each.range or "(outside any range)", 2 * _NAME_WIDTH)),
-                Field(format_ns(each.idle_ns), each.idle_ns),
-                Field(percent(each.idle_ns / (device.idle_ns or 1)), each.idle_ns),
-                Field(f"{each.gap_count:,}", each.gap_count),
-                Field(each.cause.value),
+                Cell(elide(each.range or "(outside any range)", 2 * _NAME_WIDTH)),
+                Cell(format_ns(each.idle_ns), order=each.idle_ns),
+                Cell(percent(each.idle_ns / (device.idle_ns or 1)), order=each.idle_ns),
+                Cell(f"{each.gap_count:,}", order=each.gap_count),
+                Cell(each.cause.value),
             ],
             spots.key(place),
         )
         for each, place in zip(device.ranges, places, strict=True)
     ]
     title = "Idle time by range or operator"
-    return Listing(f"ranges-{device.id}", title, [*columns, *text_columns("mostly")], items)
+    return Table(title, [*columns, *text_columns("mostly")], rows, id=f"ranges-{device.id}")
 
 
-def _gap_fields(gap: Gap, origin_ns: int) -> list[Field]:
+def _gap_cells(gap: Gap, origin_ns: int) -> list[Cell]:
     places = dict.fromkeys(filter(None, (gap.range and family(gap.range), gap.during)))
     return [
-        Field(f"{(gap.start_ns - origin_ns) / 1e6:,.3f}", gap.start_ns - origin_ns),
-        Field(format_ns(gap.duration_ns), gap.duration_ns),
-        Field(next(iter(gap.causes)).value),
-        Field(", ".join(elide(place, _NAME_WIDTH) for place in places)),
-        *(Field(kernel_label(op, 40), role=Role.MUTED) for op in (gap.before, gap.after)),
+        Cell(f"{(gap.start_ns - origin_ns) / 1e6:,.3f}", order=gap.start_ns - origin_ns),
+        Cell(format_ns(gap.duration_ns), order=gap.duration_ns),
+        Cell(next(iter(gap.causes)).value),
+        Cell(", ".join(elide(place, _NAME_WIDTH) for place in places)),
+        *(Cell(kernel_label(op, 40), Role.MUTED) for op in (gap.before, gap.after)),
     ]

@@ -6,9 +6,8 @@ from typing import Any
 from bench.analysis.comparison.result import REGRESSIONS
 from bench.analysis.groups import partition
 from bench.analysis.history.result import BoardHistory, History, Track
-from bench.render.document import Column, Role
+from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.html import Frame, render_page
-from bench.render.listing import Field, Item, Listing, text_columns
 from bench.text import counted
 from bench.units import format_shape
 from bench.views.compare.headline import SCOPE
@@ -16,6 +15,9 @@ from bench.views.compare.names import case_names
 from bench.views.history.document import board_tables
 from bench.views.history.grids import side_by_side
 from bench.views.history.wording import step_note, warnings, what_changed
+
+_TEMPLATE = "views/history/page.html"
+_SCRIPTS = ("views/history/page.js",)
 
 _Layer = tuple[int, str, Sequence[Track]]  # its board's position, its name, its cases
 
@@ -28,7 +30,7 @@ def history_page(history: History) -> bytes:
     runs = counted(sum(len(board.runs) for board in boards), "run")
     title = f"History of {runs} on {counted(len(boards), 'board')}"
     return render_page(
-        Frame("history", title, [SCOPE], history.simulated, ("history",)),
+        Frame(_TEMPLATE, title, [SCOPE], history.simulated, _SCRIPTS),
         {
             "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
             "layers": [
@@ -37,7 +39,7 @@ def history_page(history: History) -> bytes:
             ],
         },
         warnings=warnings(history),
-        layers=_listing(boards, layers),
+        layers=_table(boards, layers),
         boards=[(board.name, list(board_tables(board, names))) for board in boards],
         side_by_side=side_by_side(history, names),
     )
@@ -90,11 +92,11 @@ def _line(track: Track, names: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _listing(boards: Sequence[BoardHistory], layers: Sequence[_Layer]) -> Listing:
-    def count(number: int, role: Role) -> Field:
-        return Field(str(number), number, role if number else Role.MUTED)
+def _table(boards: Sequence[BoardHistory], layers: Sequence[_Layer]) -> Table:
+    def count(number: int, role: Role) -> Cell:
+        return Cell(str(number), role if number else Role.MUTED, order=number)
 
-    items = []
+    rows = []
     for key, (board, name, tracks) in enumerate(layers):
         worse = _regressions(tracks)
         counts = (
@@ -103,8 +105,8 @@ def _listing(boards: Sequence[BoardHistory], layers: Sequence[_Layer]) -> Listin
             count(sum(len(track.steps) for track in tracks) - worse, Role.GOOD),
             count(sum(track.creep is not None for track in tracks), Role.WARNING),
         )
-        items.append(Item([Field(name), Field(boards[board].name), *counts], key))
+        rows.append(KeyedRow([Cell(name), Cell(boards[board].name), *counts], key))
     titles = ("cases", "steps for the worse", "steps for the better", "cases that creep")
-    return Listing(
-        "layers", "Layers", [*text_columns("layer", "board"), *map(Column, titles)], items
+    return Table(
+        "Layers", [*text_columns("layer", "board"), *map(Column, titles)], rows, id="layers"
     )

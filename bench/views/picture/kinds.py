@@ -1,4 +1,4 @@
-"""What a mark on a timeline can be. The pages' `palette.js` has a colour for each."""
+"""What a mark on a timeline can be. `looks.js` has a colour for each."""
 
 from bench.trace.explanation import GapCause
 

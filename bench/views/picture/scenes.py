@@ -14,6 +14,10 @@ from bench.views.picture.thinning import merged_count, thin_scene
 
 _LONGEST_NAME = 120
 
+# A page that draws scenes needs the first set. To set two cases side by side, it needs the second.
+TIMELINE_SCRIPTS = tuple(f"views/picture/{name}.js" for name in ("looks", "lanes", "timeline"))
+PAIR_SCRIPTS = (*TIMELINE_SCRIPTS, "views/picture/launches.js", "views/picture/pair.js")
+
 
 class SceneWriter:
     """Writes a page's scenes, which share one list of names."""

@@ -10,6 +10,7 @@ from bench.views.picture.kinds import KINDS
 from bench.views.sweep.glance import glance
 from bench.views.sweep.page import profiles
 from bench.views.sweep.page.page import sweep_page
+from tests.product import ROOT
 from tests.views.runs import HOSTILE, page_data, page_markup, write_run
 from tests.views.summaries import GEMM, PRECOMP, full_group, record, summary
 
@@ -77,8 +78,8 @@ def test_a_page_that_cannot_be_built_is_only_a_warning(tmp_path, monkeypatch, ca
 
 
 def test_every_kind_of_mark_has_a_look():
-    palette = (frame._HERE / "scripts" / "palette.js").read_text(encoding="utf-8")
-    assert set(KINDS) <= set(re.findall(r"^  (\w+): \[", palette, re.MULTILINE))
+    looks = (ROOT / "bench" / "views" / "picture" / "looks.js").read_text(encoding="utf-8")
+    assert set(KINDS) <= set(re.findall(r"^  (\w+): \[", looks, re.MULTILINE))
 
 
 def test_padding_cliffs_and_variants_are_shown_and_a_flush_is_not_drawn_as_a_gap(tmp_path):

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from bench.analysis.choice import Choice
 from bench.analysis.groups import Group
 from bench.analysis.network.totals import Network, networks
-from bench.render.document import Column, Role
-from bench.render.listing import Field, Item, Listing, text_columns
+from bench.render.document import Cell, Column, KeyedRow, Role, Table, Tile, text_columns
 from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
-from bench.render.tile import Tile
 from bench.text import counted
 from bench.units import format_ns
 from bench.views.names import algorithm_name, setting_name
@@ -17,7 +15,7 @@ from bench.views.sweep.overview import BOUNDS, heuristic_cost
 from bench.views.sweep.times import Choices
 
 
-def advice_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
+def advice_table(choices: Choices, shapes: Mapping[Group, str]) -> Table:
     """One row for each group, whose key is the group's position."""
     made = [choice for choice in choices.values() if choice]
     scale = time_scale(choice.best.stream.mean for choice in made if choice.best.stream)
@@ -30,12 +28,12 @@ def advice_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
         *text_columns("bound by"),
         Column("heuristic costs"),
     ]
-    items = []
+    rows = []
     for key, (group, choice) in enumerate(choices.items()):
         count = group.entries[0].record.count
-        names = map(Field, (group.layer, shapes[group], setting_name(group.setting)))
-        items.append(Item([*names, Field(str(count), count), *_advice(choice, scale)], key))
-    return Listing("advice", "The fastest choice for each layer", columns, items)
+        names = map(Cell, (group.layer, shapes[group], setting_name(group.setting)))
+        rows.append(KeyedRow([*names, Cell(str(count), order=count), *_advice(choice, scale)], key))
+    return Table("The fastest choice for each layer", columns, rows, id="advice")
 
 
 def total_tiles(choices: Choices) -> list[Tile]:
@@ -43,17 +41,17 @@ def total_tiles(choices: Choices) -> list[Tile]:
     return [_tile(network) for network in networks(choices)]
 
 
-def _advice(choice: Choice | None, scale: TimeScale) -> list[Field]:
+def _advice(choice: Choice | None, scale: TimeScale) -> list[Cell]:
     if choice is None or choice.best.stream is None:
-        return [Field("no recommendation", role=Role.WARNING), *[Field("")] * 4]
+        return [Cell("no recommendation", Role.WARNING), *[Cell("")] * 4]
     stream, bound, cost = choice.best.stream, BOUNDS[choice.best.lost.bound], heuristic_cost(choice)
     excess = max((each.excess for each in choice.heuristic_costs), default=None)
     return [
-        Field(algorithm_name(choice.best), role=Role.STRONG),
-        Field(bytes_rounded_up(choice.best_bytes), choice.best_bytes),
-        Field(("noisy: " if stream.noisy else "") + scale.format(stream.mean), stream.mean),
-        Field(bound.text, role=bound.role),
-        Field(cost.text, excess, cost.role),
+        Cell(algorithm_name(choice.best), Role.STRONG),
+        Cell(bytes_rounded_up(choice.best_bytes), order=choice.best_bytes),
+        Cell(("noisy: " if stream.noisy else "") + scale.format(stream.mean), order=stream.mean),
+        Cell(bound.text, bound.role),
+        Cell(cost.text, cost.role, order=excess),
     ]
 
 

@@ -10,8 +10,7 @@ from bench.analysis.groups import Entry, Group
 from bench.analysis.idle import LossKind
 from bench.model.figure import Figure
 from bench.model.summary import FAULTS, SUMMARY, CaseRecord, TracedKernel
-from bench.render.document import Column, Role
-from bench.render.listing import Field, Item, Listing, text_columns, time_field
+from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
 from bench.units import format_ns
 from bench.views.names import algorithm_name, row_name, setting_name, status_name
@@ -21,7 +20,7 @@ from bench.views.sweep.times import Choices, error_figure
 _TIMES = (Figure.STREAM, Figure.QUEUED, Figure.GRAPH, Figure.CONV, Figure.HOST)
 
 
-def case_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
+def case_table(choices: Choices, shapes: Mapping[Group, str]) -> Table:
     """Keys count the cases group by group. Cases that did not run keep their rows and reasons."""
     cases = [(group, entry) for group in choices for entry in group.entries]
     scale = time_scale(entry.stream.mean for _, entry in cases if entry.stream)
@@ -33,11 +32,11 @@ def case_listing(choices: Choices, shapes: Mapping[Group, str]) -> Listing:
         *map(Column, ("lost", f"gap max, {scale.unit}")),
     ]
     layers = _layer_names(choices, shapes)
-    items = [
-        Item(_fields(entry, layers[group], choices[group], scale), key)
+    rows = [
+        KeyedRow(_cells(entry, layers[group], choices[group], scale), key)
         for key, (group, entry) in enumerate(cases)
     ]
-    return Listing("cases", "Every case", columns, items, facets=("layer", "status"))
+    return Table("Every case", columns, rows, id="cases", facets=("layer", "status"))
 
 
 def case_details(entry: Entry) -> dict[str, Any]:
@@ -78,42 +77,42 @@ def _layer_names(choices: Choices, shapes: Mapping[Group, str]) -> dict[Group, s
     }
 
 
-def _fields(entry: Entry, layer: str, choice: Choice | None, scale: TimeScale) -> list[Field]:
+def _cells(entry: Entry, layer: str, choice: Choice | None, scale: TimeScale) -> list[Cell]:
     record = entry.record
     need_bytes = record.workspace_required_bytes
     figures = _figures(entry, scale)
     if not entry.ok:
         reason = " ".join((record.reason or "").split())
-        figures = [Field(reason, role=Role.MUTED, span=len(figures))]
+        figures = [Cell(reason, Role.MUTED, span=len(figures))]
     return [
-        Field(row_name(entry)),
-        Field(layer),
-        Field(record.workspace, record.workspace_limit_bytes),
-        Field(bytes_rounded_up(need_bytes), need_bytes),
+        Cell(row_name(entry)),
+        Cell(layer),
+        Cell(record.workspace, order=record.workspace_limit_bytes),
+        Cell(bytes_rounded_up(need_bytes), order=need_bytes),
         _status(entry, choice),
         *figures,
     ]
 
 
-def _figures(entry: Entry, scale: TimeScale) -> list[Field]:
+def _figures(entry: Entry, scale: TimeScale) -> list[Cell]:
     record, lost = entry.record, entry.lost
     measured = lost.kind is not LossKind.NOT_MEASURED
     share = "none seen" if lost.kind is LossKind.NONE_SEEN else percent(lost.share)
     return [
-        *(time_field(record.mean(figure), scale) for figure in _TIMES),
-        Field(share, round(lost.share, 4)) if measured else Field(MISSING, role=Role.MUTED),
-        time_field(record.largest(Figure.GAP_MAX), scale),
+        *(time_cell(record.mean(figure), scale) for figure in _TIMES),
+        Cell(share, order=round(lost.share, 4)) if measured else Cell(MISSING, Role.MUTED),
+        time_cell(record.largest(Figure.GAP_MAX), scale),
     ]
 
 
-def _status(entry: Entry, choice: Choice | None) -> Field:
+def _status(entry: Entry, choice: Choice | None) -> Cell:
     if choice and entry is choice.best:
-        return Field("best", role=Role.BEST)
+        return Cell("best", Role.BEST)
     if choice and entry in choice.ties:
-        return Field("tied", role=Role.GOOD)
+        return Cell("tied", Role.GOOD)
     status = entry.record.status
     role = Role.PLAIN if entry.ok else Role.BAD if status in FAULTS else Role.MUTED
-    return Field(status_name(status), role=role)
+    return Cell(status_name(status), role)
 
 
 def _kernel_time(kernel: TracedKernel) -> str:

@@ -9,17 +9,22 @@ from bench.model.summary import FAULTS, Summary
 from bench.render.html import Frame, render_page
 from bench.views.environment import environment_lines
 from bench.views.names import shape_names
+from bench.views.picture.scenes import PAIR_SCRIPTS
 from bench.views.picture.spotlight import spotlight
 from bench.views.sweep.cliffs import cliff_tables, marked_shapes
 from bench.views.sweep.contrasts import contrast_section
 from bench.views.sweep.document import ladder_heading
-from bench.views.sweep.page.advice import advice_listing, total_tiles
-from bench.views.sweep.page.cases import case_details, case_listing
+from bench.views.sweep.page.advice import advice_table, total_tiles
+from bench.views.sweep.page.cases import case_details, case_table
 from bench.views.sweep.page.layers import layer_charts
 from bench.views.sweep.page.profiles import read_profiles
 from bench.views.sweep.preamble import run_facts, run_title, run_warnings
 
-_SCRIPTS = ("lanes", "timeline", "workspace", "iteration", "launches", "pair", "sweep")
+_TEMPLATE = "views/sweep/page/page.html"
+_SCRIPTS = (
+    *PAIR_SCRIPTS,
+    *(f"views/sweep/page/{name}.js" for name in ("workspace", "iteration", "page")),
+)
 
 
 def sweep_page(summary: Summary, folder: Path | None) -> bytes:
@@ -39,7 +44,7 @@ def sweep_page(summary: Summary, folder: Path | None) -> bytes:
         across += [ladder_heading(ladder), *cliff_tables(some, shapes)]
     copies = {f"cuDNN {label}": copy.get("cudnn_path") for label, copy in summary.cudnns.items()}
     return render_page(
-        Frame("sweep", run_title(summary), run_facts(summary), summary.simulated, _SCRIPTS),
+        Frame(_TEMPLATE, run_title(summary), run_facts(summary), summary.simulated, _SCRIPTS),
         {
             "layers": [layer_charts(each, choices[each], shapes[each], keys) for each in groups],
             "firstLayer": groups.index(first) if first else 0,
@@ -50,9 +55,9 @@ def sweep_page(summary: Summary, folder: Path | None) -> bytes:
         warnings=run_warnings(summary),
         missing=profiles.missing,
         tiles=total_tiles(choices),
-        advice=advice_listing(choices, marked),
+        advice=advice_table(choices, marked),
         across=across,
-        cases=case_listing(choices, shapes),
+        cases=case_table(choices, shapes),
         faults=[entry.record for entry in entries if entry.record.status in FAULTS],
         notes=summary.notes,
         environment=environment_lines(summary.environment | copies),

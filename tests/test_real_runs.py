@@ -16,7 +16,7 @@ from bench.importers.load import load_plan
 from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Status
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Probe, Probed
 from bench.store.reader import read_diagnosis, read_summary
 from bench.trace.names import shorten
@@ -99,14 +99,16 @@ def test_the_simulators_h200_supports_exactly_what_the_real_one_did(product):
     (support,) = [check for check in checks if check["name"] == "support"]
     rows = support["tables"]["Support (-: unsupported)"]
     differences = []
-    with Crew(product.environment({"SIM_SCENARIO": "h200", "SIM_LOG": ""}).items()) as crew:
+    with RestartingWorker(
+        product.environment({"SIM_SCENARIO": "h200", "SIM_LOG": ""}).items()
+    ) as worker:
         for row in rows:
             for algorithm in NAMED_ALGORITHMS:
                 case = case_of(
                     row["layer"], algorithm, row["precision"], layout=Layout(row["layout"])
                 )
                 # A limit of 0 ends most probes at the question of support.
-                status = crew.ask(Probe(case, 0), Probed, TIMEOUT_NS).status
+                status = worker.ask(Probe(case, 0), Probed, TIMEOUT_NS).status
                 if (status is Status.UNSUPPORTED) != (row[algorithm] == "-"):
                     differences.append(case.id)
     assert (len(rows), differences) == (108, [])

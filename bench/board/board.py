@@ -10,13 +10,13 @@ from bench.board.clocks import all_locked, span
 from bench.board.memory import total_host_bytes
 from bench.board.nvml import NvmlSensors
 from bench.board.privacy import scrub
-from bench.board.sensors import Sensors, Snapshot
+from bench.board.sensors import GpuSnapshot, Sensors
 from bench.board.sysfs import read_text
 from bench.board.tegra import TegraSensors
 from bench.board.variables import relevant_variables
 from bench.model.summary import BoardReading
 
-Entry = str | float | bool | list[str] | None
+EnvironmentValue = str | float | bool | list[str] | None
 
 
 class Board:
@@ -40,7 +40,7 @@ class Board:
         """Release NVML. It can be called twice."""
         self._nvml.close()
 
-    def describe(self) -> dict[str, Entry]:
+    def describe(self) -> dict[str, EnvironmentValue]:
         """A run's environment entries. Every machine gives the same keys."""
         root = self._root
         settings = self._sensors.settings()
@@ -75,11 +75,11 @@ class Board:
             "machine": platform.machine(),
         }
 
-    def read(self) -> Snapshot:
+    def read(self) -> GpuSnapshot:
         """The state before some work, for `reading_since`."""
         return self._sensors.snapshot()
 
-    def reading_since(self, before: Snapshot) -> BoardReading:
+    def reading_since(self, before: GpuSnapshot) -> BoardReading:
         """Clocks and heat now, throttling then or now, and over-current events in between."""
         now = self.read()
         seen = [moment.throttling for moment in (before, now) if moment.throttling is not None]

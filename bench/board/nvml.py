@@ -3,7 +3,7 @@
 from typing import Any
 
 from bench.board.clocks import ClockRange
-from bench.board.sensors import Settings, Snapshot
+from bench.board.sensors import GpuSettings, GpuSnapshot
 
 # Of NVML's reasons for a low clock, those that are not idleness or a user's own setting.
 _THROTTLES = {
@@ -50,24 +50,24 @@ class NvmlSensors:
             return None
         return {process.pid for process in (compute or []) + (graphics or [])}
 
-    def settings(self) -> Settings:
+    def settings(self) -> GpuSettings:
         """The highest clocks. NVML does not tell the range that nvidia-smi has locked."""
         if self._device is None:
-            return Settings()
+            return GpuSettings()
         highest = "nvmlDeviceGetMaxClockInfo"
         limit_mw = self._query("nvmlDeviceGetEnforcedPowerLimit")
-        return Settings(
+        return GpuSettings(
             gpu=ClockRange(max_mhz=self._query(highest, self._nvml.NVML_CLOCK_SM)),
             memory=ClockRange(max_mhz=self._query(highest, self._nvml.NVML_CLOCK_MEM)),
             power_limit_w=limit_mw / 1000 if limit_mw else None,
         )
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> GpuSnapshot:
         """Clocks, heat and throttling now."""
         if self._device is None:
-            return Snapshot()
+            return GpuSnapshot()
         nvml = self._nvml
-        return Snapshot(
+        return GpuSnapshot(
             gpu_mhz=self._query("nvmlDeviceGetClockInfo", nvml.NVML_CLOCK_SM),
             memory_mhz=self._query("nvmlDeviceGetClockInfo", nvml.NVML_CLOCK_MEM),
             temperature_c=self._query("nvmlDeviceGetTemperature", nvml.NVML_TEMPERATURE_GPU),

@@ -7,7 +7,7 @@ from bench.board.clocks import ClockRange
 
 
 @dataclass(frozen=True)
-class Settings:
+class GpuSettings:
     """What stays the same through a run; None is unknown."""
 
     gpu: ClockRange = field(default_factory=ClockRange)
@@ -17,7 +17,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class GpuSnapshot:
     """One moment; None is unknown."""
 
     gpu_mhz: float | None = None
@@ -30,6 +30,6 @@ class Snapshot:
 class Sensors(Protocol):
     """Reads and never writes."""
 
-    def settings(self) -> Settings: ...
+    def settings(self) -> GpuSettings: ...
 
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> GpuSnapshot: ...

@@ -9,12 +9,12 @@ from bench.board.variables import launch_blocking, logging_variables
 from bench.model.summary import BoardReading, CaseRecord
 from bench.text import counted
 
-Environment = Mapping[str, Any]
+RunEnvironment = Mapping[str, Any]
 
 _CLOCK_SPREAD = 1.10
 
 
-def taints(environment: Environment, cases: Sequence[CaseRecord]) -> list[str]:
+def taints(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> list[str]:
     """Warnings to head a run's tables. What is unknown taints nothing."""
     return [
         *_clocks(environment, cases),
@@ -39,7 +39,7 @@ def competitor_remedy(names: Sequence[str]) -> str:
     return desktop + ("." if DISPLAY_SERVERS.issuperset(names) else ", and stop the rest.")
 
 
-def _clocks(environment: Environment, cases: Sequence[CaseRecord]) -> Iterator[str]:
+def _clocks(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> Iterator[str]:
     if environment.get("clocks_locked") is False:
         yield (
             "Clocks are not locked, so they follow the load and times vary with them. "
@@ -91,7 +91,7 @@ def _overcurrent(cases: Sequence[CaseRecord]) -> Iterator[str]:
         )
 
 
-def _competitors(environment: Environment) -> Iterator[str]:
+def _competitors(environment: RunEnvironment) -> Iterator[str]:
     names = environment.get("other_gpu_users")
     if names:
         yield (
@@ -100,7 +100,7 @@ def _competitors(environment: Environment) -> Iterator[str]:
         )
 
 
-def _variables(environment: Environment, cases: Sequence[CaseRecord]) -> Iterator[str]:
+def _variables(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> Iterator[str]:
     inherited = dict(entry.partition("=")[::2] for entry in environment.get("variables") or ())
     overrides = {tuple(case.env.items()) for case in cases} or {()}
     effective = [inherited | dict(override) for override in overrides]
@@ -128,7 +128,7 @@ def _variables(environment: Environment, cases: Sequence[CaseRecord]) -> Iterato
         )
 
 
-def _wheel(environment: Environment) -> Iterator[str]:
+def _wheel(environment: RunEnvironment) -> Iterator[str]:
     path = environment.get("cudnn_path")
     if environment.get("jetson") and path and is_from_wheel(path):
         yield (

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from bench.board.clocks import ClockRange
-from bench.board.sensors import Settings, Snapshot
+from bench.board.sensors import GpuSettings, GpuSnapshot
 from bench.board.sysfs import entries, read_int, read_mhz, read_text
 
 _HZ_PER_MHZ = 1_000_000
@@ -46,20 +46,20 @@ class TegraSensors:
             for line in (1, 2, 3)
         ]
 
-    def settings(self) -> Settings:
+    def settings(self) -> GpuSettings:
         """The limits that the power mode and jetson_clocks have set."""
         memory = _limits(self._memory)
         if memory.max_mhz is None:
             memory = ClockRange(max_mhz=self._memory_cap_mhz())
         if self._gpu is None:
-            return Settings(memory=memory)
+            return GpuSettings(memory=memory)
         governor = read_text(self._gpu / "governor")
-        return Settings(gpu=_limits(self._gpu), memory=memory, gpu_governor=governor)
+        return GpuSettings(gpu=_limits(self._gpu), memory=memory, gpu_governor=governor)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> GpuSnapshot:
         """Clocks, heat and counters now."""
         counts = [count for count in map(read_int, self._overcurrent_counters) if count is not None]
-        return Snapshot(
+        return GpuSnapshot(
             gpu_mhz=read_mhz(self._gpu / "cur_freq", _HZ_PER_MHZ) if self._gpu else None,
             memory_mhz=read_mhz(self._memory / "cur_freq", _HZ_PER_MHZ)
             or read_mhz(self._memory_debug / "rate", _HZ_PER_MHZ),

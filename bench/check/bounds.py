@@ -32,7 +32,7 @@ _PEAK_CEILING = 0.25
 
 
 @dataclass(frozen=True)
-class Bounds:
+class ErrorBounds:
     """Limits on the RMS and on the largest of the errors."""
 
     rms: float
@@ -41,17 +41,17 @@ class Bounds:
 
 def error_bounds(
     geometry: Geometry, precision: Precision, resolved: Resolved, elements: int
-) -> Bounds:
+) -> ErrorBounds:
     """The limits for a comparison of that many elements. int8 has to be exact."""
     if precision.storage is DataType.INT8:
-        return Bounds(0.0, 0.0)
+        return ErrorBounds(0.0, 0.0)
     allowed = _ROOM * _typical_error(geometry, precision, resolved)
     # Errors are products of random numbers, so the largest of n grows as ln n, faster than that of
     # normal ones. A few elements can be as unlucky as many.
     deviations = 0.45 * log(max(elements, 10_000))
     # The RMS of a few errors scatters widely.
     scatter = 1 + 2 / sqrt(elements)
-    return Bounds(
+    return ErrorBounds(
         rms=min(allowed, _RMS_CEILING) * scatter,
         max=min(allowed * _UNEVENNESS, _PEAK_CEILING) * deviations,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.operands import Operands
-from bench.check.tiles import Tile, covering_tiles, grouped_shape, spread_tiles
+from bench.check.tiles import OutputTile, covering_tiles, grouped_shape, spread_tiles
 from bench.model.geometry import Geometry
 
 _WHOLE_SAMPLE_ELEMENTS = 1 << 14  # an output this small is its own sample
@@ -17,23 +17,23 @@ _TILE_BUDGET_ELEMENTS = 1 << 22  # 32 MiB of float64
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReferenceSample:
     """Reference values at ascending flat indices into the logical output."""
 
     indices: NDArray[np.int64]
     values: NDArray[np.float64]
 
 
-def sample_reference(geometry: Geometry, operands: Operands) -> Sample:
+def sample_reference(geometry: Geometry, operands: Operands) -> ReferenceSample:
     """At most about 18,000 elements, from every border, and from first to last on every axis."""
     if prod(geometry.output) <= _WHOLE_SAMPLE_ELEMENTS:
         whole = whole_reference(np, geometry, operands).reshape(-1)
-        return Sample(np.arange(whole.size, dtype=np.int64), whole)
+        return ReferenceSample(np.arange(whole.size, dtype=np.int64), whole)
     tiles = spread_tiles(geometry)
     indices = np.concatenate([tile.flat_indices(geometry) for tile in tiles])
     values = np.concatenate([correlate(np, geometry, operands, tile).ravel() for tile in tiles])
     unique, first = np.unique(indices, return_index=True)
-    return Sample(unique, values[first])
+    return ReferenceSample(unique, values[first])
 
 
 def whole_reference(
@@ -50,7 +50,7 @@ def whole_reference(
     return output.reshape(geometry.output)
 
 
-def correlate(xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile) -> Any:
+def correlate(xp: ModuleType, geometry: Geometry, operands: Operands, tile: OutputTile) -> Any:
     """One tile of the output, as a float64 array of the module `xp`."""
     images, groups, filters = tile.slices[:3]
     image_count, group_count = tile.shape[:2]
@@ -71,7 +71,7 @@ def correlate(xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile
     return xp.matmul(weights[None], columns).reshape(tile.shape)
 
 
-def _window(geometry: Geometry, tile: Tile) -> tuple[list[slice], NDArray[np.int64]]:
+def _window(geometry: Geometry, tile: OutputTile) -> tuple[list[slice], NDArray[np.int64]]:
     """The input that a tile reads, and a flat index into it for each tap and output position.
 
     A tap that falls on padding gets the index just past the window's end.

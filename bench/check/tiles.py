@@ -17,7 +17,7 @@ _SAMPLE_SEED = 3
 
 
 @dataclass(frozen=True)
-class Tile:
+class OutputTile:
     """A box of the output seen as `grouped_shape`: a range along each of its axes."""
 
     axes: tuple[range, ...]
@@ -44,7 +44,7 @@ def grouped_shape(geometry: Geometry) -> tuple[int, ...]:
     return (images, geometry.groups, filters // geometry.groups, *spatial)
 
 
-def spread_tiles(geometry: Geometry) -> list[Tile]:
+def spread_tiles(geometry: Geometry) -> list[OutputTile]:
     """Small tiles on every corner, edge and face, and more at even steps along every axis."""
     shape = grouped_shape(geometry)
     filters = min(shape[2], _SAMPLE_CHANNELS)
@@ -61,15 +61,17 @@ def spread_tiles(geometry: Geometry) -> list[Tile]:
     steps = np.linspace(0, 1, _SAMPLE_TILES - len(places))
     places += zip(*(generator.permutation(steps).tolist() for _ in shape), strict=True)
 
-    def tile_at(place: Sequence[float]) -> Tile:
+    def tile_at(place: Sequence[float]) -> OutputTile:
         room = zip(place, shape, sides, strict=True)
         starts = (round(fraction * (size - side)) for fraction, size, side in room)
-        return Tile(tuple(range(at, at + side) for at, side in zip(starts, sides, strict=True)))
+        return OutputTile(
+            tuple(range(at, at + side) for at, side in zip(starts, sides, strict=True))
+        )
 
     return list(dict.fromkeys(map(tile_at, places)))
 
 
-def covering_tiles(geometry: Geometry, budget_elements: int) -> Iterator[Tile]:
+def covering_tiles(geometry: Geometry, budget_elements: int) -> Iterator[OutputTile]:
     """Tiles that hold each element once, each computed within the budget if one element can be."""
     shape = grouped_shape(geometry)
     sides = list(shape)
@@ -81,7 +83,7 @@ def covering_tiles(geometry: Geometry, budget_elements: int) -> Iterator[Tile]:
         [range(start, min(start + side, size)) for start in range(0, size, side)]
         for size, side in zip(shape, sides, strict=True)
     )
-    return map(Tile, itertools.product(*pieces))
+    return map(OutputTile, itertools.product(*pieces))
 
 
 def _best_split(geometry: Geometry, sides: list[int]) -> int:

@@ -37,17 +37,17 @@ def diagnose(
 ) -> None:
     """Find by experiment why the GPU idles in a few cases, and what removes it."""
     from bench.model.summary import FAULTS, Status
-    from bench.runner.cudnns import find_copies, on_each
+    from bench.runner.cudnns import find_installs, on_each
     from bench.runner.diagnose.stages import DiagnosisStages
     from bench.runner.progress import say
-    from bench.runner.sweep.run import Labels, run_sweep
+    from bench.runner.sweep.run import RunLabels, run_sweep
     from bench.store.writer import RunWriter, new_run_folder
     from bench.views.diagnose.document import diagnosis_files
     from bench.views.sweep.files import render_files
 
     check_outputs([html], [Path(config)])
     plan = read_plan(config, only, overrides, dim)
-    copies = find_copies(plan, ())
+    copies = find_installs(plan, ())
     stages = DiagnosisStages(take_all=bool(only), known=_measured_rows(config))
 
     def render(summary: "Summary") -> dict[str, bytes]:
@@ -57,7 +57,7 @@ def diagnose(
     again = f"bench report {shlex.quote(str(folder))}"
     with RunWriter(folder, render, resumable=False) as run:
         try:
-            summary = run_sweep(on_each(plan, copies), copies, run, Labels(), stages=stages)
+            summary = run_sweep(on_each(plan, copies), copies, run, RunLabels(), stages=stages)
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
                 say(f"Interrupted. Every finished round is saved. To see them: {again}")

@@ -49,25 +49,25 @@ def sweep(
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Run every case of a config and print comparison tables."""
-    from bench.runner.cudnns import find_copies, on_each
+    from bench.runner.cudnns import find_installs, on_each
 
     failures = _failures(fail_on)
     plan = read_plan(config, only, overrides, dim)
-    copies = find_copies(plan, cudnn or ())
+    copies = find_installs(plan, cudnn or ())
     plan = on_each(plan, copies)
     if dry_run:
         _print_plan(plan, json)
         return
 
     from bench.runner.progress import say
-    from bench.runner.sweep.run import Labels, run_sweep
+    from bench.runner.sweep.run import RunLabels, run_sweep
     from bench.store.writer import RunWriter
     from bench.views.sweep.files import render_files
 
     folder = out or _default_folder(config, plan, resume)
     with RunWriter(folder, render_files, resume=resume) as run:
         try:
-            summary = run_sweep(plan, copies, run, Labels(_text(label), _text(board)), nvtx)
+            summary = run_sweep(plan, copies, run, RunLabels(_text(label), _text(board)), nvtx)
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
                 name = shlex.quote(str(folder))

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.gpu.cupti_api import Result, check
+from bench.gpu.cupti_api import CuptiResult, check
 
 
-class Kind(IntEnum):
+class ActivityKind(IntEnum):
     """The `CUpti_ActivityKind` values that are collected."""
 
     MEMCPY = 1
@@ -47,41 +47,43 @@ _API = _layout(
     cbid=(4, "u4"), start=(8, "u8"), end=(16, "u8"), threadId=(28, "u4"), correlationId=(32, "u4")
 )
 LAYOUTS = {
-    Kind.MEMCPY: _layout(copyKind=(4, "u1"), srcKind=(5, "u1"), dstKind=(6, "u1"), **_MEMORY),
-    Kind.MEMSET: _layout(**_MEMORY),
-    Kind.DRIVER: _API,
-    Kind.RUNTIME: _API,
-    Kind.CONCURRENT_KERNEL: _layout(
+    ActivityKind.MEMCPY: _layout(
+        copyKind=(4, "u1"), srcKind=(5, "u1"), dstKind=(6, "u1"), **_MEMORY
+    ),
+    ActivityKind.MEMSET: _layout(**_MEMORY),
+    ActivityKind.DRIVER: _API,
+    ActivityKind.RUNTIME: _API,
+    ActivityKind.CONCURRENT_KERNEL: _layout(
         **_TIMES,
         deviceId=(40, "u4"),
         streamId=(48, "u4"),
         correlationId=(92, "u4"),
         name=(104, "u8"),
     ),
-    Kind.OVERHEAD: _layout(
+    ActivityKind.OVERHEAD: _layout(
         overheadKind=(4, "u4"),
         objectKind=(8, "u4"),
         threadId=(16, "u4"),
         start=(24, "u8"),
         end=(32, "u8"),
     ),
-    Kind.EXTERNAL_CORRELATION: _layout(externalId=(8, "u8"), correlationId=(16, "u4")),
+    ActivityKind.EXTERNAL_CORRELATION: _layout(externalId=(8, "u8"), correlationId=(16, "u4")),
 }
-CALLBACK_DOMAINS = {Kind.DRIVER: 1, Kind.RUNTIME: 2}
+CALLBACK_DOMAINS = {ActivityKind.DRIVER: 1, ActivityKind.RUNTIME: 2}
 
 
 @dataclass(frozen=True)
 class Activity:
     """Records by kind, as arrays with the fields of `LAYOUTS`."""
 
-    records: Mapping[Kind, NDArray[Any]]
+    records: Mapping[ActivityKind, NDArray[Any]]
     kernel_names: Mapping[int, str]  # by the record's `name`
-    call_names: Mapping[tuple[Kind, int], str]  # by the record's kind and `cbid`
+    call_names: Mapping[tuple[ActivityKind, int], str]  # by the record's kind and `cbid`
     dropped: int
 
 
 @dataclass
-class Parser:
+class ActivityParser:
     """Gathers the records of some buffers."""
 
     cupti: ctypes.CDLL
@@ -104,9 +106,9 @@ class Parser:
                 self._rows[kind].append(data[at : at + sizes[kind]])
             else:
                 self._unreadable += 1
-        if status == Result.INVALID_KIND:
+        if status == CuptiResult.INVALID_KIND:
             self._unreadable += 1  # An unfinished record, which hides whatever follows it.
-        elif status != Result.MAX_LIMIT_REACHED:
+        elif status != CuptiResult.MAX_LIMIT_REACHED:
             check(status, "cuptiActivityGetNextRecord")
 
     def activity(self, dropped: int) -> Activity:
@@ -117,7 +119,7 @@ class Parser:
         }
         kernel_names = {
             address: ctypes.string_at(address).decode(errors="replace") if address else "unnamed"
-            for address in set(records[Kind.CONCURRENT_KERNEL]["name"].tolist())
+            for address in set(records[ActivityKind.CONCURRENT_KERNEL]["name"].tolist())
         }
         call_names = {
             (kind, cbid): self._call_name(kind, cbid)
@@ -126,7 +128,7 @@ class Parser:
         }
         return Activity(records, kernel_names, call_names, dropped + self._unreadable)
 
-    def _call_name(self, kind: Kind, cbid: int) -> str:
+    def _call_name(self, kind: ActivityKind, cbid: int) -> str:
         name = ctypes.c_char_p()
         status = self.cupti.cuptiGetCallbackName(CALLBACK_DOMAINS[kind], cbid, ctypes.byref(name))
         if status or not name.value:

@@ -19,7 +19,7 @@ class Brackets:
 
 
 @dataclass(frozen=True)
-class Block:
+class TimedBlock:
     """Iterations between two events."""
 
     iterations: int
@@ -36,10 +36,10 @@ class Block:
 
 
 @dataclass
-class Gathered:
+class PassBlocks:
     """The blocks of one pass, or why there are none."""
 
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[TimedBlock] = field(default_factory=list)
     reason: str | None = None
     iterations_per_call: int = 1  # more than one where the call replays a graph
 

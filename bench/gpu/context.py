@@ -11,10 +11,10 @@ from bench.gpu.kernels import Kernels
 from bench.gpu.native import launch_loop
 from bench.gpu.resource import Resource
 from bench.gpu.stream import Stream
-from bench.gpu.workspace import Workspace
+from bench.gpu.workspace import SharedWorkspace
 
 
-class Context(Resource):
+class GpuContext(Resource):
     """The device, bench's kernels, the workspace, one stream, and a cuDNN handle bound to it."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Context(Resource):
             self._cublas = libraries.load_cublas(driver.bindings_major()) if is_jetson() else []
             self.cudnn = load_cudnn()
             self.kernels = stack.enter_context(Kernels(self.device))
-            self.workspace = stack.enter_context(Workspace())
+            self.workspace = stack.enter_context(SharedWorkspace())
             self._stream_and_handle = stack.enter_context(ExitStack())
             self.renew_stream()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from bench.gpu import driver
-from bench.gpu.activity import Activity, Kind, Parser
+from bench.gpu.activity import Activity, ActivityKind, ActivityParser
 from bench.gpu.cupti_api import EXTERNAL_CUSTOM0, FLUSH_FORCED, check, load_cupti
 from bench.gpu.loop import Call, address_of, marked
 from bench.gpu.native import trace_buffers
@@ -15,7 +15,7 @@ from bench.gpu.resource import Resource
 _CLOCK_TRIES = 5
 
 
-class Collector(Resource):
+class ActivityCollector(Resource):
     """The process's one subscription to CUPTI. Raises `CannotTraceError` if it is refused."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Collector(Resource):
     def recording(self) -> Iterator[None]:
         """Records are collected only inside this."""
         with ExitStack() as stack:
-            for kind in Kind:
+            for kind in ActivityKind:
                 self._call("cuptiActivityEnable", kind)
                 stack.callback(self._cupti.cuptiActivityDisable, kind)
             yield
@@ -61,7 +61,7 @@ class Collector(Resource):
 
     def take(self) -> Activity:
         """The records so far. Wait for the GPU first: CUPTI does not."""
-        parser = Parser(self._cupti)
+        parser = ActivityParser(self._cupti)
         return parser.activity(self._flush(parser))
 
     def discard(self) -> None:
@@ -79,7 +79,7 @@ class Collector(Resource):
             tries.append((took_ns, now.value - began - took_ns // 2))
         return min(tries)[1]
 
-    def _flush(self, parser: Parser | None) -> int:
+    def _flush(self, parser: ActivityParser | None) -> int:
         """Returns how many records, at least, have been lost since the last time."""
         self._call("cuptiActivityFlushAll", FLUSH_FORCED)
         size = ctypes.c_size_t()

@@ -12,7 +12,7 @@ from bench.gpu.failure import CaseError
 from bench.model.summary import Status
 
 
-class Result(IntEnum):
+class CuptiResult(IntEnum):
     """The `CUptiResult` values that mean something particular here."""
 
     MAX_LIMIT_REACHED = 12
@@ -103,11 +103,11 @@ def _load_cupti_of(cuda_major: int) -> ctypes.CDLL:
 def check(status: int, function: str) -> None:
     """Turns a refusal into its cause and its fix."""
     if status in (
-        Result.INSUFFICIENT_PRIVILEGES,
-        Result.VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES,
+        CuptiResult.INSUFFICIENT_PRIVILEGES,
+        CuptiResult.VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES,
     ):
         raise CannotTraceError(f"This user may not trace kernels. {how_to_permit()}")
-    if status == Result.MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
+    if status == CuptiResult.MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
         raise CannotTraceError("Another profiler is attached. Run bench outside nsys and ncu.")
     if status:
         raise CannotTraceError(

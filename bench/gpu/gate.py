@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench.gpu import driver
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.loop import Call
 from bench.gpu.memory import MappedPair
 from bench.gpu.resource import Resource
@@ -30,7 +30,7 @@ def why_unusable() -> str | None:
 class Gate(Resource):
     """The gate's two flags. It is open except inside `closed`."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: GpuContext) -> None:
         self._context = context
         with self._acquiring() as stack:
             self._flags = stack.enter_context(MappedPair(ctypes.c_uint32))

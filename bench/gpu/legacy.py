@@ -5,14 +5,14 @@ from typing import Any
 
 from bench.check.operands import output_scale
 from bench.gpu import cudnn_api as api
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.cudnn import ALLOCATION_FAILED
 from bench.gpu.descriptors import Descriptors
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
-from bench.gpu.workspace import Loan
+from bench.gpu.workspace import WorkspaceLoan
 from bench.model.axes import Layout
 from bench.model.case import Case, StepKind
 from bench.model.precision import DataType
@@ -30,7 +30,7 @@ _ZERO = ctypes.c_float(0.0)
 class LegacyConvolution(Resource):
     """One layer at one precision and layout."""
 
-    def __init__(self, context: Context, case: Case) -> None:
+    def __init__(self, context: GpuContext, case: Case) -> None:
         self._context = context
         self._precision = case.precision
         self._fused = case.fused
@@ -58,7 +58,7 @@ class LegacyConvolution(Resource):
         """cuDNN's ranking, made without running anything."""
         return self._rank("cudnnGetConvolutionForwardAlgorithm_v7", self._layer(), ())
 
-    def find(self, tensors: Tensors, workspace: Loan) -> list[Resolved]:
+    def find(self, tensors: Tensors, workspace: WorkspaceLoan) -> list[Resolved]:
         """cuDNN's ranking, made by running what fits in the workspace. Overwrites y.
 
         If nothing fits, it lists the candidates that wanted more.
@@ -71,7 +71,7 @@ class LegacyConvolution(Resource):
             (workspace.address, workspace.size_bytes),
         )
 
-    def conv_call(self, choice: Resolved, tensors: Tensors, workspace: Loan) -> Call:
+    def conv_call(self, choice: Resolved, tensors: Tensors, workspace: WorkspaceLoan) -> Call:
         """y = x * w or, fused, relu(x * w + bias).
 
         Valid until the next query, which may change the math type.

@@ -65,7 +65,7 @@ def event_times_ns(events: Sequence[Event]) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Anchor:
+class ClockAnchor:
     """An event that fired within `error_ns` of `host_ns` on the host's monotonic clock."""
 
     event: Event
@@ -73,7 +73,7 @@ class Anchor:
     error_ns: int
 
 
-def anchor(stream: Stream, events: Sequence[Event]) -> Anchor:
+def anchor(stream: Stream, events: Sequence[Event]) -> ClockAnchor:
     """Ties the two clocks together on an idle stream: the tightest of one try per event."""
     tries = []
     for event in events:
@@ -81,5 +81,5 @@ def anchor(stream: Stream, events: Sequence[Event]) -> Anchor:
         driver.call("cuEventRecord", event, stream.handle)
         driver.call("cuEventSynchronize", event)
         half = (time.monotonic_ns() - began) // 2
-        tries.append(Anchor(event, began + half, half))
+        tries.append(ClockAnchor(event, began + half, half))
     return min(tries, key=lambda one: one.error_ns)

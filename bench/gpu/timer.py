@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.board.cpu import current_cpu_mhz
-from bench.gpu.blocks import Block, Brackets, GateExpiredError
-from bench.gpu.context import Context
+from bench.gpu.blocks import Brackets, GateExpiredError, TimedBlock
+from bench.gpu.context import GpuContext
 from bench.gpu.gate import LIMIT_NS, Gate
 from bench.gpu.loop import Call, host_delay, replay
 from bench.gpu.memory import MappedPair
 from bench.gpu.resource import Resource
-from bench.gpu.stream import Anchor, Event, EventPool, anchor, event_times_ns
+from bench.gpu.stream import ClockAnchor, Event, EventPool, anchor, event_times_ns
 from bench.gpu.ticks import find_tick_ns, typical_ns
 
 CLOCK_PROBE_NS = 200_000
@@ -24,7 +24,7 @@ _TICK_DELAYS_NS = np.random.default_rng(0).integers(8_000, 40_000, 96)
 
 
 @dataclass(frozen=True)
-class Mode:
+class BlockMode:
     """How a block is submitted."""
 
     gated: bool  # queued behind the gate, or free-running
@@ -36,7 +36,7 @@ class Mode:
 class Timer(Resource):
     """The gate, the events and the clock probe of one context."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: GpuContext) -> None:
         self._context = context
         self._tick_ns: int | None = None
         with self._acquiring() as stack:
@@ -48,12 +48,12 @@ class Timer(Resource):
             replay([self._gate.call(), self._clock_probe()])
             context.stream.synchronize()
 
-    def warm(self, steps: Sequence[Call], iterations: int, mode: Mode) -> float | None:
+    def warm(self, steps: Sequence[Call], iterations: int, mode: BlockMode) -> float | None:
         """Runs a block for its effect alone, and returns the GPU's clock in MHz."""
         self._submit(steps, iterations, mode)
         return self._gpu_mhz()
 
-    def measure(self, steps: Sequence[Call], iterations: int, mode: Mode) -> Block:
+    def measure(self, steps: Sequence[Call], iterations: int, mode: BlockMode) -> TimedBlock:
         """Runs a block. Every step must have run once before with the gate open."""
         first = self._anchor(0) if mode.bracketed else None
         events, stamps = self._submit(steps, iterations, mode)
@@ -69,7 +69,7 @@ class Timer(Resource):
             elapsed_ns = int(times[-2] - times[1])
             on_host, error_ns = _on_host_clock(times, first, last)
             brackets = _brackets(on_host[:-1], body_stamps, error_ns, len(steps))
-        return Block(
+        return TimedBlock(
             iterations, elapsed_ns, body_stamps, int(stamps[-1]), self._gpu_mhz(), cpu_mhz, brackets
         )
 
@@ -83,7 +83,7 @@ class Timer(Resource):
         return stamps[len(steps) : -1], self._gpu_mhz()
 
     def follow(
-        self, body: Sequence[Call], iterations: int, mode: Mode
+        self, body: Sequence[Call], iterations: int, mode: BlockMode
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Runs a body that records events of its own.
 
@@ -97,7 +97,7 @@ class Timer(Resource):
     def event_pair_ns(self) -> float:
         """What two queued events read with nothing between them."""
         record = self._context.stream.record_call()
-        events, _ = self._submit([record], _EMPTY_PAIRS, Mode(gated=True, bracketed=False))
+        events, _ = self._submit([record], _EMPTY_PAIRS, BlockMode(gated=True, bracketed=False))
         return typical_ns(np.diff(event_times_ns(events)), self._tick_ns or 0)
 
     def tick_ns(self) -> int | None:
@@ -105,7 +105,7 @@ class Timer(Resource):
         if self._tick_ns is None:
             record = self._context.stream.record_call()
             body = [call for ns in _TICK_DELAYS_NS.tolist() for call in (host_delay(ns), record)]
-            (intervals_ns,), _ = self.follow(body, 1, Mode(gated=False, bracketed=False))
+            (intervals_ns,), _ = self.follow(body, 1, BlockMode(gated=False, bracketed=False))
             # Events that queued up behind another program's work fire at one fixed pace, which
             # would pass for a tick.
             spaced_ns = intervals_ns[intervals_ns > _TICK_DELAYS_NS / 2]
@@ -119,9 +119,9 @@ class Timer(Resource):
         stamps: NDArray[np.int64],
         iterations: int,
         steps: int,
-        first: Anchor | None,
+        first: ClockAnchor | None,
         cpu_mhz: float | None,
-    ) -> Block:
+    ) -> TimedBlock:
         """Each iteration was: the flush, an opening event, its own calls, a closing event."""
         if first is None:
             times, error_ns = event_times_ns(events), 0
@@ -134,7 +134,7 @@ class Timer(Resource):
         own_stamps = stamps[1:-1].reshape(iterations, -1)[:, 1:-1]
         elapsed_ns = int(np.sum(own_times[:, -1] - own_times[:, 0]))
         host_ns = stamps[0] + np.cumsum(np.append(0, np.diff(own_stamps)))
-        return Block(
+        return TimedBlock(
             iterations,
             elapsed_ns,
             host_ns,
@@ -146,7 +146,7 @@ class Timer(Resource):
         )
 
     def _submit(
-        self, steps: Sequence[Call], iterations: int, mode: Mode
+        self, steps: Sequence[Call], iterations: int, mode: BlockMode
     ) -> tuple[list[Event], NDArray[np.int64]]:
         """Returns the events, and the stamps from the body's first call to the stop event."""
         stream = self._context.stream
@@ -175,7 +175,7 @@ class Timer(Resource):
             raise GateExpiredError(calls[int(np.argmax(np.diff(stamps)))].label)
         return events[opening - 1 :], stamps[len(before) : -1]
 
-    def _anchor(self, which: int) -> Anchor:
+    def _anchor(self, which: int) -> ClockAnchor:
         events = self._anchors.take(2 * _ANCHOR_TRIES)
         return anchor(self._context.stream, events[which::2])
 
@@ -191,7 +191,7 @@ class Timer(Resource):
 
 
 def _on_host_clock(
-    times: NDArray[np.int64], first: Anchor, last: Anchor
+    times: NDArray[np.int64], first: ClockAnchor, last: ClockAnchor
 ) -> tuple[NDArray[np.int64], int]:
     """The times between those of the two anchors, and how far off they may be."""
     drift_ns = last.host_ns - first.host_ns - int(times[-1])

@@ -21,7 +21,7 @@ _SMALLEST_STEP_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Loan:
+class WorkspaceLoan:
     """The part of the workspace that one case may use. An empty one is a null pointer."""
 
     address: int
@@ -37,7 +37,7 @@ def refusal_of(needed_bytes: int) -> CaseError:
     )
 
 
-class Workspace(Resource):
+class SharedWorkspace(Resource):
     """Device memory that is replaced only when a case needs more, or needs the room."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Workspace(Resource):
         return self.held_bytes >= needed_bytes
 
     @contextmanager
-    def lend(self, wanted_bytes: int, needed_bytes: int) -> Iterator[Loan]:
+    def lend(self, wanted_bytes: int, needed_bytes: int) -> Iterator[WorkspaceLoan]:
         """Lends the wanted size, or less, but never less than the need.
 
         Loans overlap, which is safe because a worker runs everything on one stream.
@@ -82,7 +82,7 @@ class Workspace(Resource):
         size_bytes = min(wanted_bytes, self.held_bytes)
         self._loans += 1
         try:
-            yield Loan(self._buffer.address if size_bytes else 0, size_bytes)
+            yield WorkspaceLoan(self._buffer.address if size_bytes else 0, size_bytes)
         finally:
             self._loans -= 1
 

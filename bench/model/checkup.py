@@ -14,7 +14,7 @@ class Health(str, Enum):
     SKIPPED = "skipped"
 
 
-class Finding(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     """One check. The message of a warning or a fault includes its fix."""
 
     name: str
@@ -26,4 +26,4 @@ class Checkup(Struct, frozen=True):
     """Every check, and whether a sweep can run."""
 
     ready: bool
-    checks: list[Finding]
+    checks: list[CheckResult]

@@ -11,7 +11,7 @@ SYNC_EVERY = 8
 LARGER_BATCH = 4
 
 
-class Variant(str, Enum):
+class TrialVariant(str, Enum):
     """A way to run a case. Those that leave out a step are named by `without`."""
 
     STREAM = "stream"

@@ -17,7 +17,7 @@ _START_TRIES = 2
 _SPOILING = (Status.FAILED, Status.CRASHED, Status.TIMEOUT, Status.WRONG, Status.OUT_OF_MEMORY)
 
 
-class Crew:
+class RestartingWorker:
     """At most one live worker, with one set of environment variables. A context manager."""
 
     def __init__(
@@ -53,7 +53,7 @@ class Crew:
         if worker is not None:
             worker.close()
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "RestartingWorker":
         return self
 
     def __exit__(self, *_: object) -> None:

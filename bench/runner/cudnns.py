@@ -19,14 +19,14 @@ _FOLDERS = ("", "lib", "lib64", "nvidia/cudnn/lib")  # an archive, a conda prefi
 
 
 @dataclass(frozen=True)
-class Copy:
+class CudnnInstall:
     """One cuDNN. `variables` make a worker load it."""
 
     label: str
     variables: dict[str, str]
 
 
-def find_copies(plan: Plan, added: Sequence[str]) -> list[Copy]:
+def find_installs(plan: Plan, added: Sequence[str]) -> list[CudnnInstall]:
     """The config's copies, or else the installed one, and then those that `--cudnn` adds."""
     if not plan.cudnns and not added:
         return []
@@ -38,11 +38,11 @@ def find_copies(plan: Plan, added: Sequence[str]) -> list[Copy]:
         version = _version(library)
         seen[version] += 1
         label = version if seen[version] == 1 else f"{version}-{seen[version]}"
-        copies.append(Copy(label, _variables(library)))
+        copies.append(CudnnInstall(label, _variables(library)))
     return copies
 
 
-def on_each(plan: Plan, copies: Iterable[Copy]) -> Plan:
+def on_each(plan: Plan, copies: Iterable[CudnnInstall]) -> Plan:
     """The plan with every case once for each copy."""
     cases = tuple(replace(case, cudnn=copy.label) for copy in copies for case in plan.cases)
     if len(cases) > MAX_CASES:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from bench.check.reference import Sample
+from bench.check.reference import ReferenceSample
 from bench.model.case import Case
 from bench.model.launches import LaunchColumns
 from bench.model.summary import OutputError, Repeat, Resolved, Status
 from bench.model.timeline import Timeline
-from bench.model.trials import Variant
+from bench.model.trials import TrialVariant
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenAlgorithm:
     """The algorithm that a case runs, and its workspace."""
 
     resolved: Resolved
@@ -33,9 +33,9 @@ class Ready:
     """A case that passed the probe, with all that later stages need."""
 
     case: Case
-    choice: Choice
+    choice: ChosenAlgorithm
     chunk: Chunk
-    sample: Sample
+    sample: ReferenceSample
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Probe:
 
     case: Case
     limit_bytes: int | None
-    pinned: Choice | None = None
+    pinned: ChosenAlgorithm | None = None
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Probed:
 
 
 @dataclass(frozen=True)
-class Widen:
+class CheckWholeOutput:
     """Check every output element with CuPy. Answered with an `OutputError`."""
 
     ready: Ready
@@ -167,11 +167,11 @@ class Traced:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class RunExperiments:
     """Run one round of a diagnosis. Answered with a `Round`."""
 
     ready: Ready
-    resized: dict[Variant, Ready]  # the same case, larger and smaller
+    resized: dict[TrialVariant, Ready]  # the same case, larger and smaller
     launches: int
     capturable: bool
     clock_moves: bool
@@ -179,7 +179,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Glance:
+class TimeStreamOnly:
     """Time the free-running loop alone. Answered with a `Reading`."""
 
     ready: Ready
@@ -201,12 +201,12 @@ Request = (
     | Start
     | Identify
     | Probe
-    | Widen
+    | CheckWholeOutput
     | Time
     | FreeWorkspace
     | ColdStart
     | CanTrace
     | Trace
-    | Experiment
-    | Glance
+    | RunExperiments
+    | TimeStreamOnly
 )

@@ -3,7 +3,7 @@
 from math import prod
 
 from bench.board.memory import available_host_bytes
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.device import Device
 from bench.gpu.failure import CaseError
 from bench.model.axes import Cache
@@ -15,12 +15,12 @@ _MAX_HEADROOM_BYTES = 2 << 30
 _FLUSH_TIMES_L2 = 4  # L2 need not evict its oldest line first, so its own size may not do
 
 
-def max_workspace_bytes(context: Context) -> int:
+def max_workspace_bytes(context: GpuContext) -> int:
     """What the limit `max` means: half of what is safely free, in whole MiB."""
     return _safe_bytes(context, _headroom_bytes(context.device)) >> 21 << 20
 
 
-def reserve_workspace(context: Context, wanted_bytes: int) -> None:
+def reserve_workspace(context: GpuContext, wanted_bytes: int) -> None:
     """Takes the largest workspace that the coming cases want, so that it need not grow later."""
     context.workspace.hold(min(wanted_bytes, _safe_bytes(context, _headroom_bytes(context.device))))
 
@@ -30,12 +30,12 @@ def flush_bytes(device: Device, case: Case) -> int:
     return _FLUSH_TIMES_L2 * device.l2_bytes if case.cache is Cache.COLD else 0
 
 
-def workspace_room_bytes(context: Context, case: Case) -> int:
+def workspace_room_bytes(context: GpuContext, case: Case) -> int:
     """The largest workspace that safely fits beside the case's tensors, before they exist."""
     return _room_bytes(context, case, _headroom_bytes(context.device))
 
 
-def make_room(context: Context, case: Case) -> int:
+def make_room(context: GpuContext, case: Case) -> int:
     """Makes sure that the case's tensors fit, and returns the most workspace that it can have.
 
     Free memory wavers, so this may eat into the headroom that the case was chosen with.
@@ -52,12 +52,12 @@ def check_workspace(workspace_bytes: int, room_bytes: int) -> None:
         raise _too_big("the workspace takes", workspace_bytes, room_bytes)
 
 
-def _safe_bytes(context: Context, headroom_bytes: int) -> int:
+def _safe_bytes(context: GpuContext, headroom_bytes: int) -> int:
     """What is safely free. The worker's own workspace counts, if it can be given back."""
     return max(0, context.device.available_bytes(context.workspace.spare_bytes) - headroom_bytes)
 
 
-def _room_bytes(context: Context, case: Case, headroom_bytes: int) -> int:
+def _room_bytes(context: GpuContext, case: Case, headroom_bytes: int) -> int:
     device, safe_bytes = context.device, _safe_bytes(context, headroom_bytes)
     needed_bytes = case.tensor_bytes + flush_bytes(device, case)
     if device.shares_host_memory:

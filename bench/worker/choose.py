@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.workspace import refusal_of
@@ -10,13 +10,15 @@ from bench.model.candidate import FIND, NAMED_ALGORITHMS
 from bench.model.case import Case
 from bench.model.precision import MathType
 from bench.model.summary import Resolved, Status
-from bench.runner.messages import Choice, Probed
+from bench.runner.messages import ChosenAlgorithm, Probed
 from bench.units import format_bytes
 from bench.worker import budget
 from bench.worker.workload import open_tensors
 
 
-def choose(context: Context, case: Case, limit_bytes: int | None, probed: Probed) -> Choice:
+def choose(
+    context: GpuContext, case: Case, limit_bytes: int | None, probed: Probed
+) -> ChosenAlgorithm:
     """Resolves a case, noting in `probed` what it learns on the way. No limit means `required`."""
     with LegacyConvolution(context, case) as provider:
         if case.algorithm in NAMED_ALGORITHMS:
@@ -33,11 +35,13 @@ def choose(context: Context, case: Case, limit_bytes: int | None, probed: Probed
     if not _can_have(context, required, probed):
         raise refusal_of(required)
     # The whole limit is handed over, since surplus workspace may change the kernel.
-    return Choice(resolved, required, required if limit_bytes is None else min(limit_bytes, room))
+    return ChosenAlgorithm(
+        resolved, required, required if limit_bytes is None else min(limit_bytes, room)
+    )
 
 
 def _cudnns_choice(
-    context: Context,
+    context: GpuContext,
     case: Case,
     provider: LegacyConvolution,
     limit_bytes: int | None,
@@ -76,7 +80,7 @@ def _cudnns_choice(
     return min(too_large, key=lambda entry: entry[1])
 
 
-def _can_have(context: Context, need_bytes: int, probed: Probed) -> bool:
+def _can_have(context: GpuContext, need_bytes: int, probed: Probed) -> bool:
     """Whether the driver gives this much. A refusal may change the choice, so it is noted."""
     granted = context.workspace.hold(need_bytes, need_bytes)
     if not granted:

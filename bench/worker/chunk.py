@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bench.gpu.blocks import GateExpiredError
 from bench.gpu.gate import why_unusable
 from bench.gpu.loop import Call
-from bench.gpu.timer import Mode, Timer
+from bench.gpu.timer import BlockMode, Timer
 from bench.runner.messages import Chunk
 
 # Launches have been reported to block near 1,000 pending. Trials stop here, and the chunk is half
@@ -24,7 +24,7 @@ def find_chunk(
     if reason := why_unusable():
         return Chunk(0, reason)
     entries = launches + 2 * len(steps) + (_FLUSH_ENTRIES if flush else 0)
-    mode = Mode(gated=True, bracketed=True, flush=flush)
+    mode = BlockMode(gated=True, bracketed=True, flush=flush)
     passed, trial = 0, 1
     while True:
         began = time.monotonic_ns()
@@ -46,7 +46,9 @@ def blocked(label: str) -> Chunk:
     return Chunk(0, f"the {label} call blocks the host behind the gate", blocking_call=label)
 
 
-def _blocked_in(timer: Timer, steps: Sequence[Call], iterations: int, mode: Mode) -> str | None:
+def _blocked_in(
+    timer: Timer, steps: Sequence[Call], iterations: int, mode: BlockMode
+) -> str | None:
     slowest = None
     for _ in range(_TRIES):
         try:

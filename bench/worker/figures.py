@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.gpu.blocks import Block, Gathered
+from bench.gpu.blocks import PassBlocks, TimedBlock
 from bench.gpu.ticks import typical_ns
 from bench.model.case import CONVOLUTIONS
 from bench.model.figure import clocks_differ
@@ -16,7 +16,7 @@ _BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns
 
 
 def summarise(
-    gathered: Mapping[Pass, Gathered], labels: Sequence[str], tick_ns: int | None = None
+    gathered: Mapping[Pass, PassBlocks], labels: Sequence[str], tick_ns: int | None = None
 ) -> tuple[Repeat, LaunchColumns]:
     """Returns a repeat's figures and launches. `labels` names the steps of one iteration."""
     passes = {name: _pass_record(each) for name, each in gathered.items()}
@@ -34,12 +34,12 @@ def summarise(
     return repeat, _joined(stream, queued)
 
 
-def _pace_ns(gathered: Gathered) -> float | None:
+def _pace_ns(gathered: PassBlocks) -> float | None:
     """Total time over iterations, never a median, so that rare holes count."""
     return _rounded(gathered.elapsed_ns / gathered.iterations) if gathered.blocks else None
 
 
-def _pass_record(gathered: Gathered) -> PassRecord:
+def _pass_record(gathered: PassBlocks) -> PassRecord:
     blocks = gathered.blocks
     return PassRecord(
         iterations=gathered.iterations,
@@ -59,7 +59,7 @@ def _weighted_mean(readings: Iterable[tuple[float | None, int]]) -> float | None
     return _rounded(np.average(values, weights=weights))
 
 
-def _add_host_figures(repeat: Repeat, stream: Gathered, queued: Gathered, steps: int) -> None:
+def _add_host_figures(repeat: Repeat, stream: PassBlocks, queued: PassBlocks, steps: int) -> None:
     repeat.host_call_max_ns = float(max(np.diff(block.stamps_ns).max() for block in stream.blocks))
     if repeat.queued_ns is None:
         return
@@ -72,7 +72,7 @@ def _add_host_figures(repeat: Repeat, stream: Gathered, queued: Gathered, steps:
     repeat.host_late_ns = _rounded(late_ns / stream.iterations)
 
 
-def _late_ns(block: Block, queued_ns: float, steps: int) -> float:
+def _late_ns(block: TimedBlock, queued_ns: float, steps: int) -> float:
     """How much later a GPU at its queued pace must finish, given when the host submitted.
 
     No iteration can run before it is submitted, so the block ends as late as its latest iteration
@@ -83,7 +83,7 @@ def _late_ns(block: Block, queued_ns: float, steps: int) -> float:
     return max(0.0, float(np.max(submitted - block.stamps_ns[0] - due)))
 
 
-def _launches(name: Pass, blocks: Sequence[Block], steps: int) -> LaunchColumns:
+def _launches(name: Pass, blocks: Sequence[TimedBlock], steps: int) -> LaunchColumns:
     """One pass's launches, each column an array of iterations by steps."""
     brackets = [block.brackets for block in blocks if block.brackets is not None]
     counts = [len(each.start_ns) for each in brackets]

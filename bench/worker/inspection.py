@@ -8,7 +8,7 @@ import importlib
 from bench.errors import MachineError
 from bench.gpu import driver, kernels, libraries, native, nvrtc
 from bench.gpu.cudnn import load_cudnn
-from bench.gpu.cupti import Collector
+from bench.gpu.cupti import ActivityCollector
 from bench.gpu.cupti_api import CannotTraceError
 from bench.gpu.device import Device, device_uuid
 
@@ -63,7 +63,7 @@ def cupti_refusal() -> tuple[bool, str] | None:
     """Whether CUPTI is installed, and why it will not trace; None if it will."""
     with Device():
         try:
-            with Collector() as collector, collector.recording():
+            with ActivityCollector() as collector, collector.recording():
                 return None
         except CannotTraceError as error:
             return error.installed, str(error)

@@ -11,20 +11,20 @@ from multiprocessing.connection import Connection
 
 from bench.errors import MachineError
 from bench.gpu import nvtx
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.cudnn import load_cudnn
-from bench.gpu.cupti import Collector
+from bench.gpu.cupti import ActivityCollector
 from bench.gpu.device import device_uuid
 from bench.gpu.failure import CaseError
 from bench.gpu.timer import Timer
 from bench.model.summary import Status
 from bench.runner import messages
 from bench.worker.budget import reserve_workspace
-from bench.worker.experiments.trial import experiment, glance
+from bench.worker.experiments.trial import run_experiments, time_stream_only
 from bench.worker.probe import identify, probe
 from bench.worker.timing import cold_start, time_case
 from bench.worker.tracing import trace_case
-from bench.worker.widen import widen
+from bench.worker.widen import check_whole_output
 
 _PR_SET_PDEATHSIG = 1
 
@@ -36,9 +36,9 @@ class Responder:
         self._owner = owner
 
     @cached_property
-    def context(self) -> Context:
+    def context(self) -> GpuContext:
         """Opened by the first request that needs it."""
-        return self._owner.enter_context(Context())
+        return self._owner.enter_context(GpuContext())
 
     @cached_property
     def timer(self) -> Timer:
@@ -46,10 +46,10 @@ class Responder:
         return self._owner.enter_context(Timer(self.context))
 
     @cached_property
-    def collector(self) -> Collector:
+    def collector(self) -> ActivityCollector:
         """Opened after the context, so that it is closed before it."""
         self.context.stream.synchronize()
-        return self._owner.enter_context(Collector())
+        return self._owner.enter_context(ActivityCollector())
 
     def answer(self, request: messages.Request) -> object:
         """The request's result, `Ended`, or a `MachineError` for the supervisor to raise."""
@@ -76,12 +76,12 @@ class Responder:
                 return identify(self.context)
             case messages.Probe():
                 return probe(self.context, self.timer, request)
-            case messages.Experiment():
-                return experiment(self.context, self.timer, request)
-            case messages.Glance():
-                return glance(self.context, self.timer, request)
-            case messages.Widen():
-                return widen(self.context, request.ready)
+            case messages.RunExperiments():
+                return run_experiments(self.context, self.timer, request)
+            case messages.TimeStreamOnly():
+                return time_stream_only(self.context, self.timer, request)
+            case messages.CheckWholeOutput():
+                return check_whole_output(self.context, request.ready)
             case messages.Time():
                 with nvtx.nvtx_range(request.ready.case.id):
                     return time_case(self.context, self.timer, request)

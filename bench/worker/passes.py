@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bench.gpu.blocks import GateExpiredError, Gathered
+from bench.gpu.blocks import GateExpiredError, PassBlocks
 from bench.gpu.loop import Call
 from bench.gpu.nvtx import nvtx_range
-from bench.gpu.timer import CLOCK_PROBE_NS, Mode, Timer
+from bench.gpu.timer import CLOCK_PROBE_NS, BlockMode, Timer
 from bench.model.case import Sampling
 from bench.model.summary import Pass
 from bench.runner.messages import Chunk
@@ -15,11 +15,11 @@ from bench.worker.chunk import blocked
 from bench.worker.warmup import Warmer
 
 _MODES = {
-    Pass.STREAM: Mode(gated=False, bracketed=False),
-    Pass.QUEUED: Mode(gated=True, bracketed=False),
-    Pass.STREAM_LAUNCHES: Mode(gated=False, bracketed=True),
-    Pass.QUEUED_LAUNCHES: Mode(gated=True, bracketed=True),
-    Pass.GRAPH: Mode(gated=False, bracketed=False),
+    Pass.STREAM: BlockMode(gated=False, bracketed=False),
+    Pass.QUEUED: BlockMode(gated=True, bracketed=False),
+    Pass.STREAM_LAUNCHES: BlockMode(gated=False, bracketed=True),
+    Pass.QUEUED_LAUNCHES: BlockMode(gated=True, bracketed=True),
+    Pass.GRAPH: BlockMode(gated=False, bracketed=False),
 }
 # Parts of `duration`. The queued pass has the rest: it repeats the stream pass's iterations, and
 # takes once to twice as long, since host and GPU then work in turn.
@@ -54,7 +54,7 @@ class Passes:
         clock_moves: bool,
         flush: Call | None = None,
     ) -> None:
-        self.gathered = {name: Gathered() for name in Pass}
+        self.gathered = {name: PassBlocks() for name in Pass}
         self.event_pair_ns: float | None = None
         self.tick_ns = timer.tick_ns()
         self.chunk = chunk
@@ -81,7 +81,7 @@ class Passes:
         if not self.chunk.iterations:
             # What was gathered before the gate gave out covers too little to set against the rest.
             for name in (Pass.QUEUED, Pass.QUEUED_LAUNCHES):
-                self.gathered[name] = Gathered(reason=self.chunk.reason)
+                self.gathered[name] = PassBlocks(reason=self.chunk.reason)
 
     def graph_iterations(self, launches: int) -> int:
         """How many iterations to capture: about a millisecond's worth."""
@@ -98,7 +98,7 @@ class Passes:
         self._run(Pass.GRAPH, [launch], self._goal(Pass.GRAPH))
 
     @property
-    def _stream(self) -> Gathered:
+    def _stream(self) -> PassBlocks:
         return self.gathered[Pass.STREAM]
 
     def _run(self, name: Pass, steps: Sequence[Call], wanted: Callable[[int], int]) -> None:

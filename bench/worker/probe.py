@@ -4,10 +4,10 @@ import functools
 from dataclasses import replace
 
 from bench.board.remedies import REINSTALL
-from bench.check.reference import Sample, sample_reference
+from bench.check.reference import ReferenceSample, sample_reference
 from bench.check.verdict import wrong_reason
 from bench.errors import MachineError
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.gpu.graph import CaptureError
 from bench.gpu.timer import Timer
@@ -17,7 +17,7 @@ from bench.model.case import CONVOLUTIONS, Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS, DataType
 from bench.model.summary import Resolved, Status
-from bench.runner.messages import Choice, Identity, Probe, Probed, Ready
+from bench.runner.messages import ChosenAlgorithm, Identity, Probe, Probed, Ready
 from bench.worker import budget
 from bench.worker.choose import choose
 from bench.worker.chunk import find_chunk
@@ -36,9 +36,9 @@ _SIMPLEST = Case(
 )
 
 
-def identify(context: Context) -> Identity:
+def identify(context: GpuContext) -> Identity:
     """Describes the stack. A cuDNN that cannot run the simplest convolution is broken."""
-    choice = Choice(Resolved(_SIMPLEST.algorithm, _SIMPLEST.precision.math), 0, 0)
+    choice = ChosenAlgorithm(Resolved(_SIMPLEST.algorithm, _SIMPLEST.precision.math), 0, 0)
     try:
         with Workload(context, _SIMPLEST, choice) as workload:
             workload.run([workload.conv()])
@@ -51,7 +51,7 @@ def identify(context: Context) -> Identity:
     return Identity(context.describe(), budget.max_workspace_bytes(context))
 
 
-def probe(context: Context, timer: Timer, request: Probe) -> Probed:
+def probe(context: GpuContext, timer: Timer, request: Probe) -> Probed:
     """Every outcome is an answer, with whatever was learnt before it."""
     probed = Probed()
     try:
@@ -63,7 +63,9 @@ def probe(context: Context, timer: Timer, request: Probe) -> Probed:
     return probed
 
 
-def _try_out(context: Context, timer: Timer, case: Case, choice: Choice, probed: Probed) -> Ready:
+def _try_out(
+    context: GpuContext, timer: Timer, case: Case, choice: ChosenAlgorithm, probed: Probed
+) -> Ready:
     with Workload(context, case, choice) as workload:
         probed.given_bytes = workload.given_bytes
         choice = replace(choice, given_bytes=workload.given_bytes)
@@ -88,5 +90,5 @@ def _try_out(context: Context, timer: Timer, case: Case, choice: Choice, probed:
 
 
 @functools.lru_cache(maxsize=1)
-def _sample_of(geometry: Geometry, storage: DataType) -> Sample:
+def _sample_of(geometry: Geometry, storage: DataType) -> ReferenceSample:
     return sample_reference(geometry, operands_of(geometry, storage))

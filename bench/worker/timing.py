@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.gpu.blocks import Gathered
-from bench.gpu.context import Context
+from bench.gpu.blocks import PassBlocks
+from bench.gpu.context import GpuContext
 from bench.gpu.graph import CaptureError
 from bench.gpu.nvtx import in_ranges
 from bench.gpu.timer import Timer
@@ -17,7 +17,7 @@ from bench.worker.passes import Passes
 from bench.worker.workload import Workload
 
 
-def time_case(context: Context, timer: Timer, request: Time) -> Timed:
+def time_case(context: GpuContext, timer: Timer, request: Time) -> Timed:
     """Checks the calls that it is about to time, then runs the five passes."""
     ready = request.ready
     case = ready.case
@@ -42,7 +42,7 @@ def time_case(context: Context, timer: Timer, request: Time) -> Timed:
                 with workload.captured(steps, iterations) as graph:
                     passes.run_graph(graph.launch_call(), iterations)
             except CaptureError as error:
-                passes.gathered[Pass.GRAPH] = Gathered(reason=str(error))
+                passes.gathered[Pass.GRAPH] = PassBlocks(reason=str(error))
 
     repeat, columns = summarise(passes.gathered, [step.label for step in steps], passes.tick_ns)
     repeat.first_call_ns = float(first_call_ns)
@@ -51,7 +51,7 @@ def time_case(context: Context, timer: Timer, request: Time) -> Timed:
     return Timed(repeat, columns, passes.chunk.blocking_call)
 
 
-def cold_start(context: Context, ready: Ready) -> ColdStarted:
+def cold_start(context: GpuContext, ready: Ready) -> ColdStarted:
     """From before the workspace query to the end of the first synchronise, in a fresh process."""
     with Workload(context, ready.case, ready.choice) as workload:
         conv = workload.conv()

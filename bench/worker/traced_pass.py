@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.gpu.activity import CALLBACK_DOMAINS, Activity, Kind
+from bench.gpu.activity import CALLBACK_DOMAINS, Activity, ActivityKind
 from bench.gpu.failure import CaseError
 from bench.model.columns import NONE, Ints
 from bench.model.summary import Status
@@ -23,7 +23,7 @@ from bench.model.timeline import (
 from bench.trace.builder import TimelineBuilder
 
 FORMAT = "CUPTI"
-OPERATIONS = (Kind.CONCURRENT_KERNEL, Kind.MEMSET, Kind.MEMCPY)
+OPERATIONS = (ActivityKind.CONCURRENT_KERNEL, ActivityKind.MEMSET, ActivityKind.MEMCPY)
 DIRECTIONS = {1: CopyDirection.TO_DEVICE, 2: CopyDirection.TO_HOST}
 PAGEABLE = 1
 ON_A_THREAD = 2
@@ -48,7 +48,7 @@ def pass_timeline(
     The pass is one opening iteration, which is left out, and then the calls between `stamps_ns`.
     Those are on CUPTI's clock.
     """
-    links = activity.records[Kind.EXTERNAL_CORRELATION]
+    links = activity.records[ActivityKind.EXTERNAL_CORRELATION]
     step_of = {
         correlation: number - len(labels) - 1
         for number, correlation in links.tolist()
@@ -74,7 +74,7 @@ def pass_timeline(
         raise CaseError(Status.FAILED, "no CUDA call could be tied to a step of the pass")
     builder.add(all_calls)
     builder.add(_steps(builder, labels, stamps_ns - origin_ns, all_calls, step_of))
-    builder.add(_overheads(builder, activity.records[Kind.OVERHEAD], origin_ns))
+    builder.add(_overheads(builder, activity.records[ActivityKind.OVERHEAD], origin_ns))
     caution = f"CUPTI dropped {lacking:,} records, so some gaps may be work that was not recorded."
     source = TraceSource(FORMAT, subject, cautions=(caution,) if lacking else (), origin_ns=0)
     return builder.build(source), lacking
@@ -85,7 +85,11 @@ def _times(records: NDArray[Any], origin_ns: int) -> dict[str, Ints]:
 
 
 def _ops(
-    builder: TimelineBuilder, activity: Activity, kind: Kind, records: NDArray[Any], origin_ns: int
+    builder: TimelineBuilder,
+    activity: Activity,
+    kind: ActivityKind,
+    records: NDArray[Any],
+    origin_ns: int,
 ) -> Ops:
     columns: dict[str, Any] = {
         "device": records["deviceId"],
@@ -93,11 +97,11 @@ def _ops(
         "correlation": records["correlationId"],
         **_times(records, origin_ns),
     }
-    if kind is Kind.CONCURRENT_KERNEL:
+    if kind is ActivityKind.CONCURRENT_KERNEL:
         names = (activity.kernel_names[address] for address in records["name"].tolist())
         return Ops.of(name=builder.names(names), **columns)
     columns["size_bytes"] = records["bytes"]
-    if kind is Kind.MEMSET:
+    if kind is ActivityKind.MEMSET:
         return Ops.of(name=builder.name("memset"), kind=OpKind.MEMSET, **columns)
     return Ops.of(
         name=builder.name("memcpy"),
@@ -111,7 +115,11 @@ def _ops(
 
 
 def _calls(
-    builder: TimelineBuilder, activity: Activity, kind: Kind, records: NDArray[Any], origin_ns: int
+    builder: TimelineBuilder,
+    activity: Activity,
+    kind: ActivityKind,
+    records: NDArray[Any],
+    origin_ns: int,
 ) -> Calls:
     return Calls.of(
         name=builder.names(activity.call_names[kind, cbid] for cbid in records["cbid"].tolist()),

@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 
 from bench.board.remedies import how_to_permit
-from bench.gpu.context import Context
-from bench.gpu.cupti import Collector
+from bench.gpu.context import GpuContext
+from bench.gpu.cupti import ActivityCollector
 from bench.gpu.cupti_api import CannotTraceError
 from bench.gpu.loop import Call
 from bench.gpu.timer import CLOCK_PROBE_NS, Timer
@@ -20,7 +20,9 @@ _FEWEST_ITERATIONS = 3
 _WARM_BLOCK_NS = 2_000_000
 
 
-def trace_case(context: Context, timer: Timer, collector: Collector, request: Trace) -> Traced:
+def trace_case(
+    context: GpuContext, timer: Timer, collector: ActivityCollector, request: Trace
+) -> Traced:
     """Warms the case while it is already being traced, then keeps the records of one block."""
     case = request.ready.case
     with Workload(context, case, request.ready.choice) as workload:
@@ -44,7 +46,7 @@ def trace_case(context: Context, timer: Timer, collector: Collector, request: Tr
     return Traced(timeline, traced_ns, dropped, gpu_mhz, workload.given_bytes)
 
 
-def _operations_seen(collector: Collector) -> int:
+def _operations_seen(collector: ActivityCollector) -> int:
     activity = collector.take()
     operations = sum(len(activity.records[kind]) for kind in OPERATIONS) or activity.dropped
     if not operations:
@@ -55,7 +57,11 @@ def _operations_seen(collector: Collector) -> int:
 
 
 def _warm(
-    timer: Timer, collector: Collector, steps: Sequence[Call], warmer: Warmer, most_iterations: int
+    timer: Timer,
+    collector: ActivityCollector,
+    steps: Sequence[Call],
+    warmer: Warmer,
+    most_iterations: int,
 ) -> float:
     """Returns the wall time of an iteration: the least seen, since a disturbance only adds."""
     paces_ns: list[float] = []

@@ -11,7 +11,7 @@ from bench.check.compare import compare
 from bench.check.epilogue import expected_output
 from bench.check.reference import whole_reference
 from bench.gpu.arrays import cupy_module
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.model.case import Case
 from bench.model.geometry import Geometry
@@ -23,7 +23,7 @@ from bench.worker.workload import Workload, operands_of
 _HOST_BYTES_PER_OUTPUT = 32  # the reference, the output, and room to compare them
 
 
-def widen(context: Context, ready: Ready) -> OutputError:
+def check_whole_output(context: GpuContext, ready: Ready) -> OutputError:
     """The error over the whole output. CuPy is believed only where it agrees with NumPy's tiles."""
     case, sample = ready.case, ready.sample
     sums = context.workspace.giving_way_to(lambda: _reference_if_it_fits(case))

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from bench.check.compare import compare
 from bench.check.epilogue import expected_output, step_is_right
 from bench.check.operands import make_operands
-from bench.check.reference import Sample
+from bench.check.reference import ReferenceSample
 from bench.check.verdict import wrong_reason
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.gpu.graph import CaptureError, Graph
 from bench.gpu.legacy import LegacyConvolution
@@ -24,14 +24,14 @@ from bench.model.axes import Cache
 from bench.model.case import Case, Step, StepKind
 from bench.model.precision import DataType
 from bench.model.summary import OutputError, Status
-from bench.runner.messages import Choice
+from bench.runner.messages import ChosenAlgorithm
 from bench.worker import budget
 
 # Neighbouring cases mostly share a layer.
 operands_of = functools.lru_cache(maxsize=1)(make_operands)
 
 
-def open_tensors(context: Context, case: Case) -> Tensors:
+def open_tensors(context: GpuContext, case: Case) -> Tensors:
     """Allocates and fills a case's tensors, which come before any spare workspace."""
     operands = operands_of(case.run_geometry, case.precision.storage)
     return context.workspace.giving_way_to(lambda: Tensors(case, operands, context.stream))
@@ -40,7 +40,7 @@ def open_tensors(context: Context, case: Case) -> Tensors:
 class Workload(Resource):
     """Descriptors, tensors and workspace."""
 
-    def __init__(self, context: Context, case: Case, choice: Choice) -> None:
+    def __init__(self, context: GpuContext, case: Case, choice: ChosenAlgorithm) -> None:
         self._context = context
         self._case = case
         self._choice = choice
@@ -90,20 +90,20 @@ class Workload(Resource):
         self.run([conv])
         return self._tensors.read_output(self._context.stream)
 
-    def error_of(self, conv: Call, sample: Sample) -> OutputError:
+    def error_of(self, conv: Call, sample: ReferenceSample) -> OutputError:
         """How far that output is from the reference sample."""
         case = self._case
         actual = self.output_of(conv)[sample.indices]
         expected = expected_output(case, sample.values, sample.indices)
         return compare(actual, expected, case.run_geometry, case.precision, self._choice.resolved)
 
-    def require_right(self, conv: Call, sample: Sample, how: str) -> None:
+    def require_right(self, conv: Call, sample: ReferenceSample, how: str) -> None:
         """A refused call is fast and would win, so whatever is timed is also checked."""
         error = self.error_of(conv, sample)
         if not error.acceptable:
             raise CaseError(Status.WRONG, f"{how}, {wrong_reason(error)}")
 
-    def require_right_steps(self, sample: Sample) -> None:
+    def require_right_steps(self, sample: ReferenceSample) -> None:
         """Checks the steps that a library could take amiss: a bias, and ReLU on int8."""
         case = self._case
         on_int8 = case.precision.storage is DataType.INT8

@@ -3,7 +3,7 @@
 import numpy as np
 
 import bench
-from bench.gpu.blocks import Block, Brackets, Gathered
+from bench.gpu.blocks import Brackets, PassBlocks, TimedBlock
 from bench.importers.load import load_plan
 from bench.model.records import new_record
 from bench.model.summary import Pass, Summary
@@ -24,10 +24,12 @@ def made_up_passes(launches):
             part.reshape(ITERATIONS, -1) for part in (times[1::2], times[2::2], times[:-1:2])
         )
         brackets = Brackets(starts, ends, starts - previous, previous, previous + 9000, 3000)
-        return Block(ITERATIONS, int(times[-1]), times[::2], int(times[-1]), 1300.0, None, brackets)
+        return TimedBlock(
+            ITERATIONS, int(times[-1]), times[::2], int(times[-1]), 1300.0, None, brackets
+        )
 
     blocks = launches // 2 // ITERATIONS // len(LABELS)
-    return {name: Gathered([block() for _ in range(blocks)]) for name in Pass}
+    return {name: PassBlocks([block() for _ in range(blocks)]) for name in Pass}
 
 
 def test_summarising_and_packing_a_million_launches(benchmark):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.loop import replay
 from bench.gpu.memory import MappedPair
 from tests.gpu_check.findings import CannotRun
@@ -31,7 +31,7 @@ def competitor() -> Iterator[None]:
 
 def main(_: Sequence[str]) -> int:
     """Spins and rests until it is killed."""
-    with Context() as context, MappedPair(ctypes.c_uint64) as scratch:
+    with GpuContext() as context, MappedPair(ctypes.c_uint64) as scratch:
         spin = context.kernels.clock_probe(scratch.device_address, _KERNEL_NS, context.stream)
         replay([spin])
         print(_RUNNING, flush=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.loop import replay
 from bench.gpu.timer import Timer
 from bench.runner.messages import Probe, Time
@@ -19,7 +19,7 @@ Peer = Callable[[Callable[[], object], int], dict[str, float]]
 
 def report_beside(findings: Findings, scale: Scale, name: str, peer: Peer) -> None:
     """The GPU is opened before the peer is imported, so that it cannot bring another cuDNN."""
-    with Context() as context, Timer(context) as timer:
+    with GpuContext() as context, Timer(context) as timer:
         for case in yardsticks(scale):
             probed = probe(context, timer, Probe(case, None))
             if probed.ready is None:

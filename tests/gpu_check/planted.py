@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from bench.analysis.idle import TimeLost, time_lost
-from bench.gpu.blocks import Gathered
-from bench.gpu.context import Context
+from bench.gpu.blocks import PassBlocks
+from bench.gpu.context import GpuContext
 from bench.gpu.graph import Graph
 from bench.gpu.loop import host_delay, replay
 from bench.gpu.memory import MappedPair
@@ -34,14 +34,14 @@ class Measured:
 
     repeat: Repeat
     lost: TimeLost
-    gathered: Mapping[Pass, Gathered]
+    gathered: Mapping[Pass, PassBlocks]
 
 
 @dataclass(frozen=True)
 class Planter:
     """An open GPU."""
 
-    context: Context
+    context: GpuContext
     timer: Timer
     scratch_address: int
     sampling: Sampling
@@ -71,7 +71,7 @@ class Planter:
 @contextmanager
 def open_planter(scale: Scale) -> Iterator[Planter]:
     """Opens the GPU in this process."""
-    with Context() as context, Timer(context) as timer, MappedPair(ctypes.c_uint64) as scratch:
+    with GpuContext() as context, Timer(context) as timer, MappedPair(ctypes.c_uint64) as scratch:
         yield Planter(context, timer, scratch.device_address, _SAMPLING[scale])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.analysis.idle import LossKind, TimeLost
-from bench.gpu.blocks import Block, Gathered
+from bench.gpu.blocks import PassBlocks, TimedBlock
 from bench.model.summary import Pass, Repeat
 from tests.gpu_check.checks import agreement, host_delays
 from tests.gpu_check.findings import Findings, Result, Scale, Verdict, take_findings
@@ -56,7 +56,7 @@ def test_a_misread_delay_fails_unless_the_hosts_own_stamps_explain_it(
 ):
     stamps = np.cumsum([0, *[1_000_000, 10_000] * 10])
     stamps[5:] += hiccup_ns
-    gathered = Gathered([Block(10, 0, stamps, int(stamps[-1]), None, None)])
+    gathered = PassBlocks([TimedBlock(10, 0, stamps, int(stamps[-1]), None, None)])
     right = {"host_ns": 1_010_000, "queued_ns": 200_000, "stall_ns": 800_000}
     measured = Measured(
         Repeat(**right | figures),

@@ -2,25 +2,27 @@
 
 from bench.model.case import Case
 from bench.model.summary import FAULTS, Repeat, Status
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Ended, Probe, Probed, Ready, Time, Timed
 from tests.gpu_check.findings import Findings
 
 _TIMEOUT_NS = 15_000_000_000
 
 
-def probe(crew: Crew, findings: Findings, case: Case, limit_bytes: int | None = None) -> Probed:
+def probe(
+    worker: RestartingWorker, findings: Findings, case: Case, limit_bytes: int | None = None
+) -> Probed:
     """What the probe learnt. A case that is wrong, fails, crashes or hangs fails the check."""
-    answer = crew.ask(Probe(case, limit_bytes), Probed, _TIMEOUT_NS)
+    answer = worker.ask(Probe(case, limit_bytes), Probed, _TIMEOUT_NS)
     probed = Probed(answer.status, answer.reason) if isinstance(answer, Ended) else answer
     if probed.status in FAULTS:
         _blame(findings, case, probed.status, probed.reason)
     return probed
 
 
-def time_once(crew: Crew, findings: Findings, ready: Ready) -> Repeat | None:
+def time_once(worker: RestartingWorker, findings: Findings, ready: Ready) -> Repeat | None:
     """One repeat. A case that passed the probe and cannot be timed fails the check."""
-    answer = crew.ask(Time(ready, clock_moves=True), Timed, _TIMEOUT_NS)
+    answer = worker.ask(Time(ready, clock_moves=True), Timed, _TIMEOUT_NS)
     if isinstance(answer, Ended):
         _blame(findings, ready.case, answer.status, answer.reason)
         return None
@@ -29,8 +31,8 @@ def time_once(crew: Crew, findings: Findings, ready: Ready) -> Repeat | None:
 
 def ready_cases(findings: Findings, cases: list[Case]) -> list[Ready]:
     """Probes cases that any GPU should run."""
-    with Crew() as crew:
-        answers = [probe(crew, findings, case) for case in cases]
+    with RestartingWorker() as worker:
+        answers = [probe(worker, findings, case) for case in cases]
     for case, probed in zip(cases, answers, strict=True):
         if probed.ready is None and probed.status not in FAULTS:
             findings.inconclusive(f"{case.id} is {probed.status.value}: {probed.reason}")

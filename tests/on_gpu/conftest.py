@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.timer import Timer
 from tests.gpu_check.survey import survey
 
@@ -21,7 +21,7 @@ def gpu():
 
 @pytest.fixture(scope="package")
 def context(gpu):
-    with Context() as opened:
+    with GpuContext() as opened:
         yield opened
 
 

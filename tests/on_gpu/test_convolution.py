@@ -12,7 +12,7 @@ from bench.model.summary import Status
 from bench.runner.messages import Probe, Time
 from bench.worker.probe import probe
 from bench.worker.timing import time_case
-from bench.worker.widen import widen
+from bench.worker.widen import check_whole_output
 from bench.worker.workload import Workload
 from tests.gpu_check.cases import CONV, ORIN_SEQUENCE, case_of, layer
 
@@ -99,7 +99,7 @@ def test_cupy_checks_every_element(gpu, context, ready_for):
         pytest.skip("CuPy does not run on the simulator")
     pytest.importorskip("cupy", reason="CuPy is not installed")
     ready = ready_for(replace(PLAIN, geometry=layer((2, 16, 96, 96), 32, 3)))
-    error = widen(context, ready)
+    error = check_whole_output(context, ready)
     assert error.acceptable
     assert error.elements == 2 * 32 * 96 * 96
 

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 
 from bench.gpu import nvtx
-from bench.gpu.activity import Parser
+from bench.gpu.activity import ActivityParser
 from bench.gpu.cupti_api import CannotTraceError, load_cupti
 from bench.gpu.loop import host_delay, replay
 from bench.worker.traced_pass import pass_timeline
@@ -15,7 +15,7 @@ def walk(cuda_major, writer_path, stamps_ns):
     """The timeline of the writer's buffer and its dropped count, or why CUPTI will not walk it."""
     buffer = (ctypes.c_uint64 * 1024)()
     valid_bytes = ctypes.CDLL(writer_path).fill(buffer)
-    parser = Parser(load_cupti(cuda_major))
+    parser = ActivityParser(load_cupti(cuda_major))
     try:
         parser.read(ctypes.addressof(buffer), valid_bytes)
     except CannotTraceError as error:

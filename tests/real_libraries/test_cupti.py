@@ -9,7 +9,7 @@ import pytest
 
 from bench.board.variables import NVTX_VARIABLE
 from bench.gpu import cupti_api as api
-from bench.gpu.activity import CALLBACK_DOMAINS, LAYOUTS, Kind
+from bench.gpu.activity import CALLBACK_DOMAINS, LAYOUTS, ActivityKind
 from bench.model.timeline import CopyDirection, OpKind
 from bench.resources import kernel_source
 from bench.worker import traced_pass
@@ -21,13 +21,13 @@ from tests.simulator.build import include_dirs
 HEADER = "cupti_activity.h"
 # Each kind's structure, and the version of it that CUDA 11.4 writes.
 STRUCTURES = {
-    Kind.MEMCPY: ("Memcpy", 4),
-    Kind.MEMSET: ("Memset", 3),
-    Kind.DRIVER: ("API", 0),
-    Kind.RUNTIME: ("API", 0),
-    Kind.CONCURRENT_KERNEL: ("Kernel", 6),
-    Kind.OVERHEAD: ("Overhead", 0),
-    Kind.EXTERNAL_CORRELATION: ("ExternalCorrelation", 0),
+    ActivityKind.MEMCPY: ("Memcpy", 4),
+    ActivityKind.MEMSET: ("Memset", 3),
+    ActivityKind.DRIVER: ("API", 0),
+    ActivityKind.RUNTIME: ("API", 0),
+    ActivityKind.CONCURRENT_KERNEL: ("Kernel", 6),
+    ActivityKind.OVERHEAD: ("Overhead", 0),
+    ActivityKind.EXTERNAL_CORRELATION: ("ExternalCorrelation", 0),
 }
 OVERHEAD_NAMES = {
     "Buffer Flush": "CUPTI_BUFFER_FLUSH",
@@ -125,8 +125,8 @@ def test_every_version_of_every_record_has_its_fields_where_they_are_read(header
 
 
 def test_a_layout_of_another_record_is_found_out(header_text):
-    kernel = versions(header_text, Kind.CONCURRENT_KERNEL)[-1]
-    shared = LAYOUTS[Kind.MEMSET][["start", "streamId", "correlationId"]]
+    kernel = versions(header_text, ActivityKind.CONCURRENT_KERNEL)[-1]
+    shared = LAYOUTS[ActivityKind.MEMSET][["start", "streamId", "correlationId"]]
     assert len(untrue(layout_claims(kernel, shared), HEADER)) == 2
 
 
@@ -138,8 +138,8 @@ def test_every_prototype_and_constant_is_the_headers(header_text):
     }
     directions = {value: key for key, value in traced_pass.DIRECTIONS.items()}
     values = {
-        **{f"CUPTI_ERROR_{each.name}": each.value for each in api.Result},
-        **{f"CUPTI_ACTIVITY_KIND_{each.name}": each.value for each in Kind},
+        **{f"CUPTI_ERROR_{each.name}": each.value for each in api.CuptiResult},
+        **{f"CUPTI_ACTIVITY_KIND_{each.name}": each.value for each in ActivityKind},
         **{f"CUPTI_CB_DOMAIN_{key.name}_API": value for key, value in CALLBACK_DOMAINS.items()},
         **{name: kind for name, kind in overheads.items() if kind < 4 << 16 or name in header_text},
         "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED": api.FLUSH_FORCED,
@@ -175,7 +175,9 @@ def test_the_buffer_callbacks_have_the_types_that_cupti_calls(tmp_path):
 
 
 def test_the_real_library_walks_a_buffer_of_its_own_structures(header_text, tmp_path):
-    names = [f"#define {STRUCTURES[kind][0]} {versions(header_text, kind)[-1]}" for kind in Kind]
+    names = [
+        f"#define {STRUCTURES[kind][0]} {versions(header_text, kind)[-1]}" for kind in ActivityKind
+    ]
     source = WRITER.replace("#define KIND", "\n".join([*names, "#define KIND"]))
     writer = shared_library(source, tmp_path / "writer.so")
     # The second stamp is too early, as if the two clocks disagreed.

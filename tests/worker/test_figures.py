@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from bench.gpu.blocks import Block, Brackets, Gathered
+from bench.gpu.blocks import Brackets, PassBlocks, TimedBlock
 from bench.model.summary import Pass
 from bench.worker.figures import summarise
 
 
 def plain(call_ns, elapsed_ns):
     stamps = np.cumsum([0, *call_ns])
-    return Gathered([Block(len(call_ns), elapsed_ns, stamps, int(stamps[-1]), 1000.0, None)])
+    return PassBlocks([TimedBlock(len(call_ns), elapsed_ns, stamps, int(stamps[-1]), 1000.0, None)])
 
 
 def bracketed(took_ns, returned_after_start_ns, mhz=1000.0):
@@ -18,7 +18,9 @@ def bracketed(took_ns, returned_after_start_ns, mhz=1000.0):
     starts = ends - took
     returned = starts + np.array(returned_after_start_ns)[:, None]
     brackets = Brackets(starts, ends, np.full_like(took, 10), returned - 5, returned, 1)
-    return Gathered([Block(len(took), int(ends[-1, 0]), starts[:, 0], 0, mhz, None, brackets)])
+    return PassBlocks(
+        [TimedBlock(len(took), int(ends[-1, 0]), starts[:, 0], 0, mhz, None, brackets)]
+    )
 
 
 def figures(**changes):
@@ -27,7 +29,7 @@ def figures(**changes):
         "queued": plain([50] * 4, 400),
         "stream_launches": bracketed([100] * 3, [-1] * 3),
         "queued_launches": bracketed([100, 100, 700], [-1] * 3),
-        "graph": Gathered(reason="capture failed"),
+        "graph": PassBlocks(reason="capture failed"),
     } | changes
     return summarise({Pass(name): each for name, each in gathered.items()}, ["conv"])
 

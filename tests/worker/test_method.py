@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from bench.analysis.idle import LossKind, time_lost
-from bench.gpu.blocks import GateExpiredError, Gathered
-from bench.gpu.timer import Mode
+from bench.gpu.blocks import GateExpiredError, PassBlocks
+from bench.gpu.timer import BlockMode
 from bench.model.summary import Pass
 from bench.worker.chunk import find_chunk
 from bench.worker.figures import summarise
 from tests.views.summaries import GEMM, record, tables
 from tests.worker.scripted_gpu import EVENT_GPU_NS, MS, US, WAKE_NS, ScriptedGpu, step
 
-FREE = Mode(gated=False, bracketed=False)
-BRACKETED = Mode(gated=False, bracketed=True)
+FREE = BlockMode(gated=False, bracketed=False)
+BRACKETED = BlockMode(gated=False, bracketed=True)
 GPU_BOUND = [step("conv", 10 * US, 100 * US), step("relu", 10 * US, 20 * US)]
 HOST_BOUND = [step("conv", 150 * US, 100 * US), step("relu", 50 * US, 20 * US)]
 
@@ -120,7 +120,7 @@ def test_a_pass_has_the_mean_clock_of_its_blocks_weighted_by_their_time(gpu):
     for mhz in (500, 2000):  # The first block lasts four times as long.
         gpu.mhz = lambda gated, mhz=mhz: mhz
         blocks.append(gpu.timer.measure(GPU_BOUND, 100, FREE))
-    repeat, _ = summarise(passes.gathered | {Pass.STREAM: Gathered(blocks)}, ["conv", "relu"])
+    repeat, _ = summarise(passes.gathered | {Pass.STREAM: PassBlocks(blocks)}, ["conv", "relu"])
     assert repeat.passes[Pass.STREAM].gpu_mhz == pytest.approx(800, abs=1)
 
 
@@ -253,7 +253,7 @@ def test_a_probe_of_the_clock_that_was_held_up_gives_no_reading(gpu):
 
 
 def test_the_gate_gives_up_after_250_ms_and_names_the_call_that_blocked(gpu):
-    gated = Mode(gated=True, bracketed=False)
+    gated = BlockMode(gated=True, bracketed=False)
     gpu.timer.measure([step("conv", 249 * MS, US)], 1, gated)
     with pytest.raises(GateExpiredError, match="relu"):
         gpu.timer.measure([step("conv", US, US), step("relu", 251 * MS, US)], 1, gated)

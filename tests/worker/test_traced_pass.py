@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.gpu.activity import LAYOUTS, Activity, Kind
+from bench.gpu.activity import LAYOUTS, Activity, ActivityKind
 from bench.gpu.failure import CaseError
 from bench.worker.traced_pass import pass_timeline
 
@@ -17,17 +17,23 @@ def timeline_of(kinds):
     for kind in kinds:
         rows = records[kind]
         rows["correlationId"] = numbers
-        if kind is Kind.EXTERNAL_CORRELATION:
+        if kind is ActivityKind.EXTERNAL_CORRELATION:
             rows["externalId"] = numbers
         else:
             rows["start"], rows["end"] = STAMPS_NS - 900, STAMPS_NS - 600
-    activity = Activity(records, {0: "kernel"}, {(Kind.RUNTIME, 0): "cudaLaunchKernel"}, dropped=0)
+    activity = Activity(
+        records, {0: "kernel"}, {(ActivityKind.RUNTIME, 0): "cudaLaunchKernel"}, dropped=0
+    )
     return pass_timeline(activity, ["conv"], STAMPS_NS, "a GPU", "a case")
 
 
-@pytest.mark.parametrize("withheld", [Kind.EXTERNAL_CORRELATION, Kind.RUNTIME])
+@pytest.mark.parametrize("withheld", [ActivityKind.EXTERNAL_CORRELATION, ActivityKind.RUNTIME])
 def test_a_pass_whose_kernels_belong_to_no_step_is_an_error_not_an_empty_trace(withheld):
-    kinds = {Kind.CONCURRENT_KERNEL, Kind.RUNTIME, Kind.EXTERNAL_CORRELATION}
+    kinds = {
+        ActivityKind.CONCURRENT_KERNEL,
+        ActivityKind.RUNTIME,
+        ActivityKind.EXTERNAL_CORRELATION,
+    }
     timeline, lacking = timeline_of(kinds)
     assert (len(timeline.ops), lacking) == (4, 0)
     with pytest.raises(CaseError, match="tied to a step"):

@@ -6,7 +6,7 @@ from statistics import median
 from bench.analysis.diagnosis import patterns
 from bench.analysis.diagnosis.evidence import SMALLEST_EFFECT, WORTH_REMOVING, Evidence, slowdown
 from bench.model.diagnosis import Cause, Finding
-from bench.model.trials import Reading, Variant
+from bench.model.trials import Reading, TrialVariant
 from bench.trace.names import kernel_label
 from bench.units import format_ns
 
@@ -25,19 +25,19 @@ def find_causes(evidence: Evidence) -> list[Finding]:
 
 def floors_ns(evidence: Evidence) -> list[float]:
     """What an iteration's launches would take if they were empty."""
-    return [evidence.trials.launches * pace_ns for pace_ns in evidence.usual(Variant.EMPTY)]
+    return [evidence.trials.launches * pace_ns for pace_ns in evidence.usual(TrialVariant.EMPTY)]
 
 
 def graph_savings_ns(evidence: Evidence) -> list[float]:
     """What a graph saves even against calls that were all queued, at equal clocks."""
     return evidence.paired(
-        Variant.QUEUED,
-        Variant.GRAPH,
+        TrialVariant.QUEUED,
+        TrialVariant.GRAPH,
         lambda queued, graph: queued.usual_ns / slowdown(queued, graph) - graph.usual_ns,
     )
 
 
-def clock_losses_ns(evidence: Evidence, slower: Variant, faster: Variant) -> list[float]:
+def clock_losses_ns(evidence: Evidence, slower: TrialVariant, faster: TrialVariant) -> list[float]:
     """The part of one variant's excess over another that its lower clock explains."""
 
     def loss_ns(slow: Reading, fast: Reading) -> float:
@@ -47,7 +47,9 @@ def clock_losses_ns(evidence: Evidence, slower: Variant, faster: Variant) -> lis
 
 
 def host_losses_ns(
-    evidence: Evidence, free: Variant = Variant.STREAM, gated: Variant = Variant.QUEUED
+    evidence: Evidence,
+    free: TrialVariant = TrialVariant.STREAM,
+    gated: TrialVariant = TrialVariant.QUEUED,
 ) -> list[float]:
     """What running free loses, as far as the usual cost of the host's calls predicts it."""
 
@@ -66,14 +68,14 @@ def _host_bound(evidence: Evidence) -> Finding | None:
         Cause.HOST_BOUND,
         median(losses),
         f"The host needs {format_ns(evidence.host_ns())} to submit an iteration that the GPU runs "
-        f"in {format_ns(median(evidence.usual(Variant.QUEUED)))} when it is queued beforehand.",
+        f"in {format_ns(median(evidence.usual(TrialVariant.QUEUED)))} when it is queued beforehand.",
     )
 
 
 def _clock_ramp(evidence: Evidence) -> Finding | None:
     for slower, faster, slow_words, fast_words in (
-        (Variant.STREAM, Variant.QUEUED, "running free", "when work is queued"),
-        (Variant.PACED, Variant.STREAM, "after a pause", "flat out"),
+        (TrialVariant.STREAM, TrialVariant.QUEUED, "running free", "when work is queued"),
+        (TrialVariant.PACED, TrialVariant.STREAM, "after a pause", "flat out"),
     ):
         losses = clock_losses_ns(evidence, slower, faster)
         if evidence.reaches(losses, WORTH_REMOVING):
@@ -88,7 +90,7 @@ def _clock_ramp(evidence: Evidence) -> Finding | None:
 
 def _other_context(evidence: Evidence) -> Finding | None:
     holes = patterns.competitor_holes(evidence.rounds)
-    queued = evidence.usual(Variant.QUEUED)
+    queued = evidence.usual(TrialVariant.QUEUED)
     if holes is None or holes.share < SMALLEST_EFFECT or not queued:
         return None
     watched = patterns.watched_holes(evidence.rounds)
@@ -116,8 +118,8 @@ def _blocking_call(evidence: Evidence) -> Finding | None:
                 f"{record.sequence[period.step]} call holds the host and the GPU idles for "
                 f"{format_ns(period.gap_ns)}.",
             )
-    if record.blocking_call and not evidence.readings(Variant.QUEUED):
-        waits = evidence.change(Variant.EMPTY_SYNCED, Variant.EMPTY)
+    if record.blocking_call and not evidence.readings(TrialVariant.QUEUED):
+        waits = evidence.change(TrialVariant.EMPTY_SYNCED, TrialVariant.EMPTY)
         return Finding(
             Cause.BLOCKING_CALL,
             median(waits) * record.sequence.count(record.blocking_call) if waits else None,
@@ -136,7 +138,7 @@ def _device_gaps(evidence: Evidence) -> Finding | None:
 def _traced(evidence: Evidence) -> Finding | None:
     traces = [each.pairs for each in evidence.trials.rounds if each.pairs]
     totals = [sum(pair.queued_ns for pair in pairs) for pairs in traces]
-    costs = evidence.change(Variant.TRACED)
+    costs = evidence.change(TrialVariant.TRACED)
     if not costs or abs(median(costs)) > _FAITHFUL_TRACE * evidence.iteration_ns:
         return None
     if not evidence.reaches(totals, LARGE_FLOOR):

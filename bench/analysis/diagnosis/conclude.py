@@ -15,7 +15,7 @@ from bench.analysis.groups import group_cases
 from bench.model.candidate import Algorithm
 from bench.model.diagnosis import CaseDiagnosis, Cause, Contrast, Finding
 from bench.model.summary import SUMMARY, CaseRecord, Status
-from bench.model.trials import Trials, Variant
+from bench.model.trials import Trials, TrialVariant
 from bench.units import format_ns
 
 ORIN_PAIR = {Algorithm.IMPLICIT_GEMM, Algorithm.IMPLICIT_PRECOMP_GEMM}
@@ -62,7 +62,7 @@ def _diagnose(evidence: Evidence, rivals: Sequence[Evidence]) -> CaseDiagnosis:
         status=record.status,
         causes=causes,
         findings=findings,
-        iteration=effect_of(evidence.usual(Variant.STREAM)),
+        iteration=effect_of(evidence.usual(TrialVariant.STREAM)),
         experiments=[
             *loop_experiments(evidence, causes),
             *surrounding_experiments(evidence, causes),

@@ -9,7 +9,7 @@ from bench.analysis.diagnosis.remedies import graph_gains_ns
 from bench.analysis.estimate import estimate
 from bench.model.candidate import Algorithm
 from bench.model.diagnosis import Answer, Cause, Contrast, Finding
-from bench.model.trials import Variant
+from bench.model.trials import TrialVariant
 from bench.trace.names import helper_role, shorten
 from bench.units import format_ns, format_shape
 
@@ -74,7 +74,7 @@ def _why(one: Side, other: Side) -> str:
 def _state(side: Side) -> str:
     evidence = side.evidence
     words = f"{side.name} {' and '.join(_STATES[cause] for cause in side.causes)}"
-    if queued := evidence.usual(Variant.QUEUED):
+    if queued := evidence.usual(TrialVariant.QUEUED):
         words += (
             f": an iteration is {_launches_take(evidence.trials.launches)} the host "
             f"{format_ns(evidence.host_ns())} and the GPU {format_ns(median(queued))}"
@@ -124,12 +124,12 @@ def _hiding(side: Side) -> str:
     evidence, causes = side.evidence, side.causes
     if causes == [Cause.GPU_BOUND]:
         return f"{side.name} has none to hide."
-    gains = graph_gains_ns(evidence, Variant.GRAPH)
+    gains = graph_gains_ns(evidence, TrialVariant.GRAPH)
     if not gains:
-        words = f"{side.name} could not be tried as a graph: {evidence.why_skipped(Variant.GRAPH)}."
+        words = f"{side.name} could not be tried as a graph: {evidence.why_skipped(TrialVariant.GRAPH)}."
     elif evidence.sign(gains) > 0 and any(cause in _HIDDEN_BY_GRAPHS for cause in causes):
         lost_ns = sum(finding.lost_ns or 0.0 for finding in side.findings)
-        graph_ns = median(evidence.usual(Variant.GRAPH))
+        graph_ns = median(evidence.usual(TrialVariant.GRAPH))
         extent = "yes" if median(gains) >= _MOST * lost_ns else "in part"
         words = (
             f"For {side.name}, {extent}: a CUDA graph takes an iteration from "
@@ -145,9 +145,9 @@ def _hiding(side: Side) -> str:
 def _faster(one: Evidence, other: Evidence) -> str:
     sentences = []
     for variant, how in (
-        (Variant.STREAM, "Running free"),
-        (Variant.QUEUED, "At the GPU's own pace"),
-        (Variant.GRAPH, "As a graph"),
+        (TrialVariant.STREAM, "Running free"),
+        (TrialVariant.QUEUED, "At the GPU's own pace"),
+        (TrialVariant.GRAPH, "As a graph"),
     ):
         if not (one.usual(variant) and other.usual(variant)):
             continue

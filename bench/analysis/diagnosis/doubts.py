@@ -7,7 +7,7 @@ from statistics import median
 from bench.analysis.diagnosis import patterns
 from bench.analysis.diagnosis.causes import LARGE_FLOOR, floors_ns, graph_savings_ns
 from bench.analysis.diagnosis.evidence import SMALLEST_EFFECT, WORTH_REMOVING, Evidence
-from bench.model.trials import Variant
+from bench.model.trials import TrialVariant
 from bench.units import format_ns
 
 _LONGER = "Raise `duration` and `repeats`, and diagnose this case alone with --only."
@@ -27,13 +27,13 @@ def find_doubts(evidence: Evidence) -> list[Doubt]:
 
 
 def _free_running(evidence: Evidence) -> Iterator[Doubt]:
-    queued = evidence.change(Variant.SUSTAINED, Variant.QUEUED)
-    losses = queued or evidence.change(Variant.SUSTAINED, Variant.GRAPH)
+    queued = evidence.change(TrialVariant.SUSTAINED, TrialVariant.QUEUED)
+    losses = queued or evidence.change(TrialVariant.SUSTAINED, TrialVariant.GRAPH)
     if losses and median(losses) < WORTH_REMOVING * evidence.iteration_ns:
         return
     if not queued:
         yield Doubt(
-            f"The GPU's own pace is unknown: {evidence.why_skipped(Variant.QUEUED)}.",
+            f"The GPU's own pace is unknown: {evidence.why_skipped(TrialVariant.QUEUED)}.",
             "Diagnose a smaller shape of this layer, which takes fewer launches.",
         )
         return

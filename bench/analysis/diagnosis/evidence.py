@@ -10,7 +10,7 @@ from bench.analysis.idle import HOST_BOUND_LOSS
 from bench.model.diagnosis import Effect
 from bench.model.figure import CLOCKS_AGREE
 from bench.model.summary import CaseRecord
-from bench.model.trials import Reading, Round, Trials, Variant
+from bench.model.trials import Reading, Round, Trials, TrialVariant
 
 # Shares of an iteration.
 SMALLEST_EFFECT = 0.02
@@ -27,12 +27,12 @@ class Evidence:
     @cached_property
     def rounds(self) -> list[Round]:
         """Those whose main process answered."""
-        return [each for each in self.trials.rounds if Variant.STREAM in each.readings]
+        return [each for each in self.trials.rounds if TrialVariant.STREAM in each.readings]
 
     @cached_property
     def iteration_ns(self) -> float:
         """The free-running iteration in the least disturbed process."""
-        return max(1.0, min(self.usual(Variant.STREAM)))
+        return max(1.0, min(self.usual(TrialVariant.STREAM)))
 
     @property
     def steps(self) -> int:
@@ -60,13 +60,13 @@ class Evidence:
         rounds = (each.readings for each in self.trials.rounds)
         return [figure(each[one], each[other]) for each in rounds if one in each and other in each]
 
-    def change(self, variant: str, against: str = Variant.STREAM) -> list[float]:
+    def change(self, variant: str, against: str = TrialVariant.STREAM) -> list[float]:
         """What a variant adds to the usual iteration."""
         return self.paired(variant, against, lambda new, old: new.usual_ns - old.usual_ns)
 
     def host_ns(self) -> float:
         """The host's usual time to submit an iteration, with no back-pressure if that is known."""
-        readings = self.readings(Variant.QUEUED) or self.readings(Variant.STREAM)
+        readings = self.readings(TrialVariant.QUEUED) or self.readings(TrialVariant.STREAM)
         return median(reading.host_ns or 0.0 for reading in readings)
 
     def gpu_mhz(self, variant: str) -> float | None:
@@ -101,7 +101,7 @@ class Evidence:
         change = estimate(samples)
         return abs(change.mean) + (change.noise or 0.0) < WORTH_REMOVING * self.iteration_ns
 
-    def percent(self, times_ns: Sequence[float], variant: str = Variant.STREAM) -> str:
+    def percent(self, times_ns: Sequence[float], variant: str = TrialVariant.STREAM) -> str:
         """Writes the median of some times as a share of a variant's median iteration.
 
         The least disturbed iteration would overstate it wherever the host's pace varies.

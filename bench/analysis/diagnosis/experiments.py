@@ -9,10 +9,10 @@ from bench.analysis.diagnosis import causes
 from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence, effect_of
 from bench.model.case import StepKind
 from bench.model.diagnosis import Cause, Experiment
-from bench.model.trials import SYNC_EVERY, Variant, without
+from bench.model.trials import SYNC_EVERY, TrialVariant, without
 from bench.units import format_ns, format_shape
 
-_DELAYS = (Variant.DELAY_HALF, Variant.DELAY_ONCE, Variant.DELAY_TWICE)
+_DELAYS = (TrialVariant.DELAY_HALF, TrialVariant.DELAY_ONCE, TrialVariant.DELAY_TWICE)
 NOISY = "The interval is too wide to tell."
 
 
@@ -22,14 +22,14 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
     yield _graph(evidence, found)
     yield judged(
         evidence,
-        Variant.GRAPH_OF_ONE,
+        TrialVariant.GRAPH_OF_ONE,
         "one iteration per graph, against free-running",
         faster="One launch call per iteration is enough to gain.",
         slower="A graph this short costs more to launch than it saves.",
         same="A graph this short neither gains nor loses.",
     )
     yield from _delays(evidence)
-    for variant, every in ((Variant.SYNC_EACH, 1), (Variant.SYNC_SOME, SYNC_EVERY)):
+    for variant, every in ((TrialVariant.SYNC_EACH, 1), (TrialVariant.SYNC_SOME, SYNC_EVERY)):
         yield judged(
             evidence,
             variant,
@@ -37,8 +37,12 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
             slower="An application that waits this often loses this much more.",
             same="Waiting this often costs next to nothing.",
         )
-    yield _resized(evidence, Variant.LARGER, Variant.LARGER_QUEUED, evidence.trials.larger_input)
-    yield _resized(evidence, Variant.SMALLER, Variant.SMALLER_QUEUED, evidence.trials.smaller_input)
+    yield _resized(
+        evidence, TrialVariant.LARGER, TrialVariant.LARGER_QUEUED, evidence.trials.larger_input
+    )
+    yield _resized(
+        evidence, TrialVariant.SMALLER, TrialVariant.SMALLER_QUEUED, evidence.trials.smaller_input
+    )
     labels = dict.fromkeys(evidence.record.sequence)
     for label in labels if len(labels) > 1 else ():
         yield judged(
@@ -51,7 +55,7 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
     old, new = clears(evidence)
     yield judged(
         evidence,
-        Variant.OTHER_CLEAR,
+        TrialVariant.OTHER_CLEAR,
         f"{new} in place of {old}",
         faster=f"Here {old} is the dearer way to clear memory.",
         slower=f"Here {old} is the cheaper way to clear memory.",
@@ -75,7 +79,7 @@ def judged(
     same: str,
     faster: str = "It is faster.",
     slower: str = "It is slower.",
-    against: str = Variant.STREAM,
+    against: str = TrialVariant.STREAM,
 ) -> Experiment:
     """An experiment whose conclusion follows from the sign of its effect."""
     changes = evidence.change(variant, against)
@@ -96,7 +100,7 @@ def not_run(evidence: Evidence, changed: str, *variants: str) -> Experiment:
 
 def name_of(variant: str) -> str:
     """As plain text."""
-    return variant.value if isinstance(variant, Variant) else variant
+    return variant.value if isinstance(variant, TrialVariant) else variant
 
 
 def ruling(
@@ -120,11 +124,11 @@ def ruling(
 
 def _queued(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
     changed = "queued beforehand, against free-running"
-    changes = evidence.change(Variant.QUEUED)
+    changes = evidence.change(TrialVariant.QUEUED)
     if not changes:
         blocked = [Cause.BLOCKING_CALL] if Cause.BLOCKING_CALL in found else []
-        return replace(not_run(evidence, changed, Variant.QUEUED), rules_in=blocked)
-    host_ns, gpu_ns = evidence.host_ns(), median(evidence.usual(Variant.QUEUED))
+        return replace(not_run(evidence, changed, TrialVariant.QUEUED), rules_in=blocked)
+    host_ns, gpu_ns = evidence.host_ns(), median(evidence.usual(TrialVariant.QUEUED))
     holds: bool | None = None
     words = f"The host takes {format_ns(host_ns)} and the GPU {format_ns(gpu_ns)}"
     if Cause.HOST_BOUND in found:
@@ -135,14 +139,14 @@ def _queued(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
         words += ", but running free the GPU slows its clock and does not wait."
     else:
         words += ", but not in every process."
-    return ruling(Variant.QUEUED, changed, changes, words, Cause.HOST_BOUND, holds)
+    return ruling(TrialVariant.QUEUED, changed, changes, words, Cause.HOST_BOUND, holds)
 
 
 def _graph(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
     changed = "graph replay, against free-running"
-    changes, savings = evidence.change(Variant.GRAPH), causes.graph_savings_ns(evidence)
+    changes, savings = evidence.change(TrialVariant.GRAPH), causes.graph_savings_ns(evidence)
     if not changes:
-        return not_run(evidence, changed, Variant.GRAPH)
+        return not_run(evidence, changed, TrialVariant.GRAPH)
     holds = None
     if not savings:
         words = "There is no queued pass to set it against."
@@ -153,7 +157,7 @@ def _graph(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
         words = "It beats queued calls, but not in every process."
     else:
         words = "It is hardly faster than queued calls, so any gain is the host's part."
-    return ruling(Variant.GRAPH, changed, changes, words, Cause.DEVICE_GAPS, holds)
+    return ruling(TrialVariant.GRAPH, changed, changes, words, Cause.DEVICE_GAPS, holds)
 
 
 def _delays(evidence: Evidence) -> Iterator[Experiment]:
@@ -168,8 +172,8 @@ def _delays(evidence: Evidence) -> Iterator[Experiment]:
         )
     # The longest delay always starves the GPU. What it does not add to the pace was headroom.
     headrooms = evidence.paired(
-        Variant.DELAY_TWICE,
-        Variant.STREAM,
+        TrialVariant.DELAY_TWICE,
+        TrialVariant.STREAM,
         lambda slow, plain: (
             (slow.added_ns or 0.0) * evidence.steps - (slow.usual_ns - plain.usual_ns)
         ),
@@ -190,7 +194,7 @@ def _delays(evidence: Evidence) -> Iterator[Experiment]:
 
 
 def _resized(
-    evidence: Evidence, free: Variant, gated: Variant, shape: tuple[int, ...] | None
+    evidence: Evidence, free: TrialVariant, gated: TrialVariant, shape: tuple[int, ...] | None
 ) -> Experiment:
     what = "batch" if shape is None or shape[0] != evidence.record.input[0] else "image"
     changed = f"a {free.value} {what}" + (f", {format_shape(shape)}" if shape else "")

@@ -9,11 +9,11 @@ from bench.analysis.diagnosis import causes, patterns
 from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence
 from bench.analysis.diagnosis.experiments import judged, not_run, ruling
 from bench.model.diagnosis import Cause, Experiment
-from bench.model.trials import LONG_GAP_NS, Variant
+from bench.model.trials import LONG_GAP_NS, TrialVariant
 from bench.trace.names import kernel_label
 from bench.units import format_ns
 
-CONNECTIONS = {Variant.CONNECTIONS_1: 1, Variant.CONNECTIONS_32: 32}
+CONNECTIONS = {TrialVariant.CONNECTIONS_1: 1, TrialVariant.CONNECTIONS_32: 32}
 
 
 def surrounding_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Experiment]:
@@ -24,12 +24,12 @@ def surrounding_experiments(evidence: Evidence, found: Sequence[Cause]) -> Itera
             variant,
             f"CUDA_DEVICE_MAX_CONNECTIONS at {count}, against 8",
             same="The number of connections is not the cause.",
-            against=Variant.CONNECTIONS_8,
+            against=TrialVariant.CONNECTIONS_8,
         )
     yield _loading(evidence)
     yield judged(
         evidence,
-        Variant.TRACED,
+        TrialVariant.TRACED,
         "traced with CUPTI, against untraced",
         slower="A profiler slows this loop, so it shows idle time that is otherwise not there.",
         same="Tracing does not change the pace.",
@@ -44,16 +44,16 @@ def surrounding_experiments(evidence: Evidence, found: Sequence[Cause]) -> Itera
 def _loading(evidence: Evidence) -> Experiment:
     experiment = judged(
         evidence,
-        Variant.EAGER,
+        TrialVariant.EAGER,
         "eager loading, against lazy",
         same="Loading is not the cause once the loop is warm.",
-        against=Variant.CONNECTIONS_8,
+        against=TrialVariant.CONNECTIONS_8,
     )
     if not experiment.ran:
         return experiment
     eager, lazy = (
         format_ns(median(reading.first_call_ns or 0.0 for reading in evidence.readings(variant)))
-        for variant in (Variant.EAGER, Variant.CONNECTIONS_8)
+        for variant in (TrialVariant.EAGER, TrialVariant.CONNECTIONS_8)
     )
     first = f"The first call took {eager}, against {lazy}."
     return replace(experiment, conclusion=f"{experiment.conclusion} {first}")
@@ -65,7 +65,7 @@ def _floor(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
         causes.floors_ns(evidence),
     )
     if not floors:
-        return not_run(evidence, changed, Variant.EMPTY)
+        return not_run(evidence, changed, TrialVariant.EMPTY)
     each_ns = median(floors) / evidence.trials.launches
     words = (
         f"This GPU's floor is {format_ns(each_ns)} a launch, or "
@@ -73,7 +73,7 @@ def _floor(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
     )
     # A small floor rules nothing out: the gaps inside a cuDNN call can be wider.
     holds = Cause.DEVICE_GAPS in found and evidence.reaches(floors, causes.LARGE_FLOOR)
-    return ruling(Variant.EMPTY, changed, floors, words, Cause.DEVICE_GAPS, holds or None)
+    return ruling(TrialVariant.EMPTY, changed, floors, words, Cause.DEVICE_GAPS, holds or None)
 
 
 def _watcher(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
@@ -99,17 +99,20 @@ def _watcher(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
 
 
 def _paced(evidence: Evidence) -> Experiment:
-    pause_ns = median(reading.added_ns or 0.0 for reading in evidence.readings(Variant.PACED))
-    paced_mhz, flat_mhz = evidence.gpu_mhz(Variant.PACED), evidence.gpu_mhz(Variant.STREAM)
+    pause_ns = median(reading.added_ns or 0.0 for reading in evidence.readings(TrialVariant.PACED))
+    paced_mhz, flat_mhz = (
+        evidence.gpu_mhz(TrialVariant.PACED),
+        evidence.gpu_mhz(TrialVariant.STREAM),
+    )
     losses = [
-        causes.clock_losses_ns(evidence, Variant.PACED, Variant.STREAM),
-        causes.clock_losses_ns(evidence, Variant.STREAM, Variant.QUEUED),
+        causes.clock_losses_ns(evidence, TrialVariant.PACED, TrialVariant.STREAM),
+        causes.clock_losses_ns(evidence, TrialVariant.STREAM, TrialVariant.QUEUED),
     ]
     holds: bool | None = None
     words = "The clock could not be read."
     if paced_mhz and flat_mhz:
         words = f"The clock is {paced_mhz:.0f} MHz paced and {flat_mhz:.0f} MHz flat out"
-        if queued_mhz := evidence.gpu_mhz(Variant.QUEUED):
+        if queued_mhz := evidence.gpu_mhz(TrialVariant.QUEUED):
             words += f", and {queued_mhz:.0f} MHz when work is queued"
         words += "."
         if any(evidence.reaches(each, WORTH_REMOVING) for each in losses):
@@ -117,8 +120,8 @@ def _paced(evidence: Evidence) -> Experiment:
         elif max(losses[0] + losses[1]) < WORTH_REMOVING * evidence.iteration_ns:
             holds = False
     changed = f"a frame after each pause of {format_ns(pause_ns)}, against flat out"
-    changes = evidence.change(Variant.PACED)
-    return ruling(Variant.PACED, changed, changes, words, Cause.CLOCK_RAMP, holds)
+    changes = evidence.change(TrialVariant.PACED)
+    return ruling(TrialVariant.PACED, changed, changes, words, Cause.CLOCK_RAMP, holds)
 
 
 def _long_gaps(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
@@ -151,7 +154,7 @@ def _kernel_pairs(evidence: Evidence) -> Experiment:
     changed = "traced: the widest gap between two kernels"
     traces = [each.pairs for each in evidence.trials.rounds if each.pairs]
     if not traces:
-        return replace(not_run(evidence, changed, Variant.TRACED), name="kernel_pairs")
+        return replace(not_run(evidence, changed, TrialVariant.TRACED), name="kernel_pairs")
     widest, *others = sorted(traces[0], key=lambda pair: -pair.median_ns)
     words = f"It lies between {kernel_label(widest.before)} and {kernel_label(widest.after)}"
     words += f"; the next is {format_ns(others[0].median_ns)}." if others else "."

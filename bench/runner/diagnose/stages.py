@@ -11,7 +11,7 @@ from bench.model.axes import Cache
 from bench.model.diagnosis import Diagnosis
 from bench.model.summary import CaseRecord, Summary
 from bench.model.trials import Trials
-from bench.runner.cudnns import Copy
+from bench.runner.cudnns import CudnnInstall
 from bench.runner.diagnose.effort import bounded
 from bench.runner.diagnose.investigator import Investigator
 from bench.runner.diagnose.survey import survey
@@ -31,7 +31,7 @@ class DiagnosisStages(Stages):
         self._trials: dict[str, Trials] = {}
         self._notes: list[str] = []
 
-    def narrow(self, plan: Plan, copies: Sequence[Copy], max_workspace_bytes: int) -> Plan:
+    def narrow(self, plan: Plan, copies: Sequence[CudnnInstall], max_workspace_bytes: int) -> Plan:
         """The worst few, with the sampling of a diagnosis."""
         if any(case.cache is Cache.COLD for case in plan.cases):
             warm = (replace(case, cache=Cache.WARM) for case in plan.cases)
@@ -52,7 +52,12 @@ class DiagnosisStages(Stages):
         return replace(plan, cases=tuple(map(bounded, cases)))
 
     def complete(
-        self, plan: Plan, copies: Sequence[Copy], run: RunWriter, board: Board, no_trace: str | None
+        self,
+        plan: Plan,
+        copies: Sequence[CudnnInstall],
+        run: RunWriter,
+        board: Board,
+        no_trace: str | None,
     ) -> None:
         """Runs the experiments."""
 
@@ -77,7 +82,9 @@ class DiagnosisStages(Stages):
             cases=cases,
         )
 
-    def _survey(self, plan: Plan, copies: Sequence[Copy], max_workspace_bytes: int) -> list[str]:
+    def _survey(
+        self, plan: Plan, copies: Sequence[CudnnInstall], max_workspace_bytes: int
+    ) -> list[str]:
         found = survey(plan.cases, copies, max_workspace_bytes)
         if found.unreached:
             self._notes.append(

@@ -7,15 +7,24 @@ from bench.analysis.diagnosis.traces import kernel_pairs, usual_pace_ns
 from bench.board.privacy import scrub
 from bench.board.variables import launch_blocking
 from bench.model.case import CONVOLUTIONS, Case, WorkspaceRule
-from bench.model.trials import LARGER_BATCH, Reading, Round, Trials, Variant
-from bench.runner.crew import Crew
-from bench.runner.messages import Ended, Experiment, Glance, Probe, Probed, Ready, Trace, Traced
+from bench.model.trials import LARGER_BATCH, Reading, Round, Trials, TrialVariant
+from bench.runner.crew import RestartingWorker
+from bench.runner.messages import (
+    Ended,
+    Probe,
+    Probed,
+    Ready,
+    RunExperiments,
+    TimeStreamOnly,
+    Trace,
+    Traced,
+)
 from bench.runner.sweep.trace_stage import trace_record
 
 _TIMEOUTS_PER_ROUND = 4  # a round is several times the sampling that a timeout is meant for
 
 
-class Subject:
+class CaseExperiments:
     """`kernels` are those of one convolution call; None if it could not be captured."""
 
     def __init__(self, ready: Ready, kernels: list[str] | None, clock_moves: bool) -> None:
@@ -29,14 +38,14 @@ class Subject:
         self._capturable = kernels is not None
         self._clock_moves = clock_moves
         self._timeout_ns = _TIMEOUTS_PER_ROUND * case.sampling.timeout_ns
-        self._resized: dict[Variant, Ready] = {}
+        self._resized: dict[TrialVariant, Ready] = {}
         self._unsized: dict[str, str] = {}
 
-    def probe_sizes(self, crew: Crew) -> None:
+    def probe_sizes(self, crew: RestartingWorker) -> None:
         """Tries the same algorithm on a larger and a smaller input."""
         larger, smaller = _other_inputs(self.ready.case)
         self.trials.larger_input, self.trials.smaller_input = larger, smaller
-        for variant, shape in ((Variant.LARGER, larger), (Variant.SMALLER, smaller)):
+        for variant, shape in ((TrialVariant.LARGER, larger), (TrialVariant.SMALLER, smaller)):
             if shape is None:
                 self._unsized[variant.value] = "neither the batch nor the image can be halved"
                 continue
@@ -46,14 +55,14 @@ class Subject:
             else:
                 self._unsized[variant.value] = scrub(f"{answer.status.value}, {answer.reason}")
 
-    def request(self, seed: int) -> Experiment:
+    def request(self, seed: int) -> RunExperiments:
         """For one round. The seed orders its variants."""
         launches = self.trials.launches
-        return Experiment(
+        return RunExperiments(
             self.ready, self._resized, launches, self._capturable, self._clock_moves, seed
         )
 
-    def experiment(self, crew: Crew, seed: int) -> Ended | None:
+    def experiment(self, crew: RestartingWorker, seed: int) -> Ended | None:
         """Adds a round, or says how the case ended."""
         answer = crew.ask(self.request(seed), Round, self._timeout_ns)
         if isinstance(answer, Ended):
@@ -62,35 +71,35 @@ class Subject:
         self.trials.rounds.append(answer)
         return None
 
-    def glance(self, crew: Crew, variant: Variant) -> None:
+    def glance(self, crew: RestartingWorker, variant: TrialVariant) -> None:
         """Adds the pace in a crew with other variables to the last round."""
-        answer = crew.ask(Glance(self.ready, self._clock_moves), Reading, self._timeout_ns)
+        answer = crew.ask(TimeStreamOnly(self.ready, self._clock_moves), Reading, self._timeout_ns)
         if isinstance(answer, Ended):
             self.skip(variant, answer.reason)
         else:
             self.trials.rounds[-1].readings[variant.value] = answer
 
-    def trace(self, crew: Crew) -> Traced | None:
+    def trace(self, crew: RestartingWorker) -> Traced | None:
         """Adds a traced pass to the last round, and returns it."""
         answer = crew.ask(Trace(self.ready, self._clock_moves), Traced, self._timeout_ns)
         if isinstance(answer, Ended):
-            self.skip(Variant.TRACED, answer.reason)
+            self.skip(TrialVariant.TRACED, answer.reason)
             return None
         timeline, steps = answer.timeline, len(self.ready.case.sequence)
         last = self.trials.rounds[-1]
         last.trace = trace_record(answer, self.ready.case)
         if answer.traced_ns is None:
-            self.skip(Variant.TRACED, f"CUPTI dropped {answer.dropped_records:,} records")
+            self.skip(TrialVariant.TRACED, f"CUPTI dropped {answer.dropped_records:,} records")
             return answer
         last.pairs = kernel_pairs(timeline, steps)
-        last.readings[Variant.TRACED.value] = Reading(
+        last.readings[TrialVariant.TRACED.value] = Reading(
             usual_ns=usual_pace_ns(timeline, steps),
             mean_ns=round(answer.traced_ns, 1),
             gpu_mhz=answer.gpu_mhz,
         )
         return answer
 
-    def skip(self, variant: Variant, reason: str) -> None:
+    def skip(self, variant: TrialVariant, reason: str) -> None:
         """Notes in the last round why a variant did not run."""
         self.trials.rounds[-1].skipped[variant.value] = scrub(reason)
 

@@ -9,8 +9,8 @@ from bench.model.case import Case, Sampling, WorkspaceRule
 from bench.model.records import new_record
 from bench.model.summary import FAULTS, CaseRecord, Status
 from bench.runner import progress
-from bench.runner.crew import Crew
-from bench.runner.cudnns import Copy
+from bench.runner.crew import RestartingWorker
+from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import Ended, Probe, Probed, Time, Timed
 
 _BUDGET_S = 30
@@ -26,7 +26,9 @@ class Survey:
     unreached: int = 0
 
 
-def survey(cases: Sequence[Case], copies: Sequence[Copy], max_workspace_bytes: int) -> Survey:
+def survey(
+    cases: Sequence[Case], copies: Sequence[CudnnInstall], max_workspace_bytes: int
+) -> Survey:
     """Small layers go first: they are the likeliest to idle, and time may run out."""
     variables = {copy.label: tuple(copy.variables.items()) for copy in copies}
     ordered = sorted(cases, key=lambda case: case.geometry.flops)
@@ -35,7 +37,7 @@ def survey(cases: Sequence[Case], copies: Sequence[Copy], max_workspace_bytes: i
     with progress.stage(f"Looking for the worst of {len(cases)} cases", len(cases)) as advance:
         for env, members in by_env.items():
             deadline = time.monotonic() + _BUDGET_S / len(by_env)
-            with Crew(env) as crew:
+            with RestartingWorker(env) as crew:
                 for done, case in enumerate(members):
                     if done and time.monotonic() > deadline:
                         found.unreached += len(members) - done
@@ -62,7 +64,7 @@ def _brief(case: Case) -> Case:
     )
 
 
-def _time_once(crew: Crew, case: Case, record: CaseRecord, seen: set[object]) -> None:
+def _time_once(crew: RestartingWorker, case: Case, record: CaseRecord, seen: set[object]) -> None:
     """A case that runs what an earlier one did is left out."""
     timeout_ns = case.sampling.timeout_ns
     probed = crew.ask(Probe(case, record.workspace_limit_bytes), Probed, timeout_ns)

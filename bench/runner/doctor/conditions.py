@@ -9,13 +9,15 @@ from pathlib import Path
 
 from bench.board import power
 from bench.board.privacy import scrub
-from bench.board.taints import Environment, is_from_wheel, taints
-from bench.model.checkup import Finding, Health
+from bench.board.taints import RunEnvironment, is_from_wheel, taints
+from bench.model.checkup import CheckResult, Health
 
 _LIBRARY_WHEEL = re.compile(r"nvidia-(cudnn|cublas|cuda-nvrtc)(-cu\d+)?")
 
 
-def conditions(environment: Environment, cudnn_path: str | None, root: Path) -> Iterator[Finding]:
+def conditions(
+    environment: RunEnvironment, cudnn_path: str | None, root: Path
+) -> Iterator[CheckResult]:
     """The board, its power mode and clocks, and what else would taint a run."""
     yield _board(environment)
     if environment["jetson"]:
@@ -23,21 +25,21 @@ def conditions(environment: Environment, cudnn_path: str | None, root: Path) -> 
         yield _power_mode(root)
     yield _clocks(environment)
     if environment["other_gpu_users"] is None:
-        yield Finding("gpu_users", Health.SKIPPED, "They cannot be read here.")
+        yield CheckResult("gpu_users", Health.SKIPPED, "They cannot be read here.")
     else:
         yield _untainted("gpu_users", environment, "other_gpu_users", "No other was seen.")
     variables = " ".join(environment["variables"]) or "No CUDA or cuDNN variable is set."
     yield _untainted("variables", environment, "variables", variables)
 
 
-def _board(environment: Environment) -> Finding:
+def _board(environment: RunEnvironment) -> CheckResult:
     if not environment["jetson"]:
-        return Finding("board", Health.OK, f"Not a Jetson ({environment['machine']}).")
+        return CheckResult("board", Health.OK, f"Not a Jetson ({environment['machine']}).")
     model, l4t, jetpack = (environment[key] or "unknown" for key in ("model", "l4t", "jetpack"))
-    return Finding("board", Health.OK, f"Model {model}, L4T {l4t}, JetPack {jetpack}.")
+    return CheckResult("board", Health.OK, f"Model {model}, L4T {l4t}, JetPack {jetpack}.")
 
 
-def _wheels(cudnn_path: str | None) -> Finding:
+def _wheels(cudnn_path: str | None) -> CheckResult:
     names = {
         re.sub(r"[_.]", "-", distribution.name or "").lower()
         for distribution in metadata.distributions()
@@ -50,14 +52,14 @@ def _wheels(cudnn_path: str | None) -> Finding:
             f"Take {Path(cudnn_path).parent} out of LD_LIBRARY_PATH"
         )
         message += f", and run {uninstall}." if wheels else "."
-        return Finding("wheels", Health.WARNING, message)
+        return CheckResult("wheels", Health.WARNING, message)
     if wheels:
         message = (
             "Wheels built for servers are installed. bench passes over them, but CuPy and PyTorch "
             f"may load them in place of JetPack's libraries. Run {uninstall}."
         )
-        return Finding("wheels", Health.WARNING, message)
-    return Finding("wheels", Health.OK, "No pip wheel shadows JetPack's libraries.")
+        return CheckResult("wheels", Health.WARNING, message)
+    return CheckResult("wheels", Health.OK, "No pip wheel shadows JetPack's libraries.")
 
 
 def _python_command() -> str:
@@ -66,31 +68,37 @@ def _python_command() -> str:
     return "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
 
 
-def _power_mode(root: Path) -> Finding:
+def _power_mode(root: Path) -> CheckResult:
     current, fastest = power.current_mode(root), power.fastest_mode(root)
     if current is None:
-        return Finding("power_mode", Health.SKIPPED, "It cannot be read here; try `nvpmodel -q`.")
+        return CheckResult(
+            "power_mode", Health.SKIPPED, "It cannot be read here; try `nvpmodel -q`."
+        )
     if fastest is None:
-        return Finding("power_mode", Health.OK, f"{current.label}; the fastest mode is unknown.")
+        return CheckResult(
+            "power_mode", Health.OK, f"{current.label}; the fastest mode is unknown."
+        )
     if current == fastest:
-        return Finding("power_mode", Health.OK, f"{current.label}, this board's fastest.")
+        return CheckResult("power_mode", Health.OK, f"{current.label}, this board's fastest.")
     message = (
         f"{current.label}. Keep it if you deploy in it; this board's fastest is {fastest.label}: "
         f"`sudo nvpmodel -m {fastest.number}`, which may ask for a reboot."
     )
-    return Finding("power_mode", Health.WARNING, message)
+    return CheckResult("power_mode", Health.WARNING, message)
 
 
-def _clocks(environment: Environment) -> Finding:
+def _clocks(environment: RunEnvironment) -> CheckResult:
     if environment["clocks_locked"] is None:
         tool = "jetson_clocks" if environment["jetson"] else "nvidia-smi --lock-gpu-clocks=MHZ,MHZ"
         message = f"Whether they are locked cannot be read here. `sudo {tool}` locks them."
-        return Finding("clocks", Health.SKIPPED, message)
+        return CheckResult("clocks", Health.SKIPPED, message)
     locked = f"Locked: GPU {environment['gpu_max_mhz']} MHz, CPU {environment['cpu_max_mhz']} MHz."
     return _untainted("clocks", environment, "clocks_locked", locked.replace(".0 ", " "))
 
 
-def _untainted(name: str, environment: Environment, key: str, otherwise: str) -> Finding:
+def _untainted(name: str, environment: RunEnvironment, key: str, otherwise: str) -> CheckResult:
     """The warnings that this one entry would put at the head of a run."""
     warnings = taints({key: environment[key]}, [])
-    return Finding(name, Health.WARNING if warnings else Health.OK, " ".join(warnings) or otherwise)
+    return CheckResult(
+        name, Health.WARNING if warnings else Health.OK, " ".join(warnings) or otherwise
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from bench.board.remedies import REINSTALL, after_crash
 from bench.errors import MachineError
-from bench.model.checkup import Finding, Health
+from bench.model.checkup import CheckResult, Health
 from bench.runner.doctor.isolation import CheckError, isolated
 from bench.runner.doctor.rehearsal import rehearse
 from bench.worker import inspection
@@ -16,7 +16,7 @@ _FIX_DRIVER = "Reboot; if it stays, reinstall the NVIDIA driver (on a Jetson, nv
 _CUPTI_OPTIONAL = "A sweep runs without it."
 
 
-class Stack:
+class SoftwareChecks:
     """Runs the checks in order, and keeps what later ones need to know."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Stack:
         self.gpu_uuid: str | None = None
         self.cudnn_path: str | None = None
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[CheckResult]:
         """A check is skipped if one that it builds on did not pass, so each fault is said once."""
         # Name, check, what it builds on, and the fix for a failure that names none.
         links: list[tuple[str, Callable[[], _Outcome], tuple[str, ...], str]] = [
@@ -50,7 +50,7 @@ class Stack:
                 outcome = Health.FAULT, f"{error}. {fix}"
             if outcome[0] is Health.OK:
                 passed.add(name)
-            yield Finding(name, *outcome)
+            yield CheckResult(name, *outcome)
 
     def _compiler(self) -> _Outcome:
         return Health.OK, f"The launch loop loads, from {isolated(inspection.compiler_command)}."

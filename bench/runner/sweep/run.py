@@ -19,7 +19,7 @@ from bench.model.records import new_record
 from bench.model.summary import Summary
 from bench.runner import progress
 from bench.runner.crew import START_TIMEOUT_NS
-from bench.runner.cudnns import Copy
+from bench.runner.cudnns import CudnnInstall
 from bench.runner.lock import gpu_lock
 from bench.runner.messages import Ended, Identify, Identity, Locate, Request
 from bench.runner.process import WorkerProcess
@@ -38,7 +38,7 @@ _NVTX_NOTE = (
 
 
 @dataclass(frozen=True)
-class Labels:
+class RunLabels:
     """What the user calls this run and this board."""
 
     label: str | None = None
@@ -48,12 +48,17 @@ class Labels:
 class Stages:
     """What a run does while it holds the GPU. A diagnosis does something else."""
 
-    def narrow(self, plan: Plan, copies: Sequence[Copy], max_workspace_bytes: int) -> Plan:
+    def narrow(self, plan: Plan, copies: Sequence[CudnnInstall], max_workspace_bytes: int) -> Plan:
         """The cases that the run is to hold."""
         return plan
 
     def complete(
-        self, plan: Plan, copies: Sequence[Copy], run: RunWriter, board: Board, no_trace: str | None
+        self,
+        plan: Plan,
+        copies: Sequence[CudnnInstall],
+        run: RunWriter,
+        board: Board,
+        no_trace: str | None,
     ) -> None:
         """Measures them. `no_trace` is why CUPTI does not work, if it does not."""
         supervisor = Supervisor(plan.cases, copies, run, board)
@@ -64,9 +69,9 @@ class Stages:
 
 def run_sweep(
     plan: Plan,
-    copies: Sequence[Copy],
+    copies: Sequence[CudnnInstall],
     run: RunWriter,
-    labels: Labels,
+    labels: RunLabels,
     nvtx: bool = False,
     stages: Stages | None = None,
 ) -> Summary:
@@ -137,14 +142,14 @@ def _ask(worker: WorkerProcess, request: Request, expected: type[Answer]) -> Ans
     return answer
 
 
-def _describe_copy(copy: Copy) -> dict[str, Any]:
+def _describe_copy(copy: CudnnInstall) -> dict[str, Any]:
     with closing(WorkerProcess(copy.variables)) as worker:
         environment = _ask(worker, Identify(), Identity).environment
     return _private({name: environment[name] for name in ("cudnn", "cudnn_cuda", "cudnn_path")})
 
 
 def _new_summary(
-    plan: Plan, labels: Labels, environment: dict[str, Any], max_workspace_bytes: int
+    plan: Plan, labels: RunLabels, environment: dict[str, Any], max_workspace_bytes: int
 ) -> Summary:
     records = [new_record(case) for case in plan.cases]
     for case, record in zip(plan.cases, records, strict=True):

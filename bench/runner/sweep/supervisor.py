@@ -8,15 +8,16 @@ from math import prod
 
 from bench.board.board import Board
 from bench.board.privacy import scrub
-from bench.check.reference import Sample
+from bench.check.reference import ReferenceSample
 from bench.check.verdict import wrong_reason
 from bench.config.estimate import sampling_ns
 from bench.model.case import Case
 from bench.model.summary import CaseRecord, OutputError, Status
 from bench.runner import progress
-from bench.runner.crew import START_TIMEOUT_NS, Crew
-from bench.runner.cudnns import Copy
+from bench.runner.crew import START_TIMEOUT_NS, RestartingWorker
+from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import (
+    CheckWholeOutput,
     ColdStart,
     ColdStarted,
     Ended,
@@ -25,7 +26,6 @@ from bench.runner.messages import (
     Ready,
     Time,
     Timed,
-    Widen,
 )
 from bench.runner.sweep.trace_stage import Env, TraceStage, measured_choice
 from bench.store.writer import RunWriter
@@ -35,7 +35,7 @@ class Supervisor:
     """Completes the rows of a run, whether it is new or resumed."""
 
     def __init__(
-        self, cases: Sequence[Case], copies: Sequence[Copy], run: RunWriter, board: Board
+        self, cases: Sequence[Case], copies: Sequence[CudnnInstall], run: RunWriter, board: Board
     ) -> None:
         self._cudnn_variables = {copy.label: tuple(copy.variables.items()) for copy in copies}
         self._run = run
@@ -44,7 +44,7 @@ class Supervisor:
         self._planned = cases
         self._cases = [case for case in cases if self._repeats_left(case)]
         self._ready: dict[str, Ready] = {}
-        self._samples: dict[object, Sample] = {}
+        self._samples: dict[object, ReferenceSample] = {}
 
     def complete(self) -> None:
         """Runs the stages."""
@@ -73,8 +73,8 @@ class Supervisor:
             groups[self._env_of(case)].append(case)
         return groups
 
-    def _crew(self, env: Env, cases: Iterable[Case]) -> Crew:
-        return Crew(env, (self._records[case.id] for case in cases))
+    def _crew(self, env: Env, cases: Iterable[Case]) -> RestartingWorker:
+        return RestartingWorker(env, (self._records[case.id] for case in cases))
 
     def _probe_stage(self) -> None:
         with progress.stage(f"Probing {len(self._cases)} cases", len(self._cases)) as advance:
@@ -84,7 +84,7 @@ class Supervisor:
                         self._probe(crew, case)
                         advance(1)
 
-    def _probe(self, crew: Crew, case: Case) -> None:
+    def _probe(self, crew: RestartingWorker, case: Case) -> None:
         record = self._records[case.id]
         request = Probe(case, record.workspace_limit_bytes, measured_choice(record))
         probed = crew.ask(request, Probed, case.sampling.timeout_ns)
@@ -125,12 +125,12 @@ class Supervisor:
                             return
                         advance(1)
 
-    def _widen(self, crew: Crew, case: Case) -> bool:
+    def _widen(self, crew: RestartingWorker, case: Case) -> bool:
         """Returns whether CuPy is worth asking again."""
         record = self._records[case.id]
         # Its first answer waits for CuPy to compile its own kernels.
         timeout_ns = max(case.sampling.timeout_ns, START_TIMEOUT_NS)
-        error = crew.ask(Widen(self._ready[case.id]), OutputError, timeout_ns)
+        error = crew.ask(CheckWholeOutput(self._ready[case.id]), OutputError, timeout_ns)
         if not isinstance(error, Ended):
             record.error = error
             if not error.acceptable:
@@ -174,7 +174,7 @@ class Supervisor:
             if self._repeats_left(case) and len(self._records[case.id].repeats) == round_index
         ]
 
-    def _time(self, crew: Crew, case: Case) -> None:
+    def _time(self, crew: RestartingWorker, case: Case) -> None:
         record, ready = self._records[case.id], self._ready[case.id]
         clock_moves = self._run.summary.environment.get("clocks_locked") is False
         before = self._board.read()
@@ -186,7 +186,7 @@ class Supervisor:
         self._note_workspace(record, timed.repeat.workspace_given_bytes)
         if case.sampling.cold_start:
             crew.free_workspace(case.sampling.timeout_ns)
-            with Crew(self._env_of(case)) as fresh:
+            with RestartingWorker(self._env_of(case)) as fresh:
                 cold = fresh.ask(ColdStart(ready), ColdStarted, case.sampling.timeout_ns)
             if isinstance(cold, Ended):
                 self._end(record, replace(cold, reason=f"on a cold start, {cold.reason}"))

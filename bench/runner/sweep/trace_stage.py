@@ -11,8 +11,17 @@ from bench.model.axes import Cache
 from bench.model.case import Case
 from bench.model.summary import NO_TRACE, CaseRecord, Status, TraceRecord
 from bench.runner import progress
-from bench.runner.crew import Crew
-from bench.runner.messages import CanTrace, Choice, Ended, Probe, Probed, Ready, Trace, Traced
+from bench.runner.crew import RestartingWorker
+from bench.runner.messages import (
+    CanTrace,
+    ChosenAlgorithm,
+    Ended,
+    Probe,
+    Probed,
+    Ready,
+    Trace,
+    Traced,
+)
 from bench.runner.process import WorkerProcess
 from bench.store.writer import RunWriter
 
@@ -71,7 +80,7 @@ class TraceStage:
             return
         with progress.stage(f"Tracing {total} cases", total) as advance:
             for env, cases in by_env.items():
-                with Crew(env, (self._records[case.id] for case in cases)) as crew:
+                with RestartingWorker(env, (self._records[case.id] for case in cases)) as crew:
                     failures = 0
                     for done, case in enumerate(cases, 1):
                         ended = self._trace(crew, case)
@@ -92,7 +101,7 @@ class TraceStage:
     def _timed(self) -> list[CaseRecord]:
         return [record for record in self._records.values() if _can_be_traced(record)]
 
-    def _trace(self, crew: Crew, case: Case) -> Ended | None:
+    def _trace(self, crew: RestartingWorker, case: Case) -> Ended | None:
         record = self._records[case.id]
         clock_moves = self._run.summary.environment.get("clocks_locked") is False
         try:
@@ -116,11 +125,11 @@ def trace_record(traced: Traced, case: Case) -> TraceRecord:
     return record
 
 
-def measured_choice(record: CaseRecord) -> Choice | None:
+def measured_choice(record: CaseRecord) -> ChosenAlgorithm | None:
     """`find` may choose differently today, and one row's repeats must all measure one thing."""
     required, given = record.workspace_required_bytes, record.workspace_given_bytes
     if record.repeats and record.resolved and required is not None and given is not None:
-        return Choice(record.resolved, required, given)
+        return ChosenAlgorithm(record.resolved, required, given)
     return None
 
 
@@ -128,7 +137,7 @@ def _can_be_traced(record: CaseRecord) -> bool:
     return record.status is Status.OK and record.cache is Cache.WARM
 
 
-def _probe_again(crew: Crew, case: Case, record: CaseRecord) -> Ready | Ended:
+def _probe_again(crew: RestartingWorker, case: Case, record: CaseRecord) -> Ready | Ended:
     """For a case that was timed before the run was resumed. Its row stays as it is."""
     request = Probe(case, record.workspace_limit_bytes, measured_choice(record))
     probed = crew.ask(request, Probed, case.sampling.timeout_ns)

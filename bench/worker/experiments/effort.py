@@ -6,7 +6,7 @@ _FRAME_NS = 33_000_000
 
 
 @dataclass(frozen=True)
-class Effort:
+class RoundDurations:
     """The lengths of one round's parts."""
 
     duration_ns: int

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.loop import Call, host_delay, replay
 from bench.gpu.memory import MappedPair
 from bench.gpu.timer import Timer
 from bench.model.trials import LONG_GAP_NS, LongGap, Stretch, Watch
 from bench.worker.experiments.sampler import FREE, behind_gate
-from bench.worker.experiments.variants import Runnable
+from bench.worker.experiments.variants import PreparedVariant
 
 _WATCHER_SLICE_NS = 10_000_000  # far shorter than a display's watchdog allows
 _LONG_SHARE = 0.25  # of a step's usual time, so that a long kernel's jitter is no gap
@@ -24,7 +24,7 @@ _SLOWDOWN = 1.6
 _QUEUED_BLOCK_NS = (1_000_000, 4_000_000)
 
 
-def watch(context: Context, span_ns: int) -> Watch:
+def watch(context: GpuContext, span_ns: int) -> Watch:
     """Runs the watcher with nothing else of this process on the GPU."""
     slices = -(-span_ns // _WATCHER_SLICE_NS)
     jumps = away_ns = 0
@@ -39,7 +39,7 @@ def watch(context: Context, span_ns: int) -> Watch:
 
 
 def follow_free(
-    context: Context, timer: Timer, steps: Sequence[Call], pace_ns: float, span_ns: int
+    context: GpuContext, timer: Timer, steps: Sequence[Call], pace_ns: float, span_ns: int
 ) -> tuple[Stretch, Stretch]:
     """One long free-running block, and the same again with a host that sets a slower pace."""
     fitting = span_ns / pace_ns
@@ -54,7 +54,7 @@ def follow_free(
 
 
 def follow_queued(
-    context: Context, timer: Timer, queued: Runnable, pace_ns: float, span_ns: int
+    context: GpuContext, timer: Timer, queued: PreparedVariant, pace_ns: float, span_ns: int
 ) -> Stretch:
     """Blocks behind the gate, where no hole can be the host's doing.
 
@@ -77,7 +77,7 @@ def follow_queued(
     return _stretch(*(np.concatenate(column) for column in zip(*blocks, strict=True)))
 
 
-def _marked(context: Context, steps: Sequence[Call], delay_ns: int) -> list[Call]:
+def _marked(context: GpuContext, steps: Sequence[Call], delay_ns: int) -> list[Call]:
     delay, record = host_delay(delay_ns), context.stream.record_call()
     return [call for step in steps for call in (delay, step, record)]
 

@@ -9,17 +9,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from bench.gpu.blocks import Block, GateExpiredError
+from bench.gpu.blocks import GateExpiredError, TimedBlock
 from bench.gpu.gate import LIMIT_NS, why_unusable
-from bench.gpu.timer import Mode, Timer
+from bench.gpu.timer import BlockMode, Timer
 from bench.model.trials import Reading
-from bench.worker.experiments.effort import Effort
-from bench.worker.experiments.variants import Runnable
+from bench.worker.experiments.effort import RoundDurations
+from bench.worker.experiments.variants import PreparedVariant
 from bench.worker.warmup import Warmer
 
 Result = TypeVar("Result")
 
-FREE = Mode(gated=False, bracketed=False)
+FREE = BlockMode(gated=False, bracketed=False)
 _TURNS = 3
 _FEWEST_BLOCKS = 2  # in a turn, unless one alone takes longer than all the turns should
 _MOST_CALLS = 512  # in a block, so that a full queue does not hold the host back
@@ -35,12 +35,12 @@ class NotQueuedError(Exception):
 class Sampler:
     """The blocks of one case in one process."""
 
-    def __init__(self, timer: Timer, effort: Effort, warmer: Warmer) -> None:
+    def __init__(self, timer: Timer, effort: RoundDurations, warmer: Warmer) -> None:
         self._timer = timer
         self._effort = effort
         self._warmer = warmer
 
-    def pace_ns(self, runnable: Runnable) -> float:
+    def pace_ns(self, runnable: PreparedVariant) -> float:
         """A first idea of one body's free-running time."""
         runs = [self._timer.measure(runnable.calls, 1, FREE).elapsed_ns]
         if runs[0] < self._effort.duration_ns:
@@ -48,11 +48,11 @@ class Sampler:
         return max(1000, min(runs))
 
     def interleave(
-        self, variants: Mapping[str, Runnable], seed: int
-    ) -> tuple[dict[str, list[Block]], dict[str, str]]:
+        self, variants: Mapping[str, PreparedVariant], seed: int
+    ) -> tuple[dict[str, list[TimedBlock]], dict[str, str]]:
         """Each variant's blocks, or why it has none. Every turn has an order of its own."""
         paces = {name: self.pace_ns(runnable) for name, runnable in variants.items()}
-        blocks: dict[str, list[Block]] = defaultdict(list)
+        blocks: dict[str, list[TimedBlock]] = defaultdict(list)
         reasons: dict[str, str] = {}
         order, shuffler = list(variants), random.Random(seed)
         for _ in range(_TURNS):
@@ -66,11 +66,11 @@ class Sampler:
                     reasons[name] = str(error)
         return {name: blocks[name] for name in variants if name not in reasons}, reasons
 
-    def warm(self, runnable: Runnable, pace_ns: float) -> None:
+    def warm(self, runnable: PreparedVariant, pace_ns: float) -> None:
         """Runs a variant until the clock holds, if it is one that moves."""
         self._warmer.warm(lambda: self._block(runnable, pace_ns).gpu_mhz)
 
-    def _turn(self, runnable: Runnable, pace_ns: float) -> list[Block]:
+    def _turn(self, runnable: PreparedVariant, pace_ns: float) -> list[TimedBlock]:
         """A count of blocks, not a time: a busy machine must not get fewer."""
         self.warm(runnable, pace_ns)
         effort = self._effort
@@ -82,7 +82,7 @@ class Sampler:
             self._warmer.observe(blocks[-1].gpu_mhz)
         return blocks
 
-    def _block(self, runnable: Runnable, pace_ns: float) -> Block:
+    def _block(self, runnable: PreparedVariant, pace_ns: float) -> TimedBlock:
         calls = runnable.calls
         bodies = max(1, min(round(self._effort.block_ns / pace_ns), _MOST_CALLS // len(calls)))
         if runnable.chunk is not None:
@@ -98,7 +98,7 @@ class Sampler:
 
 
 def behind_gate(
-    run: Callable[[int, Mode], Result], runnable: Runnable, bodies: int, pace_ns: float
+    run: Callable[[int, BlockMode], Result], runnable: PreparedVariant, bodies: int, pace_ns: float
 ) -> Result:
     """Runs a block of at most that many bodies, and of fewer whenever the gate expires."""
     chunk = runnable.chunk
@@ -118,13 +118,13 @@ def behind_gate(
     raise NotQueuedError(f"the {slowest} call blocks the host behind the gate")
 
 
-def call_medians_ns(blocks: Sequence[Block]) -> list[float]:
+def call_medians_ns(blocks: Sequence[TimedBlock]) -> list[float]:
     """The host's usual time in each call of the body."""
     calls = [np.diff(block.stamps_ns).reshape(block.iterations, -1) for block in blocks]
     return [float(median) for median in np.median(np.concatenate(calls), axis=0)]
 
 
-def reading_of(runnable: Runnable, blocks: Sequence[Block]) -> Reading:
+def reading_of(runnable: PreparedVariant, blocks: Sequence[TimedBlock]) -> Reading:
     """Holes add time, so the quicker blocks show the pace without them."""
     per_body = runnable.iterations_per_body
     paces = [_took_ns(runnable, block) / (block.iterations * per_body) for block in blocks]
@@ -139,7 +139,7 @@ def reading_of(runnable: Runnable, blocks: Sequence[Block]) -> Reading:
     )
 
 
-def _took_ns(runnable: Runnable, block: Block) -> int:
+def _took_ns(runnable: PreparedVariant, block: TimedBlock) -> int:
     """A hole before the start event lets the GPU catch up, but no loop outruns its own host."""
     submitting_ns = int(block.stamps_ns[-1] - block.stamps_ns[0])
     return block.elapsed_ns if runnable.chunk else max(block.elapsed_ns, submitting_ns)

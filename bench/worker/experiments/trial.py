@@ -5,13 +5,13 @@ from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.timer import Timer
-from bench.model.trials import Reading, Round, Variant
-from bench.runner.messages import Experiment, Glance, Ready
+from bench.model.trials import Reading, Round, TrialVariant
+from bench.runner.messages import Ready, RunExperiments, TimeStreamOnly
 from bench.worker.budget import reserve_workspace
 from bench.worker.experiments import holes
-from bench.worker.experiments.effort import Effort
+from bench.worker.experiments.effort import RoundDurations
 from bench.worker.experiments.sampler import (
     FREE,
     NotQueuedError,
@@ -19,7 +19,7 @@ from bench.worker.experiments.sampler import (
     call_medians_ns,
     reading_of,
 )
-from bench.worker.experiments.variants import Runnable, Variants
+from bench.worker.experiments.variants import PreparedVariant, VariantBuilder
 from bench.worker.timing import no_collection
 from bench.worker.warmup import Warmer
 from bench.worker.workload import Workload
@@ -30,7 +30,7 @@ _SUSTAINED_BLOCKS = 2
 _LONGER_WITH_COMPETITOR = 3  # blaming it takes several holes in queued work
 
 
-def experiment(context: Context, timer: Timer, request: Experiment) -> Round:
+def run_experiments(context: GpuContext, timer: Timer, request: RunExperiments) -> Round:
     """Every experiment that one process can hold."""
     ready = request.ready
     effort, sampler = _sampler(timer, ready, request.clock_moves)
@@ -41,9 +41,9 @@ def experiment(context: Context, timer: Timer, request: Experiment) -> Round:
         workload = owner.enter_context(Workload(context, ready.case, ready.choice))
         workload.require_right(workload.conv(), ready.sample, "when diagnosed")
         workload.run(workload.steps())
-        pace_ns = sampler.pace_ns(Runnable(workload.steps()))
+        pace_ns = sampler.pace_ns(PreparedVariant(workload.steps()))
 
-        variants = Variants(context, owner, workload, request)
+        variants = VariantBuilder(context, owner, workload, request)
         per_graph = min(round(effort.block_ns / pace_ns), _GRAPH_LAUNCHES // request.launches)
         variants.add_graphs(max(2, per_graph))
         variants.add_plain()
@@ -57,50 +57,52 @@ def experiment(context: Context, timer: Timer, request: Experiment) -> Round:
         readings = {name: reading_of(variants.runnable[name], blocks[name]) for name in blocks}
         found = Round(readings=readings, skipped=variants.skipped | reasons)
         found.workspace_given_bytes = workload.given_bytes
-        plain = variants.runnable[Variant.STREAM]
+        plain = variants.runnable[TrialVariant.STREAM]
         conv = [call.label for call in plain.calls].index(workload.conv().label)
-        found.conv_host_ns = call_medians_ns(blocks[Variant.STREAM])[conv]
+        found.conv_host_ns = call_medians_ns(blocks[TrialVariant.STREAM])[conv]
 
-        pace_ns = max(1000, readings[Variant.STREAM].usual_ns)
+        pace_ns = max(1000, readings[TrialVariant.STREAM].usual_ns)
         sampler.warm(plain, pace_ns)
-        readings[Variant.SUSTAINED.value] = _sustained(timer, plain, pace_ns, effort.stretch_ns)
+        readings[TrialVariant.SUSTAINED.value] = _sustained(
+            timer, plain, pace_ns, effort.stretch_ns
+        )
         found.free, found.slowed = holes.follow_free(
             context, timer, plain.calls, pace_ns, effort.stretch_ns
         )
         found.watch = holes.watch(context, effort.stretch_ns)
         span_ns = effort.stretch_ns * (_LONGER_WITH_COMPETITOR if found.watch.jumps else 1)
         with suppress(NotQueuedError):  # The queued variant has said why.
-            queued = variants.runnable[Variant.QUEUED]
+            queued = variants.runnable[TrialVariant.QUEUED]
             found.queued = holes.follow_queued(context, timer, queued, pace_ns, span_ns)
     return found
 
 
-def glance(context: Context, timer: Timer, request: Glance) -> Reading:
+def time_stream_only(context: GpuContext, timer: Timer, request: TimeStreamOnly) -> Reading:
     """The free-running pace alone, for a process whose variables are the experiment."""
     ready = request.ready
     _, sampler = _sampler(timer, ready, request.clock_moves)
     with Workload(context, ready.case, ready.choice) as workload:
-        conv, plain = workload.conv(), Runnable(workload.steps())
+        conv, plain = workload.conv(), PreparedVariant(workload.steps())
         began = time.monotonic_ns()
         workload.run([conv])
         first_call_ns = time.monotonic_ns() - began
         workload.require_right(conv, ready.sample, "with other variables")
         with no_collection():
-            blocks, _ = sampler.interleave({Variant.STREAM: plain}, seed=0)
+            blocks, _ = sampler.interleave({TrialVariant.STREAM: plain}, seed=0)
     return replace(
-        reading_of(plain, blocks[Variant.STREAM]),
+        reading_of(plain, blocks[TrialVariant.STREAM]),
         first_call_ns=float(first_call_ns),
         workspace_given_bytes=workload.given_bytes,
     )
 
 
-def _sampler(timer: Timer, ready: Ready, clock_moves: bool) -> tuple[Effort, Sampler]:
+def _sampler(timer: Timer, ready: Ready, clock_moves: bool) -> tuple[RoundDurations, Sampler]:
     sampling = ready.case.sampling
-    effort = Effort(sampling.duration_ns)
+    effort = RoundDurations(sampling.duration_ns)
     return effort, Sampler(timer, effort, Warmer(sampling.warmup_ns, clock_moves))
 
 
-def _sustained(timer: Timer, plain: Runnable, pace_ns: float, span_ns: int) -> Reading:
+def _sustained(timer: Timer, plain: PreparedVariant, pace_ns: float, span_ns: int) -> Reading:
     """Long blocks with no events inside, in which every hole counts."""
     wanted = round(span_ns / _SUSTAINED_BLOCKS / pace_ns)
     iterations = max(2, min(wanted, _SUSTAINED_CALLS // len(plain.calls)))

@@ -4,23 +4,26 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.gpu.graph import CaptureError
 from bench.gpu.loop import Call, host_delay
 from bench.model.case import Step, StepKind
 from bench.model.summary import Status
-from bench.model.trials import SYNC_EVERY, Variant, without
-from bench.runner.messages import Chunk, Experiment, Ready
+from bench.model.trials import SYNC_EVERY, TrialVariant, without
+from bench.runner.messages import Chunk, Ready, RunExperiments
 from bench.worker.workload import Workload
 
-_DELAYS = {Variant.DELAY_HALF: 0.5, Variant.DELAY_ONCE: 1, Variant.DELAY_TWICE: 2}
-_RESIZED = {Variant.LARGER: Variant.LARGER_QUEUED, Variant.SMALLER: Variant.SMALLER_QUEUED}
+_DELAYS = {TrialVariant.DELAY_HALF: 0.5, TrialVariant.DELAY_ONCE: 1, TrialVariant.DELAY_TWICE: 2}
+_RESIZED = {
+    TrialVariant.LARGER: TrialVariant.LARGER_QUEUED,
+    TrialVariant.SMALLER: TrialVariant.SMALLER_QUEUED,
+}
 _EMPTY_CHAIN = 64
 
 
 @dataclass(frozen=True)
-class Runnable:
+class PreparedVariant:
     """One variant."""
 
     calls: Sequence[Call]
@@ -30,13 +33,13 @@ class Runnable:
     pause_ns: int = 0
 
 
-class Variants:
+class VariantBuilder:
     """Collects them. Whatever they need on the device lives as long as `owner`."""
 
     def __init__(
-        self, context: Context, owner: ExitStack, workload: Workload, request: Experiment
+        self, context: GpuContext, owner: ExitStack, workload: Workload, request: RunExperiments
     ) -> None:
-        self.runnable: dict[str, Runnable] = {}
+        self.runnable: dict[str, PreparedVariant] = {}
         self.skipped: dict[str, str] = {}
         self._context = context
         self._owner = owner
@@ -45,7 +48,10 @@ class Variants:
 
     def add_graphs(self, iterations: int) -> None:
         """Call this first: a failed capture spoils every call that was prepared before it."""
-        workload, graphs = self._workload, {Variant.GRAPH: iterations, Variant.GRAPH_OF_ONE: 1}
+        workload, graphs = (
+            self._workload,
+            {TrialVariant.GRAPH: iterations, TrialVariant.GRAPH_OF_ONE: 1},
+        )
         reason = "its convolution cannot be captured"
         if self._request.capturable:
             try:
@@ -61,44 +67,47 @@ class Variants:
                 reason = str(error)
             else:
                 for name, launch in launches.items():
-                    self._add(name, Runnable([launch], graphs[name]))
+                    self._add(name, PreparedVariant([launch], graphs[name]))
                 return
         self.skipped |= {name.value: reason for name in graphs}
 
     def add_plain(self) -> None:
         """The case as it is, free-running."""
-        self._add(Variant.STREAM, Runnable(self._workload.steps()))
+        self._add(TrialVariant.STREAM, PreparedVariant(self._workload.steps()))
 
     def add_host_changes(self, pace_ns: float, pause_ns: int) -> None:
         """The same work, submitted differently. `pace_ns` is a free-running iteration."""
         steps, sync = self._workload.steps(), self._context.stream.synchronize_call()
-        self._add(Variant.QUEUED, Runnable(steps, chunk=self._request.ready.chunk))
+        self._add(TrialVariant.QUEUED, PreparedVariant(steps, chunk=self._request.ready.chunk))
         for name, share in _DELAYS.items():
             delay_ns = round(share * pace_ns / len(steps))
             delayed = [call for step in steps for call in (host_delay(delay_ns), step)]
-            self._add(name, Runnable(delayed, added_ns=delay_ns))
-        self._add(Variant.SYNC_EACH, Runnable([*steps, sync]))
-        self._add(Variant.SYNC_SOME, Runnable([*steps * SYNC_EVERY, sync], SYNC_EVERY))
-        self._add(Variant.PACED, Runnable(steps, added_ns=pause_ns, pause_ns=pause_ns))
+            self._add(name, PreparedVariant(delayed, added_ns=delay_ns))
+        self._add(TrialVariant.SYNC_EACH, PreparedVariant([*steps, sync]))
+        self._add(TrialVariant.SYNC_SOME, PreparedVariant([*steps * SYNC_EVERY, sync], SYNC_EVERY))
+        self._add(TrialVariant.PACED, PreparedVariant(steps, added_ns=pause_ns, pause_ns=pause_ns))
 
     def add_step_changes(self) -> None:
         """Each step left out, and the other way to clear memory."""
         sequence = self._request.ready.case.sequence
         for label in dict.fromkeys(step.label for step in sequence):
             if rest := [step for step in sequence if step.label != label]:
-                self._add(without(label), Runnable(self._workload.steps(rest)))
+                self._add(without(label), PreparedVariant(self._workload.steps(rest)))
         swapped = _other_clear(sequence)
         if swapped == list(sequence):
-            self.skipped[Variant.OTHER_CLEAR.value] = "the sequence has no memset or fill"
+            self.skipped[TrialVariant.OTHER_CLEAR.value] = "the sequence has no memset or fill"
         else:
-            self._add(Variant.OTHER_CLEAR, Runnable(self._workload.steps(swapped)))
+            self._add(TrialVariant.OTHER_CLEAR, PreparedVariant(self._workload.steps(swapped)))
 
     def add_empty_kernels(self) -> None:
         """What a launch costs by itself, and what a wait for the GPU does."""
         stream, chunk = self._context.stream, self._request.ready.chunk
         empty = self._context.kernels.empty(stream)
-        self._add(Variant.EMPTY, Runnable([empty], chunk=replace(chunk, iterations=_EMPTY_CHAIN)))
-        self._add(Variant.EMPTY_SYNCED, Runnable([empty, stream.synchronize_call()]))
+        self._add(
+            TrialVariant.EMPTY,
+            PreparedVariant([empty], chunk=replace(chunk, iterations=_EMPTY_CHAIN)),
+        )
+        self._add(TrialVariant.EMPTY_SYNCED, PreparedVariant([empty, stream.synchronize_call()]))
 
     def add_resized(self) -> None:
         """The larger and the smaller shape, each free-running and queued."""
@@ -110,17 +119,17 @@ class Variants:
                     raise
                 self.skipped[name.value] = str(error)
             else:
-                self._add(name, Runnable(steps))
-                self._add(_RESIZED[name], Runnable(steps, chunk=ready.chunk))
+                self._add(name, PreparedVariant(steps))
+                self._add(_RESIZED[name], PreparedVariant(steps, chunk=ready.chunk))
 
     def _open(self, ready: Ready) -> list[Call]:
         workload = self._owner.enter_context(Workload(self._context, ready.case, ready.choice))
         workload.require_right(workload.conv(), ready.sample, "at another size")
         return workload.steps()
 
-    def _add(self, name: Variant | str, runnable: Runnable) -> None:
+    def _add(self, name: TrialVariant | str, runnable: PreparedVariant) -> None:
         self._workload.run(runnable.calls)  # Warm up: loading a kernel behind the gate deadlocks.
-        self.runnable[name.value if isinstance(name, Variant) else name] = runnable
+        self.runnable[name.value if isinstance(name, TrialVariant) else name] = runnable
 
 
 def _other_clear(sequence: Sequence[Step]) -> list[Step]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import median
 
 from bench.model.summary import Pass, Repeat
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Ready
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import Findings, Scale
@@ -40,8 +40,8 @@ def run(findings: Findings, scale: Scale) -> None:
     readies = ready_cases(findings, yardsticks(scale))
     pairs: dict[str, list[Pair]] = {name_of(ready.case): [] for ready in readies}
     for _ in range(_ROUNDS[scale]):
-        with Crew() as crew:
-            repeats = [(ready, time_once(crew, findings, ready)) for ready in readies]
+        with RestartingWorker() as worker:
+            repeats = [(ready, time_once(worker, findings, ready)) for ready in readies]
         timed = [(ready, repeat) for ready, repeat in repeats if repeat and repeat.queued_ns]
         answers = run_jobs([_same_work(ready, repeat) for ready, repeat in timed])
         for (ready, repeat), answer in zip(timed, answers, strict=True):

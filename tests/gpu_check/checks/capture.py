@@ -4,7 +4,7 @@ from itertools import product
 
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Pass
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from tests.gpu_check.cases import GLANCE, ORIN_SEQUENCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once
@@ -15,11 +15,11 @@ _PRECISIONS = {Scale.FULL: ("fp32", "tf32", "fp16"), Scale.QUICK: ("tf32",)}
 def run(findings: Findings, scale: Scale) -> None:
     """A refused capture is an answer. A graph that replays to a wrong output is a failure."""
     refused, timed = [], 0
-    with Crew() as crew:
+    with RestartingWorker() as worker:
         for precision, algorithm in product(_PRECISIONS[scale], NAMED_ALGORITHMS):
             case = case_of(USUAL_LAYER[scale], algorithm, precision, GLANCE[scale], ORIN_SEQUENCE)
-            probed = probe(crew, findings, case)
-            repeat = time_once(crew, findings, probed.ready) if probed.ready else None
+            probed = probe(worker, findings, case)
+            repeat = time_once(worker, findings, probed.ready) if probed.ready else None
             if probed.ready is None or repeat is None:
                 continue
             timed += 1

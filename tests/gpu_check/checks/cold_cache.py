@@ -7,7 +7,7 @@ from bench.model.candidate import Algorithm
 from bench.model.case import Step, StepKind
 from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from tests.gpu_check.cases import CONV, SAMPLING, case_of, layer
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once
@@ -29,8 +29,8 @@ def run(findings: Findings, scale: Scale) -> None:
         "cleared": replace(warm, sequence=(Step(StepKind.FILL, _CLEARED_BYTES[scale]), *CONV)),
     }
     readies = ready_cases(findings, list(cases.values()))
-    with Crew() as crew:
-        repeats = [time_once(crew, findings, ready) for ready in readies]
+    with RestartingWorker() as worker:
+        repeats = [time_once(worker, findings, ready) for ready in readies]
     timed = [repeat for repeat in repeats if repeat and repeat.conv_ns]
     if len(timed) < len(cases):
         findings.inconclusive("a case has no queued time")

@@ -7,7 +7,7 @@ from bench.model.columns import groups
 from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat, Status, TraceRecord
 from bench.model.timeline import Timeline
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from bench.runner.messages import CanTrace, Ended, Ready, Trace, Traced
 from bench.trace.linked import Linked
 from bench.trace.ranges import step_calls
@@ -24,17 +24,17 @@ _MOST_EVENT_NS, _MOST_GAP_NS = 5000, 5000
 
 def run(findings: Findings, scale: Scale) -> None:
     """Times first and traces afterwards, since CUPTI stays in a process once it is loaded."""
-    with Crew() as crew:
+    with RestartingWorker() as worker:
         timed = []
         for case in yardsticks(scale):
-            probed = probe(crew, findings, case)
-            if probed.ready and (repeat := time_once(crew, findings, probed.ready)):
+            probed = probe(worker, findings, case)
+            if probed.ready and (repeat := time_once(worker, findings, probed.ready)):
                 timed.append((probed.ready, probed.kernels, repeat))
-        version = crew.ask(CanTrace(), int, _TIMEOUT_NS)
+        version = worker.ask(CanTrace(), int, _TIMEOUT_NS)
         if isinstance(version, Ended):
             raise CannotRun(version.reason)
         for ready, kernels, repeat in timed:
-            traced = crew.ask(Trace(ready, clock_moves=True), Traced, _TIMEOUT_NS)
+            traced = worker.ask(Trace(ready, clock_moves=True), Traced, _TIMEOUT_NS)
             if isinstance(traced, Traced):
                 _compare(findings, ready, kernels, repeat, traced)
             elif traced.status is Status.UNSUPPORTED:

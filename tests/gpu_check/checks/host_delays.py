@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.analysis.idle import LossKind
-from bench.gpu.blocks import Gathered
+from bench.gpu.blocks import PassBlocks
 from bench.model.summary import Pass
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.planted import Measured, Planter, figure, open_planter
@@ -127,7 +127,7 @@ def _calmest(planter: Planter, delay_ns: int) -> Measured:
     return min(tries, key=disturbed_ns)
 
 
-def _host_pace(gathered: Gathered, delay_ns: int) -> HostPace:
+def _host_pace(gathered: PassBlocks, delay_ns: int) -> HostPace:
     blocks = gathered.blocks
     calls_ns = np.concatenate(
         [np.diff(block.stamps_ns).reshape(block.iterations, -1) for block in blocks]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.gpu.blocks import Gathered
+from bench.gpu.blocks import PassBlocks
 from bench.model.summary import Pass
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.planted import figure, open_planter
@@ -52,7 +52,7 @@ def _tolerance_ns(length_ns: int) -> float:
     return max(_TOLERANCE * length_ns, _TOLERANCE_NS)
 
 
-def _submitting_ns(replays: Gathered) -> float:
+def _submitting_ns(replays: PassBlocks) -> float:
     """Host time per iteration in calls so slow that the GPU may have run dry."""
     slow_ns = 0
     for block in replays.blocks:

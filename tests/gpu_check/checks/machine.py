@@ -2,7 +2,7 @@
 
 from bench.board.board import open_board
 from bench.board.taints import taints
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.device import device_uuid
 from bench.gpu.timer import Timer
 from bench.worker.probe import identify
@@ -13,7 +13,7 @@ def run(findings: Findings, scale: Scale) -> None:
     """Being first, it also fills the cache and reads cuDNN from the disk for the others."""
     with open_board(device_uuid()) as board:
         environment: dict[str, object] = dict(board.describe())
-        with Context() as context, Timer(context) as timer:
+        with GpuContext() as context, Timer(context) as timer:
             environment = identify(context).environment | environment
             environment["tick_ns"] = timer.tick_ns()
     for name, value in environment.items():

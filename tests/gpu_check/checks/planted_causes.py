@@ -5,15 +5,15 @@ from statistics import median
 from unittest import mock
 
 from bench.analysis.diagnosis.conclude import conclude
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.loop import Call, host_delay
 from bench.gpu.timer import Timer
 from bench.model.candidate import Algorithm
 from bench.model.case import Sampling, Step, StepKind
 from bench.model.diagnosis import CaseDiagnosis, Cause
 from bench.model.records import new_record
-from bench.model.trials import Variant
-from bench.runner.diagnose.subject import Subject
+from bench.model.trials import TrialVariant
+from bench.runner.diagnose.subject import CaseExperiments
 from bench.runner.messages import Probe, Probed
 from bench.worker.experiments import trial
 from bench.worker.probe import probe
@@ -35,7 +35,7 @@ def run(findings: Findings, scale: Scale) -> None:
     """Each planted cause must be named, and at its size where that is known."""
     sequence = (*CONV, _DELAY_STEP)
     case = case_of(USUAL_LAYER[scale], Algorithm.IMPLICIT_GEMM, "fp32", _SAMPLING[scale], sequence)
-    with Context() as context, Timer(context) as timer:
+    with GpuContext() as context, Timer(context) as timer:
         probed = probe(context, timer, Probe(case, None))
         if probed.ready is None or not probed.ready.chunk.iterations:
             raise CannotRun(f"{case.id} cannot be queued: {probed.reason or probed.ready.chunk}")
@@ -47,7 +47,7 @@ def run(findings: Findings, scale: Scale) -> None:
             return diagnosis
 
         plain = diagnose("nothing")
-        queued = [each.readings[Variant.QUEUED] for each in plain.trials.rounds]
+        queued = [each.readings[TrialVariant.QUEUED] for each in plain.trials.rounds]
         gpu_ns = median(each.usual_ns for each in queued)
         headroom_ns = gpu_ns - median(each.host_ns for each in queued)
         delay_ns = round(max(_LEAST_DELAY_NS, 3 * gpu_ns))
@@ -92,7 +92,7 @@ def _excuse(diagnosis: CaseDiagnosis) -> str | None:
     return f"it is inconclusive: {diagnosis.findings[0].evidence}" if unsure else None
 
 
-def _diagnose(context: Context, timer: Timer, probed: Probed, delay_ns: int) -> CaseDiagnosis:
+def _diagnose(context: GpuContext, timer: Timer, probed: Probed, delay_ns: int) -> CaseDiagnosis:
     class Delayed(Workload):
         def _prepare(self, step: Step) -> Call:
             if step == _DELAY_STEP:
@@ -100,10 +100,12 @@ def _diagnose(context: Context, timer: Timer, probed: Probed, delay_ns: int) -> 
             return super()._prepare(step)
 
     case = probed.ready.case
-    subject = Subject(probed.ready, probed.kernels, clock_moves=False)
+    subject = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
     subject.trials.launches -= 1  # The delay launches nothing.
     with mock.patch.object(trial, "Workload", Delayed):
         for seed in range(case.sampling.repeats):
-            subject.trials.rounds.append(trial.experiment(context, timer, subject.request(seed)))
+            subject.trials.rounds.append(
+                trial.run_experiments(context, timer, subject.request(seed))
+            )
     (diagnosis,), _ = conclude([new_record(case)], {case.id: subject.trials})
     return diagnosis

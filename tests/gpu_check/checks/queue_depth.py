@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.gpu.context import Context
+from bench.gpu.context import GpuContext
 from bench.gpu.gate import LIMIT_NS, Gate, why_unusable
 from bench.gpu.loop import Call, replay
 from bench.gpu.memory import Buffer
@@ -20,7 +20,7 @@ def run(findings: Findings, scale: Scale) -> None:
     if reason := why_unusable():
         raise CannotRun(reason)
     most = _MOST_ENTRIES[scale]
-    with Context() as context, Gate(context) as gate, Buffer(256) as target, EventPool() as pool:
+    with GpuContext() as context, Gate(context) as gate, Buffer(256) as target, EventPool() as pool:
         stream = context.stream
         calls = {
             "kernels": context.kernels.fill("fill", target, 4, stream),

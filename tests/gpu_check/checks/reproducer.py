@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from bench.model.summary import Pass
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Ready
 from bench.views.shipping.reproducer import Reproducer, reproducer_source
 from tests.gpu_check import reproducer
@@ -25,8 +25,8 @@ def run(findings: Findings, scale: Scale) -> None:
         findings.row("What it printed", {"case": name, **printed})
         outcome = printed.get("failed") or f"its output is {printed.get('output', 'missing')}"
         findings.expect(printed["status"] == "0", f"{name}: {outcome}")
-        with Crew() as crew:
-            repeat = time_once(crew, findings, ready)
+        with RestartingWorker() as worker:
+            repeat = time_once(worker, findings, ready)
         pairs = []
         if repeat and repeat.queued_ns and "queued_ns" in printed:
             clocks = repeat.passes[Pass.QUEUED].gpu_mhz, float(printed.get("queued_gpu_mhz", 0))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import mean, stdev
 
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once
@@ -17,9 +17,9 @@ def run(findings: Findings, scale: Scale) -> None:
     readies = ready_cases(findings, yardsticks(scale)[:4])
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     for process in range(_PROCESSES[scale]):
-        with Crew() as crew:
+        with RestartingWorker() as worker:
             for ready in readies:
-                repeat, name = time_once(crew, findings, ready), name_of(ready.case)
+                repeat, name = time_once(worker, findings, ready), name_of(ready.case)
                 figures = {figure: repeat and getattr(repeat, figure) for figure in _FIGURES}
                 findings.row("Each process", {"case": name, "process": process, **figures})
                 for figure, value in figures.items():

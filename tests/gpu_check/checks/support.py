@@ -7,7 +7,7 @@ from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import PRESETS
 from bench.model.summary import OutputError, Status
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from tests.gpu_check.cases import case_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe
@@ -21,14 +21,14 @@ _LAYERS = {
 def run(findings: Findings, scale: Scale) -> None:
     """An error past its bound fails: either cuDNN is wrong, or the bound is."""
     ran, tried, closest = 0, 0, 0.0
-    with Crew() as crew:
+    with RestartingWorker() as worker:
         for precision in PRESETS:
             errors: dict[str, list[tuple[OutputError, str]]] = defaultdict(list)
             for name, layout in product(_LAYERS[scale], Layout):
                 cells = {"precision": precision, "layer": name, "layout": layout.value}
                 for algorithm in NAMED_ALGORITHMS:
                     probed = probe(
-                        crew, findings, case_of(name, algorithm, precision, layout=layout)
+                        worker, findings, case_of(name, algorithm, precision, layout=layout)
                     )
                     unsupported = probed.status is Status.UNSUPPORTED
                     cells[algorithm] = "-" if unsupported else probed.status.value

@@ -8,7 +8,7 @@ from bench.model.axes import Embedding, Layout
 from bench.model.candidate import NAMED_ALGORITHMS, Algorithm
 from bench.model.case import Case, Step, StepKind
 from bench.model.summary import Status
-from bench.runner.crew import Crew
+from bench.runner.crew import RestartingWorker
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once
@@ -30,10 +30,10 @@ _FORMATS = {
 def run(findings: Findings, scale: Scale) -> None:
     """A refusal is recorded. An output that is not right fails: cuDNN's, or the reference."""
     ran, cases = 0, list(_cases(scale))
-    with Crew() as crew:
+    with RestartingWorker() as worker:
         for case in cases:
-            probed = probe(crew, findings, case)
-            repeat = time_once(crew, findings, probed.ready) if probed.ready else None
+            probed = probe(worker, findings, case)
+            repeat = time_once(worker, findings, probed.ready) if probed.ready else None
             ran += probed.status is Status.OK
             cells = {
                 "case": name_of(case),

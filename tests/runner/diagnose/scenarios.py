@@ -6,8 +6,8 @@ from bench.analysis.diagnosis.conclude import conclude
 from bench.model.candidate import Algorithm, Candidate
 from bench.model.case import Sampling
 from bench.model.records import new_record
-from bench.runner.crew import Crew
-from bench.runner.diagnose.subject import Subject
+from bench.runner.crew import RestartingWorker
+from bench.runner.diagnose.subject import CaseExperiments
 from bench.runner.messages import Probe, Probed
 from tests.gpu_check.cases import ORIN_SEQUENCE, case_of
 from tests.product import simulator_environment
@@ -26,12 +26,12 @@ class World:
         variables = {"SIM_SCENARIO": self.scenario, "SIM_SET": self.overrides}
         record, subject = new_record(case), None
         for index in range(SAMPLING.repeats):
-            with Crew((simulator_environment() | variables).items()) as crew:
+            with RestartingWorker((simulator_environment() | variables).items()) as worker:
                 if subject is None:
-                    probed = crew.ask(Probe(case, None), Probed, SAMPLING.timeout_ns)
+                    probed = worker.ask(Probe(case, None), Probed, SAMPLING.timeout_ns)
                     record.kernels = probed.kernels
                     record.blocking_call = probed.ready.chunk.blocking_call
-                    subject = Subject(probed.ready, probed.kernels, clock_moves=False)
-                assert subject.experiment(crew, index) is None
+                    subject = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
+                assert subject.experiment(worker, index) is None
         (diagnosis,), _ = conclude([record], {record.id: subject.trials})
         return diagnosis

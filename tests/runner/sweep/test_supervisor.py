@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from bench.board.board import open_board
-from bench.check.reference import Sample
+from bench.check.reference import ReferenceSample
 from bench.importers.load import load_plan
 from bench.model.candidate import Algorithm
 from bench.model.records import new_record
 from bench.model.summary import OutputError, Pass, PassRecord, Repeat, Resolved, Status, Summary
 from bench.runner import crew, messages
-from bench.runner.messages import Choice, Chunk, Ended, Probed, Ready, Timed
+from bench.runner.messages import ChosenAlgorithm, Chunk, Ended, Probed, Ready, Timed
 from bench.runner.sweep import resume
 from bench.runner.sweep.supervisor import Supervisor
 from bench.store.reader import read_summary
@@ -50,9 +50,9 @@ class Script:
         match request:
             case messages.Probe(case, limit_bytes, pinned):
                 found = Resolved(Algorithm.GEMM, case.precision.math)
-                choice = pinned or Choice(found, 100, limit_bytes)
+                choice = pinned or ChosenAlgorithm(found, 100, limit_bytes)
                 checked = np.arange(1 if self.sampled_only else np.prod(case.geometry.output))
-                ready = Ready(case, choice, Chunk(8), Sample(checked, checked))
+                ready = Ready(case, choice, Chunk(8), ReferenceSample(checked, checked))
                 return Probed(
                     resolved=choice.resolved,
                     required_bytes=choice.required_bytes,
@@ -64,7 +64,7 @@ class Script:
                 return timed(ready.choice.given_bytes)
             case messages.ColdStart(ready):
                 return messages.ColdStarted(5.0, ready.choice.given_bytes)
-            case messages.Widen():
+            case messages.CheckWholeOutput():
                 return RIGHT
             case messages.FreeWorkspace():
                 return True
@@ -134,7 +134,7 @@ def test_each_round_has_its_own_process_and_its_own_seeded_order(script, product
 
 def test_all_cases_are_probed_and_checked_whole_before_any_is_timed(script):
     script.sampled_only = True
-    script.answer = when(messages.Widen, "c", WRONG)
+    script.answer = when(messages.CheckWholeOutput, "c", WRONG)
     rows = script.sweep()
     kinds = [type(each).__name__ for *_, each in script.asked if type(each) is not messages.Start]
     assert kinds == ["Probe"] * 8 + ["Widen"] * 8 + ["Time"] * 7

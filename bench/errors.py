@@ -1,4 +1,4 @@
-"""Errors that a person can act on. Each message names the cause and the next step."""
+"""Declares the errors that a person can act on. Each message names the cause and the next step."""
 
 
 class BenchError(Exception):

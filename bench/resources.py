@@ -1,4 +1,4 @@
-"""Where the shipped kernels and configs are, and where built files are cached."""
+"""Finds the shipped kernels and configs, and the cache for built files."""
 
 import atexit
 import functools
@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parent
 
 
 def kernel_source(name: str) -> Path:
-    """Return the file of that name, suffix included, in kernels/."""
+    """Returns the file of that name, suffix included, in kernels/."""
     path = _shipped_folder("kernels") / name
     if not path.is_file():
         raise FileNotFoundError(f"{path} is missing. Reinstall bench, or restore it from git.")
@@ -20,12 +20,12 @@ def kernel_source(name: str) -> Path:
 
 
 def ready_configs() -> dict[str, Path]:
-    """Return the shipped configs by name, such as "smoke"."""
+    """Returns the shipped configs by name, such as "smoke"."""
     return {path.stem: path for path in sorted(_shipped_folder("configs").glob("*.yaml"))}
 
 
 def cache_dir() -> Path:
-    """Return a writable folder for built files: the user's cache, or else a private one."""
+    """Returns a writable folder for built files: the user's cache, or else a private one."""
     preferred = preferred_cache_dir()
     if preferred is not None and _make_writable(preferred):
         return preferred
@@ -33,7 +33,7 @@ def cache_dir() -> Path:
 
 
 def preferred_cache_dir() -> Path | None:
-    """Return the folder in the user's cache, without creating it; None with no home folder."""
+    """Returns the folder in the user's cache, without creating it, or None with no home."""
     base = os.environ.get("XDG_CACHE_HOME", "")
     if not os.path.isabs(base):
         base = os.path.expanduser("~/.cache")
@@ -41,7 +41,7 @@ def preferred_cache_dir() -> Path | None:
 
 
 def _shipped_folder(name: str) -> Path:
-    """A wheel holds the folder inside the package; a checkout holds it beside the package."""
+    """Returns a data folder, which a wheel holds inside the package and a checkout beside it."""
     in_wheel = _PACKAGE / "_data" / name
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name
 
@@ -56,7 +56,7 @@ def _make_writable(folder: Path) -> bool:
 
 @functools.cache
 def _private_temporary_dir(parent: Path) -> Path:
-    """Libraries are loaded from the cache, so a folder that others can write to is never used."""
+    """Returns a folder that no one else can write to, since libraries are loaded from it."""
     folder = parent / f"bench-{os.geteuid()}"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)

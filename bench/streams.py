@@ -1,4 +1,4 @@
-"""Standard output and error that cannot end a command, so that its exit status stays true."""
+"""Guards standard output and error, so that trouble with them cannot falsify an exit status."""
 
 import contextlib
 import errno
@@ -15,7 +15,7 @@ _VERDICTS = (None, 0, 1)
 
 
 class _Sink(io.FileIO):
-    """After its first failure, this discards whatever it is given."""
+    """A file that records its first failure and from then on discards whatever it is given."""
 
     failure: OSError | None = None
 
@@ -58,7 +58,7 @@ def guarded_streams() -> Iterator[None]:
 
 
 def _guarded(stream: TextIO | None) -> tuple[TextIO, _Sink]:
-    """Python gives None for a stream that was closed when the process started."""
+    """Wraps a stream in a `_Sink`. Python gives None for one that was closed at start-up."""
     if stream is None:
         sink = _Sink(os.devnull, "w")
         return io.TextIOWrapper(io.BufferedWriter(sink), "utf-8", "replace"), sink

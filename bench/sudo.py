@@ -1,4 +1,4 @@
-"""Running under sudo, which CUPTI needs on a Jetson: what it drops, and who owns the files."""
+"""Copes with sudo, which CUPTI needs on a Jetson: it drops variables, and root owns new files."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ class Owner(NamedTuple):
 
 
 def invoking_user() -> Owner | None:
-    """Return the user who called sudo; None unless this process is root on their behalf."""
+    """Returns the user who called sudo, or None unless this process is root on their behalf."""
     uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
     if os.geteuid() != 0 or not uid.isdecimal() or int(uid) == 0:
         return None
@@ -31,7 +31,7 @@ def invoking_user() -> Owner | None:
 
 @contextlib.contextmanager
 def on_behalf_of_user() -> Iterator[None]:
-    """Under sudo, warn of the dropped variables and leave no cache that root owns."""
+    """Under sudo, warns of the dropped variables and leaves no cache that root owns."""
     if invoking_user() is None:
         yield
         return
@@ -47,7 +47,7 @@ def on_behalf_of_user() -> Iterator[None]:
 
 
 def hand_back_if_users(path: Path | None) -> None:
-    """Hand back a path only if it lies in the user's folders: root's own cache stays root's."""
+    """Hands back a path only if it lies in the user's folders: root's own cache stays root's."""
     owner = invoking_user()
     if owner is None or path is None or not path.exists():
         return
@@ -56,7 +56,7 @@ def hand_back_if_users(path: Path | None) -> None:
 
 
 def hand_back(path: Path) -> None:
-    """Give what root owns in a file or tree to the user who called sudo; without sudo, do nothing.
+    """Gives what root owns in a file or tree to the user who called sudo, if anyone did.
 
     Folders that root made to hold it inside a folder of that user go too, such as results/.
     Links are never followed. A file system with no owners is left as it is.
@@ -75,7 +75,7 @@ def hand_back(path: Path) -> None:
 
 
 def _parents_made_for(path: Path, owner: Owner) -> list[Path]:
-    """A folder of root's that holds anything else was not made for this path."""
+    """Returns root's folders that hold nothing but this path and lie in a folder of the user's."""
     made: list[Path] = []
     for parent in (path.absolute().parent.resolve() / path.name).parents:
         uid = parent.stat().st_uid

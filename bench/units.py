@@ -1,4 +1,4 @@
-"""Sizes, times and shapes as text."""
+"""Formats sizes, times and shapes as text."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ _TIME_UNITS = (("h", 3600e9), ("min", 60e9), ("s", 1e9), ("ms", 1e6), ("µs", 1e
 
 
 def exact_bytes(size_bytes: int) -> str:
-    """The one spelling of a size that ids use: `0`, `4B`, `16MiB`."""
+    """Returns the one spelling of a size that ids use, such as `0`, `4B` or `16MiB`."""
     if size_bytes == 0:
         return "0"
     for unit, scale in _BYTE_UNITS:
@@ -17,17 +17,17 @@ def exact_bytes(size_bytes: int) -> str:
 
 
 def format_bytes(size_bytes: float) -> str:
-    """A size to three figures."""
+    """Formats a size to three significant figures."""
     return _scaled(size_bytes, _BYTE_UNITS, "B")
 
 
 def format_ns(time_ns: float) -> str:
-    """A time to three figures."""
+    """Formats a time to three significant figures."""
     return _scaled(time_ns, _TIME_UNITS, "ns")
 
 
 def format_shape(sizes: Iterable[int]) -> str:
-    """`1x64x56x56`."""
+    """Formats sizes as `1x64x56x56`."""
     return "x".join(map(str, sizes))
 
 

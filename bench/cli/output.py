@@ -1,7 +1,8 @@
-"""Writes the files that a user asks for, without costing them another.
+"""Decides whether a file that a user asks for may be written, so that it costs them no other.
 
 A command passes their names to `check_outputs` with those of its inputs, and then writes each
-through `write_output`.
+through `write_output`. The readers that tell what an existing file is are slow to load, so they are
+imported only where there is such a file.
 """
 
 import errno

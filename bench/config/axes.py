@@ -11,9 +11,8 @@ from typing import Any
 from bench.config import vocabulary
 from bench.config.environment import Variables, read_variables
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Items, Node, Pair, Pairs, items_of, text_of
+from bench.config.nodes import Items, Node, Pair, Pairs, Section, from_text, items_of, text_of
 from bench.config.scalars import size_bytes, whole
-from bench.config.section import Section, from_text
 from bench.model.axes import SWITCHES, Layout, Switch
 from bench.model.candidate import HEURISTIC, NAMED_ALGORITHMS, Candidate
 from bench.model.case import CONVOLUTIONS, Step, StepKind, Workspace, WorkspaceRule

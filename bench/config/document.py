@@ -1,7 +1,8 @@
-"""YAML text to nodes.
+"""Parses YAML text into nodes.
 
 It works from the parser's events. So no value is ever typed by YAML's rules, and a file that
-nests or expands without end is refused before it is built.
+nests or expands without end is refused before it is built. `yaml.compose` would not do: it has no
+such limits, gives an alias its anchor's line, and forgets which nodes had anchors.
 """
 
 import re
@@ -10,9 +11,7 @@ from dataclasses import dataclass, field, replace
 import yaml
 
 from bench.config.faults import Faults
-from bench.config.flow import rejoin_items, rejoin_pairs
-from bench.config.nodes import Items, Node, Pair, Pairs, Scalar
-from bench.config.section import key_name
+from bench.config.nodes import Items, Node, Pair, Pairs, Scalar, key_name
 from bench.files.reading import UNDECODABLE
 from bench.text import printable, quote
 from bench.units import format_bytes
@@ -25,11 +24,14 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 # yaml.dump writes a Python tuple with the last of these.
 _HARMLESS_TAG = re.compile(r"!|tag:yaml.org,2002:(str|int|float|bool|null|seq|map|python/tuple)")
+# Inside braces and brackets, YAML cuts `(1, 3, 224, 224)` into pieces like these.
+_PIECE = re.compile(r"[0-9]+\s*\)?|\)")
+_MAX_PIECES = 8
 
 
 @dataclass(frozen=True)
 class ParsedYaml:
-    """A file's content, and those of its top-level keys that hold an anchor in use."""
+    """A file's content, with those of its top-level keys that hold an anchor that is used."""
 
     root: Node
     anchor_keys: frozenset[str]
@@ -55,7 +57,7 @@ class _Open:
 
 
 def parse(text: str, faults: Faults) -> ParsedYaml:
-    """The one document in `text`. Raises InputError where nothing more can be read."""
+    """Parses the one document in `text`. Raises InputError where nothing more can be read."""
     if control := _CONTROL.search(text):
         raise faults.fatal(
             text.count("\n", 0, control.start()) + 1,
@@ -140,11 +142,13 @@ class _Builder:
         children, in_flow = closed.children, closed.start.flow_style
         node: Node
         if isinstance(closed.start, yaml.SequenceStartEvent):
-            items = rejoin_items(children, self._faults) if in_flow else children
+            items = _rejoin_items(children, self._faults) if in_flow else children
             node = Items(closed.line, tuple(items))
         else:
             pairs = list(zip(children[::2], children[1::2], strict=True))
-            node = self._table(closed.line, rejoin_pairs(pairs, self._faults) if in_flow else pairs)
+            node = self._table(
+                closed.line, _rejoin_pairs(pairs, self._faults) if in_flow else pairs
+            )
         self._add(node, closed.start.anchor, self._size_bytes - closed.bytes_before, closed.height)
 
     def _table(self, line: int, pairs: list[tuple[Node, Node]]) -> Pairs:
@@ -208,3 +212,59 @@ class _Builder:
     def _check_tag(self, tag: str | None, line: int) -> None:
         if tag and not _HARMLESS_TAG.fullmatch(tag):
             self._faults.add(line, f"the tag {quote(tag)} has no meaning here. Remove it.")
+
+
+def _rejoin_items(items: list[Node], faults: Faults) -> list[Node]:
+    """Mends a list such as `[(3, 3), (5, 5)]`, which YAML cuts at every comma.
+
+    It notes one fault for each cut value, and joins the pieces so that they cause no more.
+    """
+    whole: list[Node] = []
+    cut: set[int] = set()
+    for item in items:
+        if whole and _is_unclosed(whole[-1]) and (joined := _join(whole[-1], item)):
+            whole[-1] = joined
+            cut.add(len(whole) - 1)
+        else:
+            whole.append(item)
+    for index in sorted(cut):
+        _note_cut_value(whole[index], faults)
+    return whole
+
+
+def _rejoin_pairs(pairs: list[tuple[Node, Node]], faults: Faults) -> list[tuple[Node, Node]]:
+    """Mends a mapping such as `{kernel: (3, 3)}`, whose cut pieces arrive as bare keys."""
+    whole: list[tuple[Node, Node]] = []
+    cut: set[int] = set()
+    for key, value in pairs:
+        is_bare = isinstance(value, Scalar) and not value.text
+        if whole and is_bare and (joined := _join(whole[-1][1], key)):
+            whole[-1] = (whole[-1][0], joined)
+            cut.add(len(whole) - 1)
+        else:
+            whole.append((key, value))
+    for index in sorted(cut):
+        _note_cut_value(whole[index][1], faults)
+    return whole
+
+
+def _is_unclosed(node: Node) -> bool:
+    return isinstance(node, Scalar) and node.text.startswith("(") and ")" not in node.text
+
+
+def _join(head: Node, piece: Node) -> Scalar | None:
+    if not isinstance(head, Scalar) or not isinstance(piece, Scalar):
+        return None
+    if head.quoted or head.text.count(",") >= _MAX_PIECES or not _PIECE.fullmatch(piece.text):
+        return None
+    return Scalar(head.line, f"{head.text}, {piece.text}")
+
+
+def _note_cut_value(node: Node, faults: Faults) -> None:
+    if isinstance(node, Scalar):
+        as_list = ", ".join(re.findall("[0-9]+", node.text)[:_MAX_PIECES])
+        faults.add(
+            node.line,
+            f"inside braces or brackets YAML splits {quote(node.text)} at its commas. "
+            f"Put it in quotes, or write [{as_list}].",
+        )

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 from bench.config.faults import Faults, Invalid
-from bench.config.nodes import Node, Pair, Pairs, Scalar, text_of
-from bench.config.section import read_axis
+from bench.config.nodes import Node, Pair, Pairs, Scalar, read_axis, text_of
 from bench.model.axes import Environment
 from bench.text import quote
 

@@ -6,12 +6,11 @@ from bench.config.axes import AXIS_KEYS, Axes, read_axes
 from bench.config.document import ParsedYaml, parse
 from bench.config.faults import Faults, Invalid
 from bench.config.layers import LAYER_KEYS, Layer, read_layer
-from bench.config.nodes import Pair, Pairs, as_json, items_of
+from bench.config.nodes import Pair, Pairs, Section, as_json, from_text, items_of, key_name
 from bench.config.overrides import overridden, read_overrides, shadowed
 from bench.config.plan import MAX_CASES, Plan
 from bench.config.sampling import SAMPLING_KEYS, SamplingChoice, read_sampling
 from bench.config.scalars import free_name
-from bench.config.section import Section, from_text, key_name
 from bench.model.case import Case
 from bench.text import closest, quote
 

@@ -18,10 +18,10 @@ class Invalid(Exception):
 
 
 class Faults:
-    """The faults of one file."""
+    """The faults that have been found so far in one file."""
 
     def __init__(self, source: str, *, numbered: bool = True) -> None:
-        """Faults give their line, unless the text is one that the user has never seen in lines."""
+        """Starts with no faults. Turn `numbered` off for text whose lines the user never saw."""
         self._source = printable(source)
         self._numbered = numbered
         self._places: dict[int, str] = {}
@@ -40,14 +40,14 @@ class Faults:
             raise self._error()
 
     def fatal(self, line: int, message: str) -> InputError:
-        """The error to raise for a fault past which nothing can be read."""
+        """Returns the error to raise for a fault past which nothing can be read."""
         self._found[line, message] = None
         return self._error()
 
     def attempt(
         self, line: int, subject: str, read: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T | None:
-        """What `read` returns, or None once its fault is noted."""
+        """Returns what `read` returns. If that finds a fault, notes it and returns None."""
         try:
             return read(*args, **kwargs)
         except Invalid as fault:

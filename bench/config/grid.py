@@ -1,4 +1,4 @@
-"""A layer's shapes: its own keys, crossed with its grid and its batches."""
+"""Expands a layer into its shapes, by crossing its own keys with its grid and its batches."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ from typing import Any
 
 from bench.config import shapes
 from bench.config.faults import Faults
-from bench.config.nodes import Node, Pairs, items_of
-from bench.config.section import Section
+from bench.config.nodes import Node, Pairs, Section, items_of
 from bench.config.shapes import Derived, ShapeFaults, TypedShape, build_geometry
 from bench.model.geometry import Geometry
 
@@ -33,8 +32,8 @@ _EXAMPLES = {"input": "1x64x56x56", "filters": "64", "kernel": "3"}
 
 
 @dataclass(frozen=True)
-class GridValue:
-    """The values that a key takes; none if it is at fault."""
+class GridValues:
+    """The values that one key takes in a grid. A faulty key has none."""
 
     line: int
     values: tuple[Hashable, ...]
@@ -42,23 +41,23 @@ class GridValue:
 
 @dataclass(frozen=True)
 class Grid:
-    """Every combination of its choices is a shape."""
+    """A set of keys with their values, in which every combination is a shape."""
 
     line: int
-    choices: dict[str, GridValue]
+    choices: dict[str, GridValues]
 
     @property
     def size(self) -> int:
-        """How many combinations there are."""
+        """Returns the number of combinations."""
         return prod(len(choice.values) for choice in self.choices.values())
 
     @property
     def ranks(self) -> set[int]:
-        """The numbers of spatial axes that its inputs have."""
+        """Returns the numbers of spatial axes that the grid's inputs have."""
         return {len(each) - 2 for each in self.choices["input"].values if isinstance(each, tuple)}
 
     def geometries(self, faults: Faults) -> Iterator[Geometry]:
-        """The shapes that are possible. Each key is blamed for one shape's faults at most."""
+        """Yields the shapes that are possible. Each key is blamed for one shape at most."""
         keys = [key for key in GRID_KEYS if key in self.choices]
         blamed: set[str] = set()
         for values in product(*(self.choices[key].values for key in keys)):
@@ -73,17 +72,17 @@ class Grid:
 
 
 def read_grids(layer: Section, batches: tuple[int, ...]) -> Iterator[Grid]:
-    """The layer's grids. A layer with none is a grid of one shape."""
+    """Yields a layer's grids. A layer with none is a grid of one shape."""
     own = _own_choices(layer)
     if batches:
-        own["batch"] = GridValue(layer.line, batches)
+        own["batch"] = GridValues(layer.line, batches)
     for varied in _varied_choices(layer):
         choices = own | varied
         if _is_complete(choices, layer):
             yield Grid(layer.line, choices)
 
 
-def _own_choices(layer: Section) -> dict[str, GridValue]:
+def _own_choices(layer: Section) -> dict[str, GridValues]:
     values: dict[str, Any] = {
         key: layer.value(key, _READERS[key]) for key in SHAPE_KEYS if key in layer
     }
@@ -96,12 +95,12 @@ def _own_choices(layer: Section) -> dict[str, GridValue]:
             "Make them agree, or remove it.",
         )
     return {
-        key: GridValue(layer.entries[key].line, () if value is None else (value,))
+        key: GridValues(layer.entries[key].line, () if value is None else (value,))
         for key, value in values.items()
     }
 
 
-def _varied_choices(layer: Section) -> Iterator[dict[str, GridValue]]:
+def _varied_choices(layer: Section) -> Iterator[dict[str, GridValues]]:
     if "grid" not in layer:
         yield {}
         return
@@ -114,12 +113,12 @@ def _varied_choices(layer: Section) -> Iterator[dict[str, GridValue]]:
             continue
         grid = Section(node, GRID_KEYS, layer.faults)
         yield {
-            key: GridValue(entry.line, grid.axis(key, _READERS[key]) or ())
+            key: GridValues(entry.line, grid.axis(key, _READERS[key]) or ())
             for key, entry in grid.entries.items()
         }
 
 
-def _is_complete(choices: dict[str, GridValue], layer: Section) -> bool:
+def _is_complete(choices: dict[str, GridValues], layer: Section) -> bool:
     missing = [key for key in _EXAMPLES if key not in choices]
     depthwise = "groups" in choices and set(choices["groups"].values) <= {Derived.DEPTHWISE}
     if depthwise and "filters" in missing:

@@ -8,7 +8,7 @@ from bench.config.axes import AXIS_KEYS, Axes, read_axes
 from bench.config.environment import environments
 from bench.config.faults import Faults
 from bench.config.grid import SHAPE_KEYS, Grid, read_grids
-from bench.config.nodes import Pairs
+from bench.config.nodes import Pairs, Section
 from bench.config.sampling import (
     SAMPLING_KEYS,
     SamplingChoice,
@@ -16,7 +16,6 @@ from bench.config.sampling import (
     read_sampling,
 )
 from bench.config.scalars import free_name, whole
-from bench.config.section import Section
 from bench.model.case import Case
 from bench.model.geometry import Geometry
 from bench.text import quote

@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`, which stands for an edit of one top-level key of a config."""
+"""Applies `--set KEY=VALUE`, which stands for an edit of one top-level key of a config."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from bench.config.document import parse
 from bench.config.faults import Faults
-from bench.config.nodes import Items, Node, Pair, Pairs, Scalar
-from bench.config.section import key_name
+from bench.config.nodes import Items, Node, Pair, Pairs, Scalar, key_name
 from bench.errors import InputError
 from bench.text import printable, quote
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from bench.config.estimate import PASSES, sampling_ns
 from bench.config.faults import Invalid
+from bench.config.nodes import Section
 from bench.config.scalars import flag, time_ns, whole
-from bench.config.section import Section
 from bench.model.case import Sampling
 from bench.model.geometry import Geometry
 from bench.units import format_ns

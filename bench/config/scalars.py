@@ -1,4 +1,4 @@
-"""Numbers, sizes, times and names, from text as people type it."""
+"""Parses numbers, sizes, times and names as people type them."""
 
 import re
 import unicodedata
@@ -41,7 +41,7 @@ _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def whole(text: str, least: int = 1, most: int = INT_MAX) -> int:
-    """A decimal whole number: `010` is ten."""
+    """Parses a whole number, which is always decimal: `010` is ten."""
     if not _WHOLE.fullmatch(text):
         advice = list_hint(text) or "Write decimal digits, such as 64."
         raise Invalid(f"{quote(text)} is not a whole number. {advice}")
@@ -51,7 +51,7 @@ def whole(text: str, least: int = 1, most: int = INT_MAX) -> int:
 
 
 def size_bytes(text: str) -> int:
-    """A size. Every unit is binary: 64MB, 64M and 64MiB are the same."""
+    """Parses a size. Every unit is binary, so 64MB, 64M and 64MiB are the same."""
     size = _quantity(text, _BYTES_PER_UNIT, "size", "MiB", "B, KiB, MiB or GiB, such as 64MiB")
     if size > MAX_SIZE_BYTES:
         raise Invalid(f"{quote(text)} is too large. Give at most {format_bytes(MAX_SIZE_BYTES)}.")
@@ -59,19 +59,19 @@ def size_bytes(text: str) -> int:
 
 
 def time_ns(text: str) -> int:
-    """A length of time."""
+    """Parses a length of time, such as `400ms`."""
     return _quantity(text, _NS_PER_UNIT, "time", "ms", "us, ms, s, min or h, such as 400ms")
 
 
 def flag(text: str) -> bool:
-    """True or false."""
+    """Parses true or false, in any of their usual spellings."""
     if text.lower() not in _FLAGS:
         raise Invalid(f"{quote(text)} is neither true nor false. Write one of those.")
     return _FLAGS[text.lower()]
 
 
 def free_name(text: str) -> str:
-    """Any text that can be shown on one line."""
+    """Accepts any text that can be shown on one line as a name."""
     if not text.strip() or len(text) > MAX_NAME_LENGTH:
         raise Invalid(f"it has {len(text)} characters. Give it 1 to {MAX_NAME_LENGTH}.")
     if not text.isprintable():
@@ -82,7 +82,7 @@ def free_name(text: str) -> str:
 
 
 def list_hint(text: str) -> str | None:
-    """Advice for several values typed as one."""
+    """Returns advice if the text looks like several values typed as one, or else None."""
     if re.fullmatch(r"[0-9]+,[0-9]+\s*[^\W\d]*", text):
         return "A number takes no comma, and several values go in brackets: [a, b]."
     return "Several values go in brackets: [a, b]." if re.search(r"\w\s*[,;+]", text) else None

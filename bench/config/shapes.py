@@ -1,4 +1,4 @@
-"""Shapes as people type them, and the rules that make them a convolution."""
+"""Parses shapes as people type them, and checks that they make a convolution."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,14 +23,14 @@ _INPUT_FORM = "N, C, then 1 to 3 spatial sizes, whatever the layout, such as 1x6
 
 
 class Derived(Enum):
-    """Values that follow from the rest of the layer."""
+    """A value that follows from the rest of the layer."""
 
     SAME = "same"
     DEPTHWISE = "depthwise"
 
 
 class ShapeFaults(Exception):
-    """Why a shape is impossible: for each fault, the key to blame and a message."""
+    """The reasons why a shape is impossible, each with the key to blame and a message."""
 
     def __init__(self, faults: Sequence[tuple[str, str]]) -> None:
         super().__init__(faults)
@@ -39,7 +39,7 @@ class ShapeFaults(Exception):
 
 @dataclass(frozen=True)
 class TypedShape:
-    """A shape's keys, each valid alone. One size stands for every spatial axis."""
+    """A shape's keys, each valid alone. A single size stands for every spatial axis."""
 
     input: Sizes
     kernel: Sizes
@@ -54,7 +54,7 @@ class TypedShape:
 
 
 def sizes(node: Node, least: int = 1) -> Sizes:
-    """`3`, `3x3`, `(3, 3)` or `[3, 3]`."""
+    """Parses sizes written as `3`, `3x3`, `(3, 3)` or `[3, 3]`."""
     if not isinstance(node, Items):
         return _sizes_in_text(text_of(node), least)
     parts = [text_of(item) for item in items_of(node)]
@@ -79,7 +79,7 @@ def _sizes_in_text(text: str, least: int) -> Sizes:
 
 
 def input_sizes(node: Node) -> Sizes:
-    """N, C and the spatial sizes."""
+    """Parses an input's shape: N, C and the spatial sizes."""
     found = sizes(node)
     if not 3 <= len(found) <= 5:
         raise Invalid(f"{quote(format_shape(found))} is not an input. Write {_INPUT_FORM}.")
@@ -87,7 +87,7 @@ def input_sizes(node: Node) -> Sizes:
 
 
 def padding(node: Node) -> Sizes | Derived:
-    """Sizes, `same` or `valid`."""
+    """Parses a padding, which is sizes, `same` or `valid`."""
     word = "" if isinstance(node, Items) else text_of(node).lower()
     if word == Derived.SAME.value:
         return Derived.SAME
@@ -99,14 +99,14 @@ def padding(node: Node) -> Sizes | Derived:
 
 
 def number(node: Node) -> int:
-    """A count that, unlike an axis, is never a list."""
+    """Parses a count, which unlike an axis cannot be a list of several."""
     if isinstance(node, Items) and len(node.items) != 1:
         raise Invalid("this is a list. Write one number, or put the list under grid.")
     return whole(text_of(items_of(node)[0]))
 
 
 def group_count(node: Node) -> int | Derived:
-    """A number or `depthwise`."""
+    """Parses a number of groups, or `depthwise`."""
     word = "" if isinstance(node, Items) else text_of(node).lower()
     if word == Derived.DEPTHWISE.value:
         return Derived.DEPTHWISE
@@ -116,7 +116,7 @@ def group_count(node: Node) -> int | Derived:
 
 
 def build_geometry(typed: TypedShape) -> Geometry:
-    """The convolution that the keys describe. Raises ShapeFaults if there is none."""
+    """Returns the convolution that the keys describe. Raises ShapeFaults if there is none."""
     rank = len(typed.input) - 2
     channels = typed.channels or typed.input[1]
     groups = channels if isinstance(typed.groups, Derived) else typed.groups
@@ -185,7 +185,7 @@ def _extent_faults(geometry: Geometry) -> list[tuple[str, str]]:
 
 
 def _same_padding(geometry: Geometry) -> Sizes:
-    """The least padding that makes each output size the input's over the stride, rounded up."""
+    """Returns the least padding that makes each output size `ceil(input / stride)`."""
     axes = zip(geometry.input[2:], geometry.reach, geometry.stride, strict=True)
     totals = [max((size - 1) // stride * stride + reach - size, 0) for size, reach, stride in axes]
     if any(total % 2 for total in totals):

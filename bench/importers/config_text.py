@@ -1,4 +1,4 @@
-"""An inventory as a config that a person can edit."""
+"""Writes an inventory as a config that a person can edit."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _Settings = dict[str, str]
 
 
 def config_text(inventory: Inventory, file_name: str) -> str:
-    """The whole file. It has passed the loader that `bench sweep` uses."""
+    """Returns the text of the config, once it has passed the loader that `bench sweep` uses."""
     if not inventory.counts:
         cause = f"{file_name} is {inventory.kind} with no convolution that bench can run."
         raise InputError(
@@ -61,13 +61,13 @@ def config_text(inventory: Inventory, file_name: str) -> str:
 
 
 def tally(inventory: Inventory) -> str:
-    """`an ONNX model with 53 convolutions, 23 distinct.`"""
+    """Sums up an inventory, as in `an ONNX model with 53 convolutions, 23 distinct.`"""
     total = counted(inventory.counts.total(), "convolution")
     return f"{inventory.kind} with {total}, {len(inventory.counts):,} distinct."
 
 
 def remarks(inventory: Inventory) -> list[str]:
-    """The notes, then what was left out and why."""
+    """Returns an inventory's notes, followed by what was left out and why."""
     lines = list(inventory.notes)
     for (what, reason), count in inventory.left_out.items():
         times = f" ({count:,} times)" if count > 1 else ""
@@ -90,7 +90,7 @@ def _settings(convolution: Convolution) -> _Settings:
 
 
 def _shared(settings: Sequence[_Settings]) -> _Settings:
-    """What every layer has in common goes to the top level, where one edit changes it."""
+    """Returns the settings that all layers share. At the top level, one edit changes them."""
     return {
         key: text
         for key, text in settings[0].items()
@@ -109,7 +109,7 @@ def _algorithm_lines(inventory: Inventory, shared: _Settings) -> Iterator[str]:
 
 
 def _workspace(inventory: Inventory) -> str:
-    """The default limit, or whole MiB enough for the most that the application gave a call."""
+    """Returns the default limit, or more if the application gave a call more, in whole MiB."""
     [usual] = Axes().workspaces
     assert isinstance(usual, int)
     given_bytes = inventory.workspace_bytes + -inventory.workspace_bytes % (1 << 20)
@@ -131,7 +131,7 @@ def _shape(geometry: Geometry) -> _Settings:
 
 
 def _sizes(sizes: Sequence[int]) -> str:
-    """A list, since other YAML readers take `0x3` for a number."""
+    """Writes one size, or else a list, since other YAML readers take `0x3` for a number."""
     return str(sizes[0]) if len(set(sizes)) == 1 else str(list(sizes))
 
 
@@ -162,7 +162,7 @@ def _comment(text: str) -> str:
 
 
 def _scalar(text: str) -> str:
-    """Bare only where every YAML reader takes it for this text."""
+    """Quotes a text, unless every YAML reader would take it as it is."""
     if _PLAIN.fullmatch(text) and yaml.safe_load(text) == text:
         return text
     return json.dumps(text, ensure_ascii=False)

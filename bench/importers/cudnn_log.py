@@ -1,4 +1,4 @@
-"""A cuDNN API log to its layers, each counted once for every time that it was run."""
+"""Finds the layers in a cuDNN API log, and counts how often each was run."""
 
 import re
 from collections import Counter
@@ -54,7 +54,7 @@ _LINE_PREFIX = re.compile(r"\n[^\n]*?i!")
 
 
 def read_log(chunks: Iterable[str]) -> Inventory | None:
-    """None if the text holds no record at all."""
+    """Returns the layers of a log, or None if the text holds no record at all."""
     sightings: dict[_Finding, Counter[_Seen]] = {}
     any_record = False
     just_called: list[Geometry] = []
@@ -115,7 +115,7 @@ def _first_shape(call: LogField) -> str:
 
 
 def _runs(seen: Counter[_Seen]) -> int:
-    """One backend execution can be logged twice, from outside and from inside."""
+    """Counts a layer's runs. One backend execution can be logged twice, from outside and inside."""
     return seen[_Seen.CALLED] + max(seen[_Seen.EXECUTED], seen[_Seen.EXECUTED_INSIDE])
 
 
@@ -142,7 +142,7 @@ def _inventory(sightings: dict[_Finding, Counter[_Seen]]) -> Inventory:
 
 
 def _work(convolution: Convolution) -> tuple[object, ...]:
-    """What both forms of the log say about a layer."""
+    """Returns what the legacy and backend records of a layer have in common, to match them by."""
     storage = convolution.precision and convolution.precision.storage
     return convolution.geometry, convolution.embedding, convolution.layout, storage
 

@@ -1,4 +1,4 @@
-"""What a file holds: its distinct layers, and what had to be left out."""
+"""Collects what an imported file holds: its distinct layers, and what had to be left out."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from bench.units import format_shape
 
 @dataclass(frozen=True)
 class Convolution:
-    """One distinct layer. None is a setting that the file does not give."""
+    """One distinct layer. A setting that the file does not give is None."""
 
     geometry: Geometry
     precision: Precision | None = None
@@ -27,7 +27,7 @@ class Convolution:
 
 @dataclass
 class Inventory:
-    """Everything is in order of first appearance."""
+    """The layers, omissions and notes of one file, each in order of first appearance."""
 
     kind: str  # "an ONNX model"
     counts: Counter[Convolution] = field(default_factory=Counter)
@@ -37,7 +37,7 @@ class Inventory:
     workspace_bytes: int = 0  # the most that the application gave any call
 
     def add(self, convolution: Convolution, name: str = "", count: int = 1) -> None:
-        """A layer that repeats keeps its first name."""
+        """Counts a layer. One that repeats keeps its first name."""
         self.counts[convolution] += count
         self.names.setdefault(convolution, name)
 
@@ -46,7 +46,7 @@ class Inventory:
         self.left_out[what, reason] += count
 
     def note(self, text: str) -> None:
-        """Says something once, however often it applies."""
+        """Adds a note, which is shown once however often it applies."""
         self.notes[text] = None
 
 
@@ -58,7 +58,10 @@ def geometry_of(
     dilation: Sizes,
     groups: int,
 ) -> Geometry:
-    """From tensors as libraries describe them. Raises Invalid with the reason to leave it out."""
+    """Returns the geometry of tensors as libraries describe them.
+
+    Raises Invalid with the reason to leave the layer out.
+    """
     rank = len(x) - 2
     before, after = pads
     if not 1 <= rank <= 3:

@@ -1,4 +1,4 @@
-"""Whatever a person gives as CONFIG, to its plan."""
+"""Turns whatever a person gives as CONFIG into a plan."""
 
 import io
 import os
@@ -74,7 +74,7 @@ def _locate(source: str) -> Path:
 
 
 def looks_like_config(text: str) -> bool:
-    """Whether the text has the one key that every config has."""
+    """Tells whether the text has `layers`, the one key that every config has."""
     return bool(_LAYERS_KEY.search(text))
 
 

@@ -1,4 +1,4 @@
-"""One logged convolution, in the legacy or the backend form, to a layer."""
+"""Turns one logged convolution, in the legacy or the backend form, into a layer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Logged:
 
 
 def legacy_call(call: LogField) -> Logged:
-    """`cudnnConvolutionForward` or `cudnnConvolutionBiasActivationForward`."""
+    """Reads a call of `cudnnConvolutionForward` or `cudnnConvolutionBiasActivationForward`."""
     x, w, conv = call.child("xDesc"), call.child("wDesc"), call.child("convDesc")
     pad = conv.sizes("padA")
     geometry = geometry_of(
@@ -53,7 +53,7 @@ def legacy_call(call: LogField) -> Logged:
 
 
 def backend_operation(operation: LogField) -> Logged:
-    """A forward operation's descriptor. It names no group count, math type or algorithm."""
+    """Reads a forward operation's descriptor, which has no groups, math type or algorithm."""
     x, w, conv = (operation.child(name) for name in ("xDesc", "wDesc", "convDesc"))
     shape, weights = x.sizes("dimA"), w.sizes("dimA")
     has_channels = min(len(shape), len(weights)) > 1 and weights[1] > 0
@@ -70,7 +70,7 @@ def backend_operation(operation: LogField) -> Logged:
 
 
 def _unembedded(convolution: Convolution) -> Convolution:
-    """A 2-D layer one pixel high or wide is a 1-D one, whose other embedding is worth trying."""
+    """Turns a 2-D layer one pixel high or wide into a 1-D one, so both embeddings can be tried."""
     flat = convolution.geometry
     if len(flat.kernel) != 2:
         return convolution
@@ -100,7 +100,7 @@ def _precision(storage: str, accumulation: str, math: MathType | None) -> Precis
 
 
 def _layout(call: LogField, of_filter: Layout) -> Layout:
-    """With one channel or one pixel both layouts fit x, so y and then the filter decide."""
+    """Tells a call's layout from x. With one channel or pixel both fit, so y and then w decide."""
     x = call.child("xDesc")
     fitting = _packed_layouts(x)
     if not fitting:

@@ -18,7 +18,7 @@ _SIZES = re.compile(r"\[?\s*-?[0-9]{1,20}(\s*,\s*-?[0-9]{1,20})*\s*\]?")
 
 @dataclass
 class LogField:
-    """`name: type=T; val=V;`, and the lines indented under it."""
+    """A line of the form `name: type=T; val=V;`, with the lines that are indented under it."""
 
     name: str
     type: str = ""
@@ -26,29 +26,29 @@ class LogField:
     children: list["LogField"] = field(default_factory=list)
 
     def find(self, *names: str) -> "LogField | None":
-        """The first child with one of these names."""
+        """Returns the first child with one of these names, or None."""
         return next((child for child in self.children if child.name in names), None)
 
     def child(self, *names: str) -> "LogField":
-        """Likewise, for a field that a whole record has."""
+        """Returns the first child with one of these names. Raises Invalid if it is missing."""
         found = self.find(*names)
         if found is None or not (found.value or found.children):
             raise Invalid(f"its record has no {names[0]}, so it may be cut short")
         return found
 
     def word(self, *names: str) -> str:
-        """A child's value, without the number that follows an enum's name."""
+        """Returns a child's value, without the number that follows an enum's name."""
         return _ENUM_NUMBER.sub("", self.child(*names).value)
 
     def sizes(self, name: str) -> tuple[int, ...]:
-        """A child's number, or list of numbers."""
+        """Returns a child's number, or its list of numbers."""
         value = self.child(name).value
         if not _SIZES.fullmatch(value):
             raise Invalid(f"its {name} is empty or not numbers")
         return tuple(map(int, value.strip("[]").split(",")))
 
     def walk(self) -> Iterator["LogField"]:
-        """Itself and all that is under it, in the log's order."""
+        """Yields this field and all that are under it, in the log's order."""
         waiting = [self]
         while waiting:
             current = waiting.pop()
@@ -57,12 +57,12 @@ class LogField:
 
 
 def is_log(text: str) -> bool:
-    """Whether a record of any severity opens in this text."""
+    """Tells whether a log record of any severity opens in this text."""
     return _OPENING in text
 
 
 def whole_records(chunks: Iterable[str]) -> Iterator[str]:
-    """The same text, cut only between records. Memory does not grow with the log."""
+    """Yields the same text, cut only between records. Memory does not grow with the log."""
     held = ""
     for chunk in chunks:
         text = held + chunk
@@ -75,7 +75,7 @@ def whole_records(chunks: Iterable[str]) -> Iterator[str]:
 
 
 def calls(text: str, functions: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """The function and the body of each record of these functions. Errors have their own."""
+    """Yields the function and the body of each record of a call to one of these functions."""
     wanted = frozenset(functions)
     for header in _HEADER.finditer(text):
         if header[1] not in wanted:
@@ -88,7 +88,7 @@ def calls(text: str, functions: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def parse(body: str) -> LogField:
-    """By indentation, since a tensor and a convolution both have a `strideA`."""
+    """Nests a record's fields by indentation, since names such as `strideA` occur twice."""
     root = LogField("")
     open_fields = [(0, root)]
     for indent, name, kind, value in _FIELD.findall(body):

@@ -1,4 +1,4 @@
-"""An ONNX model to its layers. Weights in other files are never opened."""
+"""Finds the layers of an ONNX model. Weights in other files are never opened."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,7 +45,7 @@ _ONNX_ERRORS = (
 
 
 def read_model(data: bytes, dimensions: Sequence[str]) -> Inventory:
-    """`dimensions` holds the values of `--dim`."""
+    """Returns the layers of a model. `dimensions` holds the values of `--dim`."""
     inventory = Inventory("an ONNX model")
     try:
         model = _load(data)
@@ -85,7 +85,7 @@ def _is_forward(node: NodeProto) -> bool:
 
 
 def _operands(node: NodeProto) -> list[str]:
-    """The names of x and w."""
+    """Returns the names of a convolution's x and w."""
     position = _WEIGHT_POSITIONS[node.op_type]
     return [*node.input[:1], *node.input[position : position + 1]]
 
@@ -124,7 +124,10 @@ def _convolution(
 
 
 def _as_stored(name: str, tensors: Mapping[str, Tensor], makers: Mapping[str, NodeProto]) -> Tensor:
-    """A quantised model dequantises each operand on paper, and runs the layer on the integers."""
+    """Returns an operand with the type that it has before any `DequantizeLinear`.
+
+    A quantised model dequantises each operand on paper, but runs the layer on the integers.
+    """
     maker = makers.get(name)
     if maker and maker.op_type == "DequantizeLinear" and maker.input and maker.input[0] in tensors:
         return replace(tensors[name], element_type=tensors[maker.input[0]].element_type)
@@ -166,13 +169,13 @@ def _geometry(node: NodeProto, x: Sizes, w: Sizes) -> Geometry:
 
 
 def _same_total(size: int, kernel: int, stride: int, dilation: int) -> int:
-    """The padding that makes the output the input over the stride, rounded up."""
+    """Returns the padding, both sides together, that makes the output `ceil(size / stride)`."""
     last_start = (size - 1) // max(stride, 1) * stride
     return max(0, last_start + (kernel - 1) * dilation + 1 - size)
 
 
 def _name(node: NodeProto) -> str:
-    """The module's name, where PyTorch's exporters have kept it in the node's or the weights'."""
+    """Names a layer after its PyTorch module, if the node's or the weights' name shows that."""
     name = text(node.name)
     if scoped := _SCOPED_NAME.fullmatch(name):
         scopes = scoped[1].split("/")

@@ -1,4 +1,4 @@
-"""The shape of every tensor in an ONNX model.
+"""Works out the shape of every tensor in an ONNX model, from its inputs and `--dim`.
 
 ONNX's own inference stops where a shape is computed, as PyTorch's exporter does for `chunk`, `pad`
 and `interpolate`. So inference alternates with working out those small integer sums.
@@ -54,7 +54,7 @@ class Tensor:
 
 
 def infer_tensors(model: ModelProto, wanted: Collection[str]) -> dict[str, Tensor]:
-    """Tensors by name, going on until the wanted ones are known or nothing more can be.
+    """Returns tensors by name, once the wanted ones are known or nothing more can be.
 
     The model loses its weights, and the nodes that were worked out.
     """
@@ -70,7 +70,7 @@ def _is_small(tensor: TensorProto) -> bool:
 
 
 def _drop_weights(graph: GraphProto) -> None:
-    """Inference copies the model each time, and needs only the shapes of weights."""
+    """Keeps only the shapes of large weights, since inference copies the model each time."""
     inputs = {value.name for value in graph.input}
     for index in reversed(range(len(graph.initializer))):
         tensor = graph.initializer[index]
@@ -92,7 +92,7 @@ def _tensors(graph: GraphProto) -> dict[str, Tensor]:
 
 
 def _fold(model: ModelProto, tensors: dict[str, Tensor]) -> bool:
-    """Replaces each node that can be worked out by its value. False if there was none."""
+    """Replaces each node that can be worked out by its value, and tells whether there was any."""
     graph = model.graph
     values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     folded = []
@@ -149,7 +149,7 @@ def _run(node: NodeProto, model: ModelProto, inputs: _Values) -> _Values | None:
 
 
 def set_dimensions(graph: GraphProto, settings: Sequence[str], inventory: Inventory) -> None:
-    """Each is `SYMBOL=SIZE` or `INPUT=SHAPE`. A first axis that is still open becomes 1."""
+    """Applies each `SYMBOL=SIZE` or `INPUT=SHAPE`. A first axis that is still open becomes 1."""
     inputs = {text(value.name): value for value in _inputs(graph)}
     symbols = _symbols(graph)
     for setting in settings:
@@ -176,7 +176,7 @@ def set_dimensions(graph: GraphProto, settings: Sequence[str], inventory: Invent
 
 
 def has_open_dimensions(graph: GraphProto) -> bool:
-    """Whether any input's shape is still not whole."""
+    """Tells whether any input still lacks a size."""
     tensors = [value.type.tensor_type for value in _inputs(graph)]
     return any(
         not tensor.HasField("shape") or any(axis.dim_value <= 0 for axis in tensor.shape.dim)
@@ -185,7 +185,7 @@ def has_open_dimensions(graph: GraphProto) -> bool:
 
 
 def how_to_set(graph: GraphProto) -> str:
-    """The inputs as they stand, and the flags that would complete them."""
+    """Describes the inputs as they stand, and the flags that would complete them."""
     inputs = _inputs(graph)
     shapes = ", ".join(f"{quote(text(value.name))} is {_shape_text(value)}" for value in inputs[:8])
     whole_input = "--dim INPUT=1x3x224x224"
@@ -196,12 +196,12 @@ def how_to_set(graph: GraphProto) -> str:
 
 
 def text(value: str | bytes) -> str:
-    """protobuf hands over a string that is not UTF-8 as bytes."""
+    """Returns a protobuf string as text. One that is not UTF-8 arrives as bytes."""
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
 def _inputs(graph: GraphProto) -> list[ValueInfoProto]:
-    """Old models list their weights as inputs too."""
+    """Returns the real inputs. Old models list their weights as inputs too."""
     weights = {tensor.name for tensor in graph.initializer}
     tensors = (value for value in graph.input if value.type.HasField("tensor_type"))
     return [value for value in tensors if value.name not in weights]

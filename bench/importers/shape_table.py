@@ -1,4 +1,4 @@
-"""A CSV of shapes, as a program writes it or a spreadsheet saves it, to its layers."""
+"""Reads the layers in a CSV of shapes."""
 
 import re
 import unicodedata
@@ -117,26 +117,26 @@ def _is_remark(by_key: dict[str, str], cells: Sequence[str]) -> bool:
 
 
 class _LayerRow:
-    """Cells by key. An empty one has the key's default, if it has one."""
+    """One row's cells, by key. An empty cell takes its key's default, if there is one."""
 
     def __init__(self, cells: Mapping[str, str], titles: Mapping[str, str], thousands: str) -> None:
-        """`thousands` is the mark that the file's locale puts between groups of digits."""
+        """Keeps the cells. `thousands` is the mark that the file puts between groups of digits."""
         self._cells = {key: text.strip() for key, text in cells.items() if text.strip()}
         self._titles = titles
         self._thousands = thousands
 
     @property
     def name(self) -> str:
-        """Empty if it has none."""
+        """Returns the layer's name, which may be empty."""
         return self._cells.get("name", "")
 
     @property
     def count(self) -> int:
-        """How often the layer occurs."""
+        """Returns how often the layer occurs."""
         return self._number("count")
 
     def convolution(self) -> Convolution:
-        """Raises Invalid, naming the column."""
+        """Returns the row's layer. Raises Invalid with the name of a faulty column."""
         shape = self._input()
         axes = AXES[5 - len(shape) :]
         typed = TypedShape(
@@ -202,7 +202,7 @@ class _LayerRow:
             raise Invalid(f"column {quote(self._titles.get(key, key))}: {fault}") from None
 
     def _plain(self, text: str) -> str:
-        """A whole number without a spreadsheet's formatting: `1,024`, `64.00`, `'64`."""
+        """Strips a spreadsheet's formatting from a whole number: `1,024`, `64.00`, `'64`."""
         text = unicodedata.normalize("NFKC", text).removeprefix("'")
         if re.fullmatch(r"[0-9.,]+[eE]\+?[0-9]+", text):
             raise Invalid(f"{quote(text)} may have been rounded. Format its column as Number.")
@@ -213,5 +213,5 @@ class _LayerRow:
 
     @property
     def _is_european(self) -> bool:
-        """Elsewhere `3,0` is a pair of sizes."""
+        """Tells whether the comma is the decimal mark. Elsewhere `3,0` is a pair of sizes."""
         return self._thousands == "."

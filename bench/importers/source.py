@@ -37,7 +37,10 @@ _NOT_IMPORTABLE = HOW_TO_UNWRAP | {
 
 
 def read_inventory(path: Path, dimensions: Sequence[str] = ()) -> Inventory:
-    """`dimensions` holds the values of `--dim`. The file is read once, so it may be a pipe."""
+    """Reads the layers of a model, a log or a CSV. It reads once, so the file may be a pipe.
+
+    `dimensions` holds the values of `--dim`.
+    """
     try:
         with path.open("rb") as file:
             return inventory_of(file, path, dimensions)
@@ -49,7 +52,7 @@ def read_inventory(path: Path, dimensions: Sequence[str] = ()) -> Inventory:
 
 
 def inventory_of(file: io.BufferedReader, path: Path, dimensions: Sequence[str]) -> Inventory:
-    """Does the same for a file that is already open, at its start."""
+    """Reads the layers of a file that is already open, at its start."""
     source = printable(str(path))
     try:
         with unzipped(file, path) as content:
@@ -59,7 +62,7 @@ def inventory_of(file: io.BufferedReader, path: Path, dimensions: Sequence[str])
 
 
 def looks_importable(path: Path, head: bytes, text: str) -> bool:
-    """Whether a file that is no config is for the importers. `text` is `head`, decoded."""
+    """Tells whether a file that is no config is for the importers. `text` is `head`, decoded."""
     if signature_of(head) in _NOT_IMPORTABLE:
         return True
     named = path.suffix.lower() in _SUFFIXES

@@ -1,4 +1,4 @@
-"""What the columns of a table of shapes can be called."""
+"""Recognises the columns of a CSV of shapes by the many titles that people give them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -57,7 +57,7 @@ _KEYS = dict(_spellings())
 
 
 def column_keys(titles: Sequence[str]) -> list[str | None]:
-    """What each column holds: `filters`, `pad_h`, or None if it is none of a layer's keys."""
+    """Returns the key that each column holds, such as `pad_h`, or None for an unknown title."""
     words = [re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", title.casefold()) for title in titles]
     known = {_KEYS.get(word) for word in words}
     # cuDNN's K is the filters and its S the kernel's width. Papers mean kernel and stride.
@@ -73,7 +73,7 @@ def column_keys(titles: Sequence[str]) -> list[str | None]:
 
 
 def missing_columns(keys: Sequence[str | None]) -> list[str]:
-    """What a layer needs and these columns lack."""
+    """Names what a layer needs and these columns lack."""
     given = {key.partition("_")[0] for key in keys if key}
     if "input" in given:
         given |= {"channels", "size"}

@@ -1,4 +1,4 @@
-"""Tables of int64 columns: a million events are a few arrays, never a million objects."""
+"""Provides tables of int64 columns, so that a million events are a few arrays, not objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -17,13 +17,13 @@ T = TypeVar("T", bound="Columns")
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Subclasses declare one field for each column. The arrays may be read-only."""
+    """A table whose subclasses declare one field for each column. Its arrays may be read-only."""
 
     DEFAULTS: ClassVar[Mapping[str, int]] = {}
 
     @classmethod
     def of(cls: type[T], **columns: ArrayLike) -> T:
-        """From arrays or lists. A single number fills its column, as does a default."""
+        """Makes a table from arrays or lists. A single number or a default fills its column."""
         arrays = {
             name: np.asarray(values, np.int64)
             for name, values in {**cls.DEFAULTS, **columns}.items()
@@ -33,12 +33,12 @@ class Columns:
 
     @classmethod
     def column_names(cls) -> list[str]:
-        """In the order of their declaration."""
+        """Returns the names of the columns, in the order of their declaration."""
         return [field.name for field in fields(cls)]
 
     @classmethod
     def joined(cls: type[T], parts: Sequence[T]) -> T:
-        """The rows of all parts, in order."""
+        """Returns one table with the rows of all the parts, in order."""
         parts = [part for part in parts if len(part)]
         if len(parts) == 1:
             return parts[0]
@@ -48,7 +48,7 @@ class Columns:
         )
 
     def take(self: T, rows: Ints | Mask) -> T:
-        """The given rows."""
+        """Returns a table of the given rows."""
         return type(self)(**{name: getattr(self, name)[rows] for name in self.column_names()})
 
     def __len__(self) -> int:
@@ -56,7 +56,7 @@ class Columns:
 
 
 def concatenated(arrays: Sequence[Ints]) -> Ints:
-    """A column that is one number throughout goes on taking no memory."""
+    """Joins arrays. A column that is one number throughout goes on taking no memory."""
     arrays = [array for array in arrays if len(array)]
     if arrays and all(_is_constant(array) and array[0] == arrays[0][0] for array in arrays):
         return np.broadcast_to(arrays[0][0], sum(map(len, arrays)))
@@ -70,19 +70,19 @@ def _is_constant(array: Ints) -> bool:
 
 
 def rows_where(mask: Mask) -> Ints:
-    """The positions at which a mask holds."""
+    """Returns the positions at which a mask is true."""
     return np.flatnonzero(mask).astype(np.int64, copy=False)
 
 
 def at(values: Ints, rows: Ints) -> Ints:
-    """`values[rows]`, at no cost for a column that is one number throughout."""
+    """Returns `values[rows]`, at no cost for a column that is one number throughout."""
     if len(values) and values.strides == (0,):
         return np.broadcast_to(values[0], len(rows))
     return values[rows]
 
 
 def pick(values: NDArray[Any], rows: Ints, missing: int = NONE) -> NDArray[Any]:
-    """`values[rows]`, with `missing` where a row is NONE."""
+    """Returns `values[rows]`, with `missing` where a row is NONE."""
     if not len(values):
         return np.full(len(rows), missing, values.dtype)
     picked = values[rows]
@@ -91,7 +91,7 @@ def pick(values: NDArray[Any], rows: Ints, missing: int = NONE) -> NDArray[Any]:
 
 
 def groups(*keys: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
-    """Each combination of keys that occurs, with its rows in their original order."""
+    """Yields each combination of keys that occurs, with its rows in their original order."""
     if not len(keys[0]):
         return
     if all(map(_is_constant, keys)):
@@ -105,13 +105,13 @@ def groups(*keys: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
 
 
 def sums(codes: Ints, values: Ints, size: int) -> Ints:
-    """The exact total of the values for each code. `bincount` would add them as floats."""
+    """Returns the exact total of the values for each code. `bincount` would add them as floats."""
     totals = np.zeros(size, np.int64)
     np.add.at(totals, codes, values)
     return totals
 
 
 def median(values: Ints) -> int:
-    """The upper middle value, or 0 of none."""
+    """Returns the upper middle value, or 0 if there are no values."""
     middle = len(values) // 2
     return int(np.partition(values, middle)[middle]) if len(values) else 0

@@ -1,4 +1,4 @@
-"""What every trace becomes. Times are integer ns on the trace's own clock.
+"""Declares the timeline that every trace is read into. Times are integer ns on its own clock.
 
 Each `name` column holds positions in `Timeline.names`. Rows may be in any order.
 """
@@ -13,7 +13,7 @@ from bench.model.columns import NONE, Columns, Ints
 
 
 class OpKind(IntEnum):
-    """What the GPU did."""
+    """The kind of work that a GPU operation is."""
 
     KERNEL = 0
     MEMCPY = 1
@@ -22,7 +22,7 @@ class OpKind(IntEnum):
 
 
 class CopyDirection(IntEnum):
-    """Which way a copy went."""
+    """The way that a copy went between host and device."""
 
     OTHER = 0  # within or between devices, unified memory, or no copy at all
     TO_DEVICE = 1
@@ -30,7 +30,7 @@ class CopyDirection(IntEnum):
 
 
 class RangeKind(IntEnum):
-    """Who named a stretch of a host thread's time."""
+    """The kind of code that named a stretch of a host thread's time."""
 
     ANNOTATION = 0  # the program's author: NVTX, record_function
     OPERATOR = 1  # a framework or a library such as cuDNN
@@ -40,20 +40,23 @@ class RangeKind(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Spans(Columns):
-    """Stretches of time."""
+    """A table of stretches of time."""
 
     start_ns: Ints
     end_ns: Ints
 
     @property
     def duration_ns(self) -> Ints:
-        """Of each row."""
+        """Returns the length of each stretch."""
         return self.end_ns - self.start_ns
 
 
 @dataclass(frozen=True, eq=False)
 class Ops(Spans):
-    """Work on a GPU. Its launch is the outermost call with the same process and correlation."""
+    """A table of GPU operations: kernels, copies, memsets and whole graphs.
+
+    An operation's launch is the outermost call with the same process and correlation id.
+    """
 
     name: Ints
     kind: Ints  # OpKind
@@ -62,7 +65,7 @@ class Ops(Spans):
     process: Ints
     correlation: Ints
     size_bytes: Ints
-    direction: Ints  # Direction
+    direction: Ints  # CopyDirection
     pageable: Ints  # 1 for a copy from or to pageable host memory
 
     DEFAULTS: ClassVar[Mapping[str, int]] = {
@@ -79,7 +82,7 @@ class Ops(Spans):
 
 @dataclass(frozen=True, eq=False)
 class HostSpans(Spans):
-    """Named stretches of a host thread's time."""
+    """A table of named stretches of a host thread's time."""
 
     name: Ints
     process: Ints
@@ -90,7 +93,7 @@ class HostSpans(Spans):
 
 @dataclass(frozen=True, eq=False)
 class Calls(HostSpans):
-    """CUDA runtime and driver calls, which may nest. Version suffixes on names do no harm."""
+    """A table of CUDA runtime and driver calls, which may nest. Names may have version suffixes."""
 
     correlation: Ints
 
@@ -99,7 +102,7 @@ class Calls(HostSpans):
 
 @dataclass(frozen=True, eq=False)
 class Ranges(HostSpans):
-    """What the program was doing."""
+    """A table of what the program was doing: its annotations, operators, functions and OS calls."""
 
     kind: Ints  # RangeKind
 
@@ -108,12 +111,16 @@ class Ranges(HostSpans):
 
 @dataclass(frozen=True, eq=False)
 class Overheads(HostSpans):
-    """The profiler's overhead records, under its own names. A thread of NONE is every thread."""
+    """A table of the profiler's own overhead records. A thread of NONE stands for every thread."""
 
 
 @dataclass(frozen=True, eq=False)
 class Waits(Columns):
-    """From call `correlation` on, `stream` waits for what `on_stream` had at `on_correlation`."""
+    """A table of the waits of one stream for another.
+
+    From the call `correlation` on, `stream` waits for the work that `on_stream` had been given by
+    the call `on_correlation`.
+    """
 
     process: Ints
     stream: Ints
@@ -126,7 +133,7 @@ class Waits(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Switches(Columns):
-    """Moments at which a GPU changed context."""
+    """A table of the moments at which a GPU changed context."""
 
     time_ns: Ints
     device: Ints
@@ -136,7 +143,7 @@ class Switches(Columns):
 
 @dataclass(frozen=True)
 class TraceSource:
-    """Where a timeline came from, and how far it can be trusted."""
+    """A description of where a timeline came from, and of how far it can be trusted."""
 
     format: str
     subject: str = ""  # which part of the input this is, such as a run's case
@@ -153,7 +160,7 @@ class TraceSource:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Make one with `builder.TimelineBuilder`."""
+    """Everything that a trace recorded of the host and the GPUs. `TimelineBuilder` makes one."""
 
     source: TraceSource
     names: Sequence[str]
@@ -168,14 +175,17 @@ class Timeline:
 
     @cached_property
     def origin_ns(self) -> int:
-        """The zero of the times that people read and type."""
+        """Returns the moment from which the times that people read and type are counted."""
         if self.source.origin_ns is not None:
             return self.source.origin_ns
         tables = (self.ops, self.calls, self.ranges)
         return min((int(table.start_ns.min()) for table in tables if len(table)), default=0)
 
     def since_origin_ns(self, time_ns: int) -> int:
-        """Of a time that a person typed: one too large to count from the origin is on the clock."""
+        """Converts a time that a person typed to one that counts from the origin.
+
+        A time too large to count from the origin is taken to be on the trace's own clock.
+        """
         origin_ns = self.origin_ns
         length_ns = int(self.ops.end_ns.max(initial=origin_ns)) - origin_ns
         return time_ns - origin_ns if time_ns > length_ns and time_ns >= origin_ns else time_ns
@@ -183,7 +193,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Total:
-    """One kernel, kind of copy or CUDA call."""
+    """The count and the total time of one kernel, kind of copy or CUDA call."""
 
     name: str
     kind: OpKind | None  # None for a call
@@ -193,7 +203,7 @@ class Total:
 
 @dataclass(frozen=True)
 class Totals:
-    """What a summary holds in place of a `Timeline`."""
+    """A profile without timestamps, which a profiler's summary gives in place of a `Timeline`."""
 
     source: TraceSource
     ops: tuple[Total, ...]

@@ -1,4 +1,4 @@
-"""CUPTI's numbers for the calls that matter to a gap. Variants of a call share its name."""
+"""Lists CUPTI's numbers for the calls that matter to a gap. Variants of a call share its name."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""A profiler's CSV as columns of text, also after a spreadsheet has saved it."""
+"""Reads a profiler's CSV as columns of text and of numbers, even after a spreadsheet saved it."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -36,7 +36,7 @@ _LEAST_DIGITS = 12  # a spreadsheet's 1.27E+09 has lost the gaps
 
 @dataclass(frozen=True)
 class Sheet:
-    """The wanted columns that the file has."""
+    """The text of those wanted columns that a file has, by plain title."""
 
     path: Path
     delimiter: str
@@ -116,7 +116,7 @@ def _is_remark(row: list[str]) -> bool:
 
 
 class Quantities:
-    """Reads the numeric columns of one sheet, which share a decimal mark."""
+    """A reader of one sheet's numeric columns, in whichever way a locale spelt them."""
 
     def __init__(self, sheet: Sheet, time_titles: Sequence[str]) -> None:
         self._sheet = sheet
@@ -125,7 +125,7 @@ class Quantities:
         self.resolution_ns = 1
 
     def times_ns(self, title: str) -> Ints:
-        """In the unit of the column's header."""
+        """Reads a column of times, whose unit is in the header."""
         scale = self._scale(title, TIME_UNITS)
         if scale > 1:
             cells = self._sheet.cells[title]
@@ -136,13 +136,13 @@ class Quantities:
         return self._scaled(title, scale, required=True)
 
     def sizes_bytes(self, title: str, units: Mapping[str, int]) -> Ints:
-        """NONE where a cell is blank."""
+        """Reads a column of sizes. A blank cell gives NONE."""
         if title not in self._sheet.cells:
             return self.ids(title, NONE)
         return self._scaled(title, self._scale(title, units), required=False)
 
     def ids(self, title: str, default: int) -> Ints:
-        """The default stands in for blank cells, and for the whole column."""
+        """Reads a column of ids. The default stands in for a blank cell or a missing column."""
         if title not in self._sheet.cells:
             return np.full(len(self._sheet.lines), default)
         numbers = self._scaled(title, 1, required=False)
@@ -192,7 +192,7 @@ class Quantities:
         return round(value)
 
     def _decimal_mark(self, titles: Sequence[str]) -> str:
-        """From the first time that can be read in only one way."""
+        """Finds the decimal mark, from the first time that can be read in only one way."""
         unsure = None
         for title in titles:
             whole = TIME_UNITS.get(self._sheet.units[title].casefold()) == 1

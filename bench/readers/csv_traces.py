@@ -1,4 +1,4 @@
-"""The CSV traces of `nsys stats` and of nvprof, old and new."""
+"""Reads the CSV traces of `nsys stats` and of nvprof, old and new."""
 
 import re
 from collections.abc import Collection
@@ -31,18 +31,18 @@ _NO_HOST = "host calls, and so the cause of any gap"
 
 
 def is_trace_header(titles: Collection[str]) -> bool:
-    """Whether `read_csv_trace` can read what follows."""
+    """Tells whether these are the titles of a trace that `read_csv_trace` can read."""
     return _GPU_TITLES.issubset(titles) or _EXEC_TITLES.issubset(titles)
 
 
 def missing_title(titles: Collection[str]) -> str | None:
-    """The one column whose absence keeps this from being a trace's header."""
+    """Returns the one title that these lack to be a trace's header, or else None."""
     missing = min(_GPU_TITLES.difference(titles), _EXEC_TITLES.difference(titles), key=len)
     return missing.pop() if len(missing) == 1 else None
 
 
 def read_csv_trace(text: str, path: Path, header: Header) -> Timeline:
-    """The header says which tool and which report it is."""
+    """Reads a CSV trace, whose header says which tool and which report it is."""
     if _EXEC_TITLES.issubset(plain_titles(header)):
         wanted = {*_EXEC_TITLES, "pid", "tid", "devid", "apifunction"}
         return _read_exec_trace(read_sheet(text, path, header, wanted))
@@ -93,7 +93,10 @@ def _read_nsys_gpu_trace(sheet: Sheet) -> Timeline:
 
 
 def _read_nvprof_trace(sheet: Sheet) -> Timeline:
-    """Its first row holds the units. Unified-memory rows are counters, not operations."""
+    """Reads nvprof's trace, whose first row holds the units.
+
+    Its unified-memory rows are counters, not operations, and are left out.
+    """
     first = {title: "".join(cells[:1]).strip() for title, cells in sheet.cells.items()}
     if first["start"].casefold() not in TIME_UNITS:
         raise InputError(
@@ -144,7 +147,7 @@ def _gpu_ops(sheet: Sheet, numbers: Quantities, size_bytes: Ints) -> TimelineBui
 
 
 def _describe(name: str, builder: TimelineBuilder) -> tuple[int, int, int]:
-    """An op's name, kind and direction."""
+    """Returns an operation's name code, kind and direction."""
     name = " ".join(name.split())
     found = _MEMORY_OP.fullmatch(name)
     if found is None:
@@ -154,7 +157,7 @@ def _describe(name: str, builder: TimelineBuilder) -> tuple[int, int, int]:
 
 
 def _devices(sheet: Sheet, builder: TimelineBuilder) -> list[int]:
-    """A device's number is in brackets after its name."""
+    """Returns each row's device number, which is in brackets after the device's name."""
     numbers: dict[str, int] = {}
     cells = sheet.cells["device"]
     for cell in dict.fromkeys(cells):

@@ -1,4 +1,4 @@
-"""What Nsight Systems and nvprof databases share: both hold CUPTI's activity records."""
+"""Reads the tables of CUPTI activity records that Nsight Systems and nvprof both write."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _DIRECTION = (
 
 
 def op_columns(database: Database, table: str, process: str, **more: str) -> dict[str, Ints]:
-    """The columns that every kind of operation has."""
+    """Reads the columns that every kind of operation has."""
     return database.spans(
         table,
         device="deviceId",
@@ -37,7 +37,7 @@ def op_columns(database: Database, table: str, process: str, **more: str) -> dic
 def add_copies(
     database: Database, builder: TimelineBuilder, table: str, process: str, pageable_kind: int
 ) -> None:
-    """The two tools number the kinds of memory differently."""
+    """Adds a table of copies. Each tool has its own number for pageable memory."""
     source, target = (database.column(table, name) for name in ("srcKind", "dstKind"))
     columns = op_columns(
         database,
@@ -55,7 +55,7 @@ def add_copies(
 
 
 def add_memsets(database: Database, builder: TimelineBuilder, process: str) -> None:
-    """Where the table exists."""
+    """Adds the memsets, if the database has any."""
     columns = op_columns(database, f"{ACTIVITY}MEMSET", process)
     builder.add(Ops.of(kind=OpKind.MEMSET, name=builder.name("memset"), **columns))
 

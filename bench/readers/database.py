@@ -1,4 +1,4 @@
-"""A profiler's SQLite file, opened read-only and read as integer columns."""
+"""Opens a profiler's SQLite file read-only, and reads it as integer columns."""
 
 import os
 import sqlite3
@@ -24,7 +24,7 @@ _HEADER_BYTES = 100
 
 
 class Database:
-    """Any table may be absent, and any column: each profiler version has its own."""
+    """An open SQLite trace. Any table or column may be absent, as profiler versions differ."""
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path = path
@@ -33,19 +33,19 @@ class Database:
         self.tables = {name for (name,) in listed}
 
     def column(self, table: str, *choices: str) -> str:
-        """The first of these columns that the table has, or NULL."""
+        """Returns the first of these columns that the table has, or else `NULL`."""
         present = {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
         return next((name for name in choices if name in present), "NULL")
 
     def rows(self, table: str, columns: str, where: str = "1", limit: int = -1) -> list[Any]:
-        """For small tables and for text."""
+        """Returns rows as Python objects, which suits only small tables and text."""
         if table not in self.tables:
             return []
         query = f"SELECT {columns} FROM {table} WHERE {where} ORDER BY rowid LIMIT {limit}"
         return self._connection.execute(query).fetchall()
 
     def integers(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
-        """A column for each SQL expression, with NONE for NULL, in the order of the rows."""
+        """Reads a column for each SQL expression, in the rows' order, with NONE for NULL."""
         values = {
             name: f"ifnull(CAST({expression} AS INTEGER), {NONE})"
             for name, expression in expressions.items()
@@ -60,12 +60,15 @@ class Database:
         return {name: concatenated([chunk.pop(name) for chunk in chunks]) for name in values}
 
     def spans(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
-        """The same with `start_ns` and `end_ns`. A duration has fewer digits than an end."""
+        """Reads columns as `integers` does, and adds `start_ns` and `end_ns`.
+
+        It fetches durations, which have fewer digits to parse than ends.
+        """
         columns = self.integers(table, where, start_ns="start", end_ns="end - start", **expressions)
         return columns | {"end_ns": columns["start_ns"] + columns["end_ns"]}
 
     def _chunks(self, table: str) -> Iterator[tuple[int, int]]:
-        """Ranges of row ids, which need not be dense."""
+        """Yields ranges of row ids that cover the table. The ids need not be dense."""
         if table not in self.tables:
             return
         first, last = (
@@ -84,7 +87,7 @@ def _read_chunk(
     bounds: tuple[int, int],
     values: dict[str, str],
 ) -> dict[str, Ints]:
-    """SQLite joins each column into one string for NumPy to parse.
+    """Reads a range of rows, by having SQLite join each column into a string for NumPy to parse.
 
     That makes no Python object of any value, and lets threads share the work. A column that the
     first rows show to be constant, as the process often is, is only checked.
@@ -128,11 +131,11 @@ class Strings:
         self._builder = builder
 
     def text(self, key: int) -> str:
-        """The string with this id."""
+        """Returns the string with this id."""
         return self._texts.get(key, "unnamed")
 
     def names(self, ids: Ints) -> Ints:
-        """The builder's name for each id."""
+        """Returns the builder's name code for each id."""
         if len(ids) and ids.min() >= 0 and ids.max() < _DENSE_IDS:
             distinct = np.flatnonzero(np.bincount(ids))
             lookup = np.zeros(distinct[-1] + 1, np.int64)
@@ -144,7 +147,7 @@ class Strings:
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
-    """Any fault of the file, whenever it shows, becomes an InputError."""
+    """Opens a SQLite trace. Any fault of the file, whenever it shows, becomes an InputError."""
     _check_size(path)
     try:
         with closing(_connect(path)) as connection:
@@ -156,7 +159,7 @@ def open_database(path: Path) -> Iterator[Database]:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    """Immutable, so that SQLite writes no journal and takes no lock beside the file."""
+    """Opens the file as immutable, so that SQLite writes no journal and takes no lock beside it."""
     connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
     connection.text_factory = lambda data: data.decode(errors="replace")
     return connection

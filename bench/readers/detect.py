@@ -58,7 +58,7 @@ _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{|\]|$))')
 
 
 def read_trace(path: Path, only: Sequence[str] = ()) -> Timeline | Totals:
-    """`only` chooses among the cases of a run. The file is never written to."""
+    """Reads a trace or a run, and never writes to it. `only` chooses among a run's cases."""
     try:
         if path.is_dir():
             return _read_run(path, only)
@@ -75,7 +75,7 @@ def read_trace(path: Path, only: Sequence[str] = ()) -> Timeline | Totals:
 
 
 def is_text_trace(text: str) -> bool:
-    """Whether this is the start of a profiler's CSV or of nvprof's summary."""
+    """Tells whether this is the start of a profiler's CSV or of nvprof's summary."""
     return bool(find_header(text, is_trace_header) or nvprof_summary.HEADER.search(text))
 
 

@@ -1,4 +1,4 @@
-"""The PyTorch profiler's JSON, from 2020 on."""
+"""Reads the PyTorch profiler's JSON, from 2020 on."""
 
 import re
 from collections import defaultdict
@@ -46,7 +46,7 @@ _LIMITS = ("OS calls", "other programs' use of the GPU")
 
 
 class _Args(msgspec.Struct, gc=False):
-    """Any event may use these keys for something else, so they are checked only where used."""
+    """An event's arguments. Other events reuse these keys, so types are checked only where used."""
 
     correlation: Any = NONE
     device: Any = None
@@ -87,7 +87,7 @@ class IsSummary(Exception):
 
 
 def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
-    """A bare array of events, or an object with `traceEvents`."""
+    """Reads a trace that is a bare array of events, or an object with `traceEvents`."""
     trace = _decode(content, path)
     if trace.trace_events is None and len(trace.cases):
         raise IsSummary
@@ -220,6 +220,6 @@ class _Reader:
 
 
 def _number(row: object) -> int:
-    """Of a row called `7` or `stream 7`."""
+    """Returns the number in a row's label, such as `7` or `stream 7`."""
     found = re.search(r"\d+", str(row))
     return int(found[0]) if found else 0

@@ -1,4 +1,4 @@
-"""Nsight Systems' SQLite export, of any age."""
+"""Reads Nsight Systems' SQLite export of any age, and has `nsys` export a report to that."""
 
 import re
 import shlex
@@ -48,7 +48,7 @@ _PATH = re.compile(r"(?<![\w/])(?:[A-Za-z]:\\|~?/)(?!proc/|sys/)[^\s'\"]+")
 
 
 def read_nsys(database: Database) -> Timeline:
-    """Process lists, command lines and environments are never read."""
+    """Reads a SQLite export. It never reads process lists, command lines or environments."""
     builder = TimelineBuilder()
     strings = Strings(database.rows("StringIds", "id, value"), builder)
     _add_ops(database, builder, strings)
@@ -99,7 +99,7 @@ def _add_host(database: Database, builder: TimelineBuilder, strings: Strings) ->
 
 
 def _add_nvtx(database: Database, builder: TimelineBuilder, strings: Strings) -> None:
-    """A range's name is in its row, or behind an id."""
+    """Adds the NVTX ranges, whose names are either in their rows or behind an id."""
     table = "NVTX_EVENTS"
     text_id = database.column(table, "textId")
     registered = f"{_NVTX_RANGE} AND text IS NULL"
@@ -117,7 +117,7 @@ def _device_names(database: Database) -> dict[int, str]:
 
 
 def _diagnostics(database: Database) -> tuple[str, ...]:
-    """Those about CUDA first, and without paths, which hold user names."""
+    """Returns the profiler's warnings, CUDA's first, without paths, which hold user names."""
     table = "DIAGNOSTIC_EVENT"
     if "NULL" in (database.column(table, "severity"), database.column(table, "text")):
         return ()
@@ -146,7 +146,10 @@ def _limits(database: Database) -> tuple[str, ...]:
 
 
 def read_report(path: Path) -> Timeline:
-    """Exports into a temporary folder, through a link, so that nothing lands beside the input."""
+    """Reads an `.nsys-rep` or `.qdrep` file, whose format only Nsight Systems itself knows.
+
+    The export goes to a temporary folder, through a link, so that nothing lands beside the input.
+    """
     nsys = shutil.which("nsys")
     if nsys is None:
         given = str(path if not str(path).startswith("-") else path.absolute())

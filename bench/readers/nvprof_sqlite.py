@@ -1,4 +1,4 @@
-"""nvprof's database (`-o`), which holds one process."""
+"""Reads the database that `nvprof -o` writes, which holds one process."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ _SERIALISED = (
 
 
 def read_nvprof(database: Database) -> Timeline:
-    """Of any version."""
+    """Reads the database of any version of nvprof."""
     builder = TimelineBuilder()
     strings = Strings(database.rows("StringTable", "_id_, value"), builder)
     cautions: tuple[str, ...] = ()
@@ -68,7 +68,7 @@ def _add_calls(
 
 
 def _add_markers(database: Database, builder: TimelineBuilder, strings: Strings) -> None:
-    """An NVTX range is two rows with one id. The first has the name."""
+    """Adds the NVTX ranges. Each is two rows with one id, and the first has the name."""
     rows = database.rows(f"{ACTIVITY}MARKER", "flags, timestamp, id, objectKind, objectId, name")
     ends_ns = {key: time_ns for flags, time_ns, key, *_ in rows if flags & _CLOSES}
     for flags, time_ns, key, owner_kind, owner, name in rows:
@@ -78,7 +78,7 @@ def _add_markers(database: Database, builder: TimelineBuilder, strings: Strings)
 
 
 def _thread(owner_kind: int, owner: object) -> int:
-    """CUpti_ActivityObjectKindId: a 32-bit process id, then a 32-bit thread id."""
+    """Returns the thread in a CUpti_ActivityObjectKindId, which follows a 32-bit process id."""
     if owner_kind != _OF_THREAD or not isinstance(owner, bytes):
         return NONE
     return int.from_bytes(owner[4:8], "little")

@@ -1,4 +1,4 @@
-"""nvprof's default output, as text or CSV: totals with no timestamps."""
+"""Reads nvprof's default output, as text or CSV, which has totals and no timestamps."""
 
 import csv
 import re
@@ -23,7 +23,7 @@ _SOURCE = TraceSource(
 
 
 def read_summary_text(text: str, path: Path) -> Totals:
-    """Leaves out the NVTX section, which lists every kernel again under each range."""
+    """Reads the totals, but not the NVTX section, which lists the kernels again by range."""
     ops, calls = [], []
     section = ""
     for line in _plain_lines(text):

@@ -1,6 +1,5 @@
-"""One case of one of our own runs, from its traced pass or else from its launches with events."""
+"""Reads one case of a bench run as a timeline, from its traced pass or its timed launches."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from bench.errors import InputError
 from bench.model.axes import Cache
+from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass, Status, Summary
 from bench.model.timeline import Timeline, TraceSource
 from bench.selection import select
@@ -28,7 +28,7 @@ _LIMITS = (
 
 
 def read_run(run: Path, only: Sequence[str] = ()) -> Timeline:
-    """Of the cases that `only` picks, the one that loses most of its time to the host."""
+    """Reads the case that loses most of its time to the host, among those that `only` picks."""
     summary = read_summary(run)
     timed = [record for record in summary.cases if record.repeats and record.cache is Cache.WARM]
     picked = [summary.cases[index] for index in select([each.id for each in summary.cases], only)]
@@ -59,7 +59,7 @@ def read_run(run: Path, only: Sequence[str] = ()) -> Timeline:
 def _traced(run: Path, record: CaseRecord) -> Timeline:
     timeline = read_case_timeline(run, record.id)
     text = "This is a short pass under CUPTI, which slows every launch."
-    figures = (record.trace and record.trace.traced_ns, _mean_ns(record, "stream_ns"))
+    figures = (record.trace and record.trace.traced_ns, record.mean(Figure.STREAM))
     if all(figures):
         traced, plain = (format_ns(time_ns or 0) for time_ns in figures)
         text += f" An iteration takes {traced} here, and {plain} untraced."
@@ -90,14 +90,9 @@ def _bracketed(run: Path, summary: Summary, record: CaseRecord) -> Timeline:
     return builder.build(source)
 
 
-def _mean_ns(record: CaseRecord, figure: str) -> float | None:
-    values = [value for each in record.repeats if (value := getattr(each, figure)) is not None]
-    return statistics.fmean(values) if values else None
-
-
 def _cautions(record: CaseRecord) -> tuple[str, ...]:
     text = "Events bracket each launch: time inside a bracket counts as busy, but for a stall."
-    figures = [_mean_ns(record, name) for name in ("stream_launches_ns", "stream_ns", "queued_ns")]
+    figures = [record.mean(each) for each in (Figure.STREAM_LAUNCHES, Figure.STREAM, Figure.QUEUED)]
     if all(figures):
         bracketed, plain, queued = (format_ns(time_ns or 0) for time_ns in figures)
         text += (

@@ -1,1 +1,1 @@
-"""The run folder and its format."""
+"""Reads and writes a run's folder."""

@@ -1,4 +1,8 @@
-"""NumPy archives of integer columns. A run has thousands of small ones."""
+"""Stores a run's raw data in NumPy archives of integer columns.
+
+A run has thousands of small ones: the launches of each case and repeat, and the timeline of each
+traced case.
+"""
 
 import hashlib
 import io
@@ -32,16 +36,30 @@ from bench.model.timeline import (
 )
 from bench.store.reader import read_summary, run_folder
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _LENGTH_AT = slice(8, 10)  # of a version 1 header, which is what NumPy writes for any column
+LAUNCHES = "launches"
+TRACES = "traces"
+_TABLES: dict[str, type[Columns]] = {
+    "ops": Ops,
+    "calls": Calls,
+    "ranges": Ranges,
+    "overheads": Overheads,
+    "waits": Waits,
+    "switches": Switches,
+    "recorded": Spans,
+}
 
 
 def archive_stem(case_id: str) -> str:
-    """Files are named by a hash, since an id holds the user's text."""
+    """Returns the stem of a case's files. It is a hash, since an id holds the user's text."""
     return hashlib.sha256(case_id.encode()).hexdigest()[:16]
 
 
 def encode_archive(columns: Mapping[str, NDArray[np.int64]]) -> bytes:
-    """The contents of one `.npz` file. NumPy's own writer has no fast setting."""
+    """Returns the bytes of an `.npz` file. NumPy's own writer has no fast setting."""
     contents = io.BytesIO()
     with zipfile.ZipFile(contents, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, values in columns.items():
@@ -68,7 +86,10 @@ def reading(path: Path, holds: str, kind: str) -> Iterator[None]:
 
 
 def read_archive(path: Path, names: Sequence[str] | None = None) -> dict[str, NDArray[np.int64]]:
-    """The named columns, or all. `np.load` would spend most of its time parsing equal headers."""
+    """Reads the named columns of an archive, or all of them.
+
+    `np.load` would spend most of its time parsing the same headers again.
+    """
     with zipfile.ZipFile(path) as archive:
         wanted = names or [member.removesuffix(".npy") for member in archive.namelist()]
         return {name: _column(archive.read(f"{name}.npy")) for name in wanted}
@@ -91,20 +112,13 @@ def _header(header: bytes) -> tuple[int, "np.dtype[Any]"]:
     return shape[0], dtype
 
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
-LAUNCHES = "launches"
-
-
 def launch_file(folder: Path, case_id: str, repeat: int) -> Path:
-    """The file of one repeat."""
+    """Returns the path of the launches of one repeat."""
     return folder / LAUNCHES / f"{archive_stem(case_id)}-{repeat}.npz"
 
 
 def read_launches(run: Path) -> "DataFrame":
-    """Every launch of every saved repeat."""
+    """Returns a table of every launch of every saved repeat."""
     import pandas as pd
 
     cases = list({record.id: record for record in read_summary(run).cases}.values())
@@ -134,7 +148,7 @@ def read_launches(run: Path) -> "DataFrame":
 def read_columns(
     folder: Path, record: CaseRecord, repeat: int, names: Sequence[str]
 ) -> LaunchColumns:
-    """Some columns of one repeat. `step` must be among them, and is a position in the sequence."""
+    """Reads some columns of one repeat. They must include `step`, a position in the sequence."""
     path = launch_file(folder, record.id, repeat)
     with reading(path, f"launches of {record.id}", "launches"):
         columns = read_archive(path, names)
@@ -159,18 +173,6 @@ def _read_repeat(
     }
 
 
-TRACES = "traces"
-_TABLES: dict[str, type[Columns]] = {
-    "ops": Ops,
-    "calls": Calls,
-    "ranges": Ranges,
-    "overheads": Overheads,
-    "waits": Waits,
-    "switches": Switches,
-    "recorded": Spans,
-}
-
-
 @dataclass
 class _TraceText:
     source: TraceSource
@@ -179,12 +181,12 @@ class _TraceText:
 
 
 def trace_file(folder: Path, case_id: str) -> Path:
-    """The file of one case."""
+    """Returns the path of one case's timeline."""
     return folder / TRACES / f"{archive_stem(case_id)}.npz"
 
 
 def encode_trace(timeline: Timeline) -> bytes:
-    """The contents of one `.npz` file: every column, and the text as the bytes of some JSON."""
+    """Returns a timeline as the bytes of an `.npz` file. Its text is one column of JSON bytes."""
     header = _TraceText(timeline.source, list(timeline.names), dict(timeline.device_names))
     columns = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8).astype(np.int64)}
     for name, table in _TABLES.items():
@@ -194,7 +196,7 @@ def encode_trace(timeline: Timeline) -> bytes:
 
 
 def read_case_timeline(run: Path, case_id: str) -> Timeline:
-    """The timeline of a case whose row has a `trace`. Each call of a step is one of its ranges."""
+    """Reads the timeline of a case that was traced. Each call of a step is one of its ranges."""
     path = trace_file(run_folder(run), case_id)
     with reading(path, f"the trace of {case_id}", "traces"):
         archive = read_archive(path)
@@ -208,7 +210,7 @@ def read_case_timeline(run: Path, case_id: str) -> Timeline:
 
 
 def _table(archive: Any, name: str) -> Any:
-    """An empty table is not stored."""
+    """Rebuilds one table of a timeline. A table that was empty is not in the archive."""
     table = _TABLES[name]
     if not any(member.startswith(f"{name}.") for member in archive):
         return table.joined([])

@@ -1,4 +1,4 @@
-"""Reads a run's summary, finished or not."""
+"""Names the files of a run's folder, and reads its summary and diagnosis, finished or not."""
 
 import re
 from pathlib import Path
@@ -30,7 +30,7 @@ class _Version(msgspec.Struct):
 
 
 def run_folder(run: Path) -> Path:
-    """The folder of a run that was named by its folder or by its summary."""
+    """Returns the folder of a run that was named by its folder or by its summary."""
     return run if run.is_dir() else run.parent
 
 
@@ -40,7 +40,7 @@ def is_run_file(path: Path) -> bool:
 
 
 def read_summary(run: Path) -> Summary:
-    """The summary of a run folder, or a bare `summary.json`."""
+    """Reads the summary of a run folder, or a bare `summary.json`."""
     path = run / SUMMARY if run.is_dir() else run
     try:
         if path.stat().st_size > MAX_SUMMARY_BYTES:
@@ -94,13 +94,13 @@ def _replay(journal: bytes, summary: Summary) -> None:
 
 
 def diagnosis_file(run: Path) -> Path | None:
-    """The diagnosis that `run` names, by its folder or by itself; None for any other run."""
+    """Returns the diagnosis that `run` is or holds, or None for any other run."""
     path = run if run.name == DIAGNOSIS else run / DIAGNOSIS
     return path if path.is_file() else None
 
 
 def read_diagnosis(path: Path) -> Diagnosis:
-    """A `diagnosis.json`, finished or not."""
+    """Reads a `diagnosis.json`, finished or not."""
     try:
         return decode_versioned(path.read_bytes(), str(path), Diagnosis, DIAGNOSIS_FORMAT)
     except OSError as error:

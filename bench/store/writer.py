@@ -1,4 +1,4 @@
-"""Writes a run folder so that it is readable at every moment."""
+"""Chooses a run's folder, and writes it so that it is readable at every moment."""
 
 import fcntl
 import os
@@ -25,10 +25,11 @@ from bench.sudo import hand_back
 # Rewriting the summary after every result would take quadratic time, so results go to a journal,
 # and the summary is rewritten as often as this share of the run's time allows.
 _SAVING_SHARE = 0.05
+RESULTS = Path("results")
 
 
 class RunWriter:
-    """Owns one run folder. A context manager; a folder that it made and never used is removed."""
+    """A context manager that owns one run folder. It removes one that it made and never used."""
 
     summary: Summary
 
@@ -80,12 +81,12 @@ class RunWriter:
                 leftover.unlink()
 
     def add_note(self, note: str) -> None:
-        """Says something once about the whole run."""
+        """Adds a note about the whole run, unless the run has it already."""
         if note not in self.summary.notes:
             self.summary.notes.append(note)
 
     def save_repeat(self, record: CaseRecord, repeat: Repeat, columns: LaunchColumns) -> None:
-        """The launches go first, so that no saved repeat ever lacks them."""
+        """Saves one repeat. Its launches go first, so that no saved repeat ever lacks them."""
         path = launch_file(self.path, record.id, len(record.repeats))
         with self._writing():
             write_atomic(path, encode_archive(columns))
@@ -93,7 +94,7 @@ class RunWriter:
         self.save_case(record)
 
     def save_trace(self, record: CaseRecord, findings: TraceRecord, timeline: Timeline) -> None:
-        """The timeline goes first, so that no saved findings ever lack it."""
+        """Saves a traced pass. Its timeline goes first, so that no saved findings lack it."""
         path = trace_file(self.path, record.id)
         with self._writing():
             path.parent.mkdir(exist_ok=True)
@@ -167,7 +168,7 @@ class RunWriter:
 
 
 def encode_summary(summary: Summary) -> bytes:
-    """JSON with one line for each case: small, and still fit for diff and grep."""
+    """Encodes a summary as JSON with one line for each case, which suits diff and grep."""
     head = msgspec.json.encode(msgspec.structs.replace(summary, cases=[]))
     opening = msgspec.json.format(head, indent=1).removesuffix(b"[]\n}")
     rows = b",\n  ".join(msgspec.json.encode(record) for record in summary.cases)
@@ -175,22 +176,22 @@ def encode_summary(summary: Summary) -> bytes:
 
 
 def encode_diagnosis(diagnosis: Diagnosis) -> bytes:
-    """The file's contents."""
+    """Returns the bytes of `diagnosis.json`."""
     return msgspec.json.encode(diagnosis) + b"\n"
 
 
-RESULTS = Path("results")
-
-
 def new_run_folder(name: str) -> Path:
-    """`results/NAME-DATE-TIME`, numbered if that exists: offline boards repeat their dates."""
+    """Returns `results/NAME-DATE-TIME` for a run whose user named no folder.
+
+    It is numbered if it exists, since boards with no network repeat their dates.
+    """
     stem = f"{_safe(name)}-{datetime.now():%Y%m%d-%H%M%S}"
     candidates = (RESULTS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(path for path in candidates if not path.exists())
 
 
 def unfinished_run(name: str) -> Path:
-    """The most recently written unfinished run of a config."""
+    """Returns the most recently written unfinished run of a config."""
     summaries = RESULTS.glob(f"{_safe(name)}-*/{SUMMARY}")
     for path in sorted(summaries, key=lambda each: each.stat().st_mtime_ns, reverse=True):
         summary = read_summary(path)

@@ -1,4 +1,4 @@
-"""Every gap with its causes, as columns. Summaries, findings and pictures are all made of these."""
+"""Finds every gap and its causes, as the columns from which findings and pictures are made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ EVERYTHING = Scope()
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Columns have one row for each gap, unless a comment says otherwise."""
+    """A timeline's gaps and their causes. A column has a row for each gap, unless noted."""
 
     linked: Linked
     scope: Scope
@@ -40,26 +40,26 @@ class Analysis:
 
     @property
     def timeline(self) -> Timeline:
-        """What was analysed."""
+        """Returns the timeline that was analysed."""
         return self.linked.timeline
 
     def cause_ns(self, *causes: GapCause) -> Ints:
-        """The time of these causes in each gap."""
+        """Returns the time that these causes take in each gap."""
         parts = (self.causes[cause] for cause in causes if cause in self.causes)
         return sum(parts, np.zeros(len(self.gaps), np.int64))
 
     def drained_ns(self, drain: Drain) -> Ints:
-        """The time in each gap that is credited to calls of this kind."""
+        """Returns the time in each gap that is credited to waiting calls of this kind."""
         return np.where(self.credits.kind == DRAINS.index(drain), self.credits.time_ns, 0)
 
     @cached_property
     def launch(self) -> Ints:
-        """The call that launched the op after each gap, or NONE."""
+        """Returns the call that launched the op after each gap, or NONE."""
         return self.linked.launch[self.gaps.after]
 
     @cached_property
     def range(self) -> Ints:
-        """The name of the range that each gap belongs to, or NONE.
+        """Returns the name code of the range that each gap belongs to, or NONE.
 
         That is where the launching thread was while it was late, or else where it made the launch.
         """
@@ -75,7 +75,7 @@ class Analysis:
 
     @cached_property
     def counted(self) -> Mask:
-        """For each op, whether any of it lies in the windows."""
+        """Tells for each op whether any of it lies in the windows."""
         ops = self.linked.ops
         if self.scope == EVERYTHING:
             return np.ones(len(ops), bool)
@@ -89,7 +89,10 @@ class Analysis:
 
 
 def analyse(timeline: Timeline, scope: Scope = EVERYTHING) -> Analysis:
-    """Gaps are judged whole and then cut to the scope, so that narrowing changes no verdict."""
+    """Finds a timeline's gaps and gives each its causes.
+
+    Gaps are judged whole and then cut to the scope, so that narrowing changes no verdict.
+    """
     linked = Linked(timeline)
     whole = find_gaps(linked)
     floor = find_floor(linked, whole)
@@ -139,7 +142,7 @@ def analyse(timeline: Timeline, scope: Scope = EVERYTHING) -> Analysis:
 
 
 def _cut(whole: Gaps, counted: Mapping[int, IntervalSet]) -> tuple[Ints, Gaps]:
-    """The pieces of gaps inside the windows, and the gap that each came from."""
+    """Cuts gaps to the windows. Returns the gap that each piece came from, and the pieces."""
     sources: list[Ints] = [np.empty(0, np.int64)]
     parts = []
     for device, window in counted.items():

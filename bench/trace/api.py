@@ -1,4 +1,4 @@
-"""What a CUDA call, a copy or an overhead record is, going by its name."""
+"""Tells from its name what a CUDA call, a copy or an overhead record is."""
 
 import re
 from enum import IntEnum
@@ -7,7 +7,7 @@ from bench.model.timeline import CopyDirection
 
 
 class CallKind(IntEnum):
-    """Runtime and driver spellings are the same kind."""
+    """A kind of CUDA call. A call's runtime and driver spellings are of the same kind."""
 
     OTHER = 0
     LAUNCH = 1
@@ -22,7 +22,7 @@ class CallKind(IntEnum):
 
 
 class OverheadKind(IntEnum):
-    """Profilers file three different things under overhead."""
+    """One of the three different things that profilers record as overhead."""
 
     PROFILER = 0
     LOAD = 1
@@ -48,18 +48,18 @@ _PATTERNS = tuple((kind, re.compile(pattern)) for kind, pattern in _KINDS)
 
 
 def plain_name(name: str) -> str:
-    """`cudaLaunchKernel` for `cudaLaunchKernel_v7000`."""
+    """Drops a call's version suffix, so that `cudaLaunchKernel_v7000` is `cudaLaunchKernel`."""
     return _SUFFIXES.sub("", name)
 
 
 def call_kind(name: str) -> CallKind:
-    """The kind of the call with this name."""
+    """Returns the kind of the call with this name."""
     bare = _PREFIX.sub("", plain_name(name))
     return next((kind for kind, pattern in _PATTERNS if pattern.match(bare)), CallKind.OTHER)
 
 
 def overhead_kind(name: str) -> OverheadKind:
-    """The kind of the overhead record with this name."""
+    """Returns the kind of the overhead record with this name."""
     words = name.casefold().replace("_", " ")
     if "command buffer full" in words:
         return OverheadKind.BACK_PRESSURE
@@ -69,7 +69,7 @@ def overhead_kind(name: str) -> OverheadKind:
 
 
 def copy_direction(name: str) -> CopyDirection:
-    """Of a copy that a profiler names `Memcpy HtoD` or `[CUDA memcpy Host-to-Device]`."""
+    """Returns the direction of a copy named like `Memcpy HtoD` or `memcpy Host-to-Device`."""
     if "Unified" in name:  # page migrations, which no call asked for
         return CopyDirection.OTHER
     if re.search(r"Hto[DA]|Host-to-(Device|Array)", name):

@@ -43,11 +43,11 @@ class TimelineBuilder:
         self._rows: dict[type[Columns], list[dict[str, int]]] = defaultdict(list)
 
     def name(self, text: str) -> int:
-        """The value that stands for this text in a `name` column."""
+        """Returns the code that stands for this text in a `name` column."""
         return self._codes.setdefault(text, len(self._codes))
 
     def names(self, texts: Iterable[str]) -> Ints:
-        """A whole `name` column."""
+        """Returns the `name` column for these texts."""
         codes = self._codes
         return np.array([codes.setdefault(text, len(codes)) for text in texts], np.int64)
 
@@ -72,7 +72,7 @@ class TimelineBuilder:
         self._row(Overheads, name, start_ns, end_ns, columns)
 
     def build(self, source: TraceSource) -> Timeline:
-        """The timeline, without records that the profiler left unfinished. Empties the builder."""
+        """Returns the timeline, without unfinished records, and empties the builder."""
         ops = self._joined(Ops)
         finished = _finished(ops)
         if lost := len(ops) - len(finished):
@@ -110,7 +110,7 @@ class TimelineBuilder:
 
 
 def _finished(table: S) -> S:
-    """CUPTI writes zero for a time that it could not collect."""
+    """Drops the rows with no valid time. CUPTI writes zero for a time that it could not collect."""
     valid = table.end_ns >= table.start_ns
     if len(table) and table.start_ns.max() > 10**14:  # since boot or 1970: zero is no real time
         valid &= table.start_ns != 0
@@ -118,7 +118,11 @@ def _finished(table: S) -> S:
 
 
 def add_launches(builder: TimelineBuilder, record: CaseRecord, columns: dict[str, Ints]) -> None:
-    """Lays blocks end to end: other passes ran between them, and each repeat has its own clock."""
+    """Adds the launches that a run timed with events, as operations and their calls.
+
+    Blocks are laid end to end, since other passes ran between them and each repeat has its own
+    clock.
+    """
     steps = builder.names(record.sequence)
     kinds = np.array(
         [OpKind.MEMSET if step.startswith("memset") else OpKind.KERNEL for step in record.sequence]

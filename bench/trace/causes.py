@@ -1,4 +1,8 @@
-"""What the launching thread was doing while the GPU waited for it."""
+"""Gives causes to the two parts of a gap.
+
+Until the next operation's launch returns, the cause is whatever the launching thread was doing.
+After that, it is whatever kept the queued operation from starting.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,10 +19,13 @@ from bench.trace.intervals import IntervalSet
 from bench.trace.linked import Linked, Thread, by_thread, classify
 
 _NO_ROWS = np.empty(0, np.int64)
+TURNAROUND_NS = 10_000
+TURNAROUND_FLOORS = 3
+_NEVER = np.iinfo(np.int64).min
 
 
 class _Layer(NamedTuple):
-    """Records that give their cause to every instant that no earlier layer took."""
+    """A set of records that give their cause to every instant that no earlier layer took."""
 
     cause: GapCause
     table: HostSpans
@@ -82,7 +89,7 @@ def _layers(linked: Linked, inferred_loads: Mask) -> Iterator[_Layer]:
 
 
 def _overlapping(layer: _Layer, waiting: IntervalSet) -> Mask:
-    """Most calls are made while the GPU is busy, and need no further look."""
+    """Picks the records that overlap a wait. Most calls are made while the GPU is busy."""
     rows = rows_where(layer.chosen)
     found = np.zeros(len(layer.chosen), bool)
     found[rows] = waiting.overlaps(layer.table.start_ns[rows], layer.table.end_ns[rows])
@@ -90,25 +97,19 @@ def _overlapping(layer: _Layer, waiting: IntervalSet) -> Mask:
 
 
 def _own(threads: dict[Thread, Ints], thread: Thread) -> Ints:
-    """The thread's rows, and those that name no thread."""
+    """Returns the thread's rows, and those that name no thread."""
     keys = {thread, (thread[0], NONE), (NONE, NONE)}
     return np.concatenate([threads.get(key, _NO_ROWS) for key in keys])
 
 
-TURNAROUND_NS = 10_000
-TURNAROUND_FLOORS = 3
-
-_NEVER = np.iinfo(np.int64).min
-
-
 def turned_ns(gaps: Gaps, split_ns: Ints, floor: Floor) -> Ints:
-    """Until when each gap is ordinary turnaround."""
+    """Returns the moment in each gap at which the GPU's ordinary turnaround ends."""
     ordinary = gaps.end_ns - split_ns <= max(TURNAROUND_NS, TURNAROUND_FLOORS * floor.time_ns)
     return np.where(ordinary, gaps.end_ns, split_ns + floor.time_ns)
 
 
 def remainder_causes(linked: Linked, gaps: Gaps, split_ns: Ints) -> dict[GapCause, Mask]:
-    """For each gap, the one cause of whatever follows its turnaround."""
+    """Picks for each gap the one cause of whatever follows its turnaround."""
     graph_launch = pick(linked.call_kind, linked.launch[gaps.after]) == CallKind.GRAPH_LAUNCH
     candidates = {
         GapCause.IN_GRAPH: graph_launch & (linked.ops.kind[gaps.after] != OpKind.GRAPH),
@@ -125,7 +126,7 @@ def remainder_causes(linked: Linked, gaps: Gaps, split_ns: Ints) -> dict[GapCaus
 
 
 def _awaited_end_ns(linked: Linked) -> Ints:
-    """For each op, when the work on other streams that it had to wait for ended."""
+    """Returns for each op when the work that it waited for on other streams ended."""
     ops, waits = linked.ops, linked.timeline.waits
     if not len(waits):
         return np.broadcast_to(np.int64(_NEVER), len(ops))

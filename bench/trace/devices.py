@@ -1,4 +1,4 @@
-"""Adds up each device's gaps: by cause, by drain, by range and by pair of operations."""
+"""Sums up each device's gaps by cause, drain, range and pair, and describes the largest."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -27,10 +27,11 @@ from bench.trace.ranges import family, range_names
 LISTED = 50  # gaps, ranges and pairs
 
 K = TypeVar("K")
+_NOTABLE_SHARE = 0.4
 
 
 def summarise_device(analysis: Analysis, device: int) -> DeviceUsage:
-    """Within the analysis's scope."""
+    """Sums up one device's work and idle time, within the scope of the analysis."""
     ops, gaps, window = analysis.linked.ops, analysis.gaps, analysis.windows[device]
     own_ops = analysis.counted & (ops.device == device)
     counts = np.bincount(ops.kind[own_ops], minlength=len(OpKind)).tolist()
@@ -101,7 +102,7 @@ def _by_pair(analysis: Analysis, rows: slice) -> list[PairIdle]:
 def _largest_groups(
     analysis: Analysis, rows: slice, keys: Ints
 ) -> Iterator[tuple[int, int, int, GapCause]]:
-    """Each key with its idle time, its number of gaps and its largest cause."""
+    """Yields the idlest keys, each with its idle time, number of gaps and largest cause."""
     distinct, counts = np.unique(keys, return_counts=True)
     group = np.searchsorted(distinct, keys)
     totals_ns = {
@@ -130,11 +131,8 @@ def _spread(times_ns: Ints) -> Spread | None:
     return Spread(*np.partition(times_ns, ranks)[ranks].tolist())
 
 
-_NOTABLE_SHARE = 0.4
-
-
 def top(values: Ints, count: int) -> Ints:
-    """The rows of the largest positive values, largest first and earliest first among equals."""
+    """Returns the rows of the largest positive values, largest first, then earliest first."""
     rows = rows_where(values > 0)
     if len(rows) > count:
         rows = rows_where(values >= np.partition(values[rows], -count)[-count])
@@ -142,7 +140,7 @@ def top(values: Ints, count: int) -> Ints:
 
 
 def describe_gaps(analysis: Analysis, rows: Ints) -> list[Gap]:
-    """Meant for a few gaps, not for all."""
+    """Describes gaps one by one, with their neighbours and the host's work. It suits only a few."""
     linked, names = analysis.linked, analysis.timeline.names
     gaps, credited = analysis.gaps.take(rows), analysis.credits.take(rows)
     late = (gaps.start_ns, gaps.start_ns + analysis.late_ns[rows])
@@ -177,7 +175,10 @@ def describe_gaps(analysis: Analysis, rows: Ints) -> list[Gap]:
 
 
 def activity(analysis: Analysis, call: Ints, start_ns: Ints, end_ns: Ints) -> list[str | None]:
-    """What took most of each interval on the call's thread: CUDA, the OS or a Python function."""
+    """Names the CUDA call, OS call or Python function that took most of each interval.
+
+    Each interval is looked up on the thread that made its `call`.
+    """
     linked, timeline = analysis.linked, analysis.timeline
     os_calls = timeline.ranges.kind == RangeKind.OS_CALL
     found = _longest(analysis, linked.calls, linked.outermost, call, start_ns, end_ns)

@@ -1,4 +1,4 @@
-"""Which waiting call emptied the queue, and how much idle time that exposed."""
+"""Finds which waiting call emptied the GPU's queue, and how much idle time that exposed."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ DRAINS = tuple(Drain)
 
 @dataclass(frozen=True, eq=False)
 class Credits(Columns):
-    """One row for each gap. The credited time is the first of the gap."""
+    """The waiting call that is blamed for each gap. Its time is the first part of the gap."""
 
     call: Ints  # or NONE
     kind: Ints  # a position in DRAINS, or NONE
@@ -25,10 +25,10 @@ class Credits(Columns):
 
 
 def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
-    """A call that the launching thread is inside as a gap begins gets the host time that follows.
+    """Blames idle time on the waiting call that the launching thread was in as a gap began.
 
-    That lasts until an op is queued in time again. It never gets more than it had waited, since
-    only that much host work could have been done in its place.
+    The call is credited with the host's lateness until an op is queued in time again. It never gets
+    more than it had waited, since only that much host work could have been done in its place.
     """
     kinds = _drain_kinds(linked)
     inside = _call_at_start(linked, gaps, kinds)
@@ -36,14 +36,14 @@ def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
         return Credits.of(call=np.broadcast_to(NONE, len(gaps)), kind=NONE, time_ns=0)
     position = np.arange(len(gaps))
     latest = np.maximum.accumulate(np.where(inside != NONE, position, NONE))
-    rows = rows_where((latest != NONE) & (gaps.spell[latest] == gaps.spell))
+    rows = rows_where((latest != NONE) & (gaps.starvation_id[latest] == gaps.starvation_id))
     call = np.full(len(gaps), NONE)
     call[rows] = inside[latest[rows]]
 
     late_ns = split_ns[rows] - gaps.start_ns[rows]
     waited_ns = gaps.start_ns[latest[rows]] - linked.calls.start_ns[call[rows]]
     opens = (np.diff(call[rows], prepend=NONE) != 0) | (
-        np.diff(gaps.spell[rows], prepend=NONE) != 0
+        np.diff(gaps.starvation_id[rows], prepend=NONE) != 0
     )
     total_ns = np.cumsum(late_ns)
     total_ns -= np.maximum.accumulate(np.where(opens, total_ns - late_ns, 0))
@@ -54,7 +54,7 @@ def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
 
 
 def _drain_kinds(linked: Linked) -> NDArray[np.int8]:
-    """For each call, how it would drain the queue. Later assignments outrank earlier ones."""
+    """Returns for each call how it would drain the queue. Later assignments outrank earlier."""
     ops = linked.ops
     kinds = np.full(len(linked.calls), NONE, np.int8)
     syncs = linked.calls_of(CallKind.SYNC)

@@ -1,4 +1,4 @@
-"""From an analysis, or from a summary's totals, to an `Explanation`."""
+"""Draws the conclusions from an analysis, or from a summary's totals."""
 
 from collections.abc import Sequence
 
@@ -34,14 +34,42 @@ _HEADLINES = {
     FindingKind.OTHER_CONTEXT: "another context on the GPU",
     FindingKind.QUEUED_UNEXPLAINED: "on the GPU's side, and unexplained",
 }
+_RULES = (
+    recording.no_gpu_activity,
+    recording.clock_skew,
+    recording.profiler_overhead,
+    recording.missing_records,
+    waiting.launch_blocking,
+    waiting.synchronisation,
+    waiting.allocation,
+    copies.small_readbacks,
+    copies.small_uploads,
+    copies.pageable_async_copy,
+    copies.blocking_copy,
+    host.warm_up,
+    host.first_use,
+    host.launch_bound,
+    host.host_work,
+    host.slow_calls,
+    queue.short_kernels,
+    queue.deep_queue,
+)
+# These change how everything else is to be read.
+_FIRST = (FindingKind.NO_GPU_ACTIVITY, FindingKind.LAUNCH_BLOCKING, FindingKind.CLOCK_SKEW)
+# These cause launch-bound gaps, so they rank above `launch_bound` if they cost half as much.
+_ROOTS = (
+    FindingKind.SYNC_PER_LAUNCH,
+    FindingKind.SYNC_DRAINS_QUEUE,
+    FindingKind.FREQUENT_SMALL_COPIES,
+)
 
 
 def explain(analysis: Analysis) -> Explanation:
-    """A pure function of the analysis."""
+    """Returns the verdict, the ranked findings and each device's figures for an analysis."""
     source, skew = analysis.timeline.source, analysis.skew
     evidence = TraceEvidence(analysis)
     devices = [summarise_device(analysis, device) for device in analysis.windows]
-    findings = find(evidence)
+    findings = _find(evidence)
     unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
     return Explanation(
         source=source.format,
@@ -61,7 +89,7 @@ def explain(analysis: Analysis) -> Explanation:
 
 
 def explain_totals(totals: Totals) -> Explanation:
-    """Counts and hints, since there are no gaps to find."""
+    """Returns counts and hints for a summary, which has no gaps to find."""
     kernels, memcpys, memsets = (
         sum(each.count for each in totals.ops if each.kind == kind)
         for kind in (OpKind.KERNEL, OpKind.MEMCPY, OpKind.MEMSET)
@@ -100,7 +128,7 @@ def _verdict(
 
 
 def _headline(finding: TraceFinding, findings: Sequence[TraceFinding]) -> str:
-    """Start-up says when the GPU was idle, so the next finding is asked why."""
+    """Words the main cause. Start-up only says when the GPU idled, so the next finding says why."""
     others = (each for each in findings if each is not finding and each.kind in _HEADLINES)
     why = next(others, None)
     if finding.kind is FindingKind.WARM_UP and why and 2 * why.cost_ns >= finding.cost_ns:
@@ -125,38 +153,8 @@ def _scope_notes(evidence: TraceEvidence) -> list[str]:
     return notes
 
 
-_RULES = (
-    recording.no_gpu_activity,
-    recording.clock_skew,
-    recording.profiler_overhead,
-    recording.missing_records,
-    waiting.launch_blocking,
-    waiting.synchronisation,
-    waiting.allocation,
-    copies.small_readbacks,
-    copies.small_uploads,
-    copies.pageable_async_copy,
-    copies.blocking_copy,
-    host.warm_up,
-    host.first_use,
-    host.launch_bound,
-    host.host_work,
-    host.slow_calls,
-    queue.short_kernels,
-    queue.deep_queue,
-)
-# These change how everything else is to be read.
-_FIRST = (FindingKind.NO_GPU_ACTIVITY, FindingKind.LAUNCH_BLOCKING, FindingKind.CLOCK_SKEW)
-# These expose the slow launches that follow them, so they lead at half the cost.
-_ROOTS = (
-    FindingKind.SYNC_PER_LAUNCH,
-    FindingKind.SYNC_DRAINS_QUEUE,
-    FindingKind.FREQUENT_SMALL_COPIES,
-)
-
-
-def find(evidence: TraceEvidence) -> list[TraceFinding]:
-    """Most important first."""
+def _find(evidence: TraceEvidence) -> list[TraceFinding]:
+    """Applies every rule, and returns the findings with the most important first."""
     findings = [finding for rule in _RULES if (finding := rule(evidence))]
     findings += queue.delays(evidence)
     if any(finding.kind is FindingKind.LAUNCH_BLOCKING for finding in findings):

@@ -1,4 +1,4 @@
-"""Conclusions as plain data, apart from any display. `explain --json` prints an `Explanation`."""
+"""Declares a trace's conclusions as plain data. `explain --json` prints an `Explanation`."""
 
 from enum import Enum
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class GapCause(str, Enum):
-    """What filled a gap. The members are in the order in which they win an instant."""
+    """A thing that filled part of a gap. Where two overlap, the earlier member wins."""
 
     # Before the next operation's launch call returned.
     FIRST_USE = "first_use"
@@ -37,7 +37,7 @@ class Drain(str, Enum):
 
 
 class FindingKind(str, Enum):
-    """What a finding is about."""
+    """The subject of a finding."""
 
     NO_GPU_ACTIVITY = "no_gpu_activity"
     NO_TIMESTAMPS = "no_timestamps"
@@ -65,7 +65,7 @@ class FindingKind(str, Enum):
 
 
 class TraceFinding(Struct, frozen=True):
-    """The message holds the evidence. The costs of two findings may overlap."""
+    """One conclusion, with its evidence in the message. Two findings' costs may overlap."""
 
     kind: FindingKind
     message: str
@@ -89,7 +89,7 @@ class Gap(Struct, frozen=True):
 
 
 class RangeIdle(Struct, frozen=True):
-    """The gaps that belong to one range or operator; None is outside any."""
+    """The idle time that belongs to one range or operator. A range of None is outside any."""
 
     range: str | None
     idle_ns: int
@@ -98,7 +98,7 @@ class RangeIdle(Struct, frozen=True):
 
 
 class PairIdle(Struct, frozen=True):
-    """The gaps between two operations, by their short names."""
+    """The idle time between two operations, which go by their short names."""
 
     before: str
     after: str
@@ -108,7 +108,7 @@ class PairIdle(Struct, frozen=True):
 
 
 class Spread(Struct, frozen=True):
-    """Of one time over many launches."""
+    """The distribution of one time over many launches."""
 
     median_ns: int
     p90_ns: int
@@ -124,7 +124,10 @@ class LaunchTimes(Struct, frozen=True):
 
 
 class DeviceUsage(Struct, frozen=True):
-    """Lists are largest first. A summary has the id `all`, and no times."""
+    """One GPU's work and idle time, with lists that run from the largest down.
+
+    The device of a profiler's summary has the id `all`, and no times.
+    """
 
     id: int | str
     name: str | None
@@ -146,7 +149,7 @@ class DeviceUsage(Struct, frozen=True):
 
 
 class ClockSkew(Struct, frozen=True):
-    """No finding rests on the idle time in gaps shorter than the skew."""
+    """The disagreement of the host and GPU clocks. No finding rests on a shorter gap."""
 
     size_ns: int
     drift_ns_per_s: float | None

@@ -15,12 +15,13 @@ QUEUED_AHEAD_NS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Gaps(Spans):
-    """By device, then in time order."""
+    """A table of gaps, sorted by device and then by time."""
 
     device: Ints
     before: Ints  # the op that ended last before the gap
     after: Ints  # the op that ends the gap
-    spell: Ints  # changes whenever an op was already queued as its predecessor ended
+    # Gaps share this id until an op is already queued as its predecessor ends.
+    starvation_id: Ints
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ class Floor:
 
 
 def find_gaps(linked: Linked) -> Gaps:
-    """Over all streams and processes. Nothing before the first op or after the last is a gap."""
+    """Finds each device's gaps, over all streams and processes, between its first and last op."""
     ops = linked.ops
     parts = []
-    spells = 0
+    first_id = 0
     for (device,), rows in groups(ops.device):
         order = rows[np.argsort(ops.start_ns[rows], kind="stable")]
         ends_ns = ops.end_ns[order]
@@ -51,15 +52,15 @@ def find_gaps(linked: Linked) -> Gaps:
                 device=device,
                 before=order[last[at]],
                 after=later[at],
-                spell=spells + (np.cumsum(queued) - queued)[at],
+                starvation_id=first_id + (np.cumsum(queued) - queued)[at],
             )
         )
-        spells += len(order)
+        first_id += len(order)
     return Gaps.joined(parts)
 
 
 def find_floor(linked: Linked, gaps: Gaps) -> Floor:
-    """The median gap between two kernels of one stream, the second launched well ahead."""
+    """Measures the median gap between two kernels of one stream, the second launched early."""
     ops, first, second = linked.ops, gaps.before, gaps.after
     pair = linked.is_kernel[first] & linked.is_kernel[second] & linked.has_launch[second]
     pair &= (ops.stream[first] == ops.stream[second]) & (ops.process[first] == ops.process[second])
@@ -70,6 +71,9 @@ def find_floor(linked: Linked, gaps: Gaps) -> Floor:
 
 
 def split_ns(linked: Linked, gaps: Gaps) -> Ints:
-    """When the next op's launch returned, clamped to the gap; its start if there is no launch."""
+    """Returns the moment in each gap at which the next op's launch returned.
+
+    It is clamped to the gap, and is the gap's start if no launch was recorded.
+    """
     clamped = np.clip(linked.submitted_ns[gaps.after], gaps.start_ns, gaps.end_ns)
     return np.where(linked.has_launch[gaps.after], clamped, gaps.start_ns)

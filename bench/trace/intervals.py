@@ -1,4 +1,4 @@
-"""Sets of time intervals, queried a whole column at a time."""
+"""Provides sets of time intervals that are queried a whole column at a time."""
 
 import numpy as np
 
@@ -19,23 +19,23 @@ class IntervalSet:
 
     @property
     def total_ns(self) -> int:
-        """All the time covered."""
+        """Returns the length of all the time that is covered."""
         return int(self._before_ns[-1])
 
     def covered_ns(self, start_ns: Ints, end_ns: Ints) -> Ints:
-        """How much of each given interval is covered."""
+        """Returns how much of each given interval is covered."""
         if not len(self.start_ns):
             return np.zeros(len(start_ns), np.int64)
         return self._until_ns(end_ns) - self._until_ns(start_ns)
 
     def overlaps(self, start_ns: Ints, end_ns: Ints) -> Mask:
-        """Whether any of each given interval is covered."""
+        """Tells for each given interval whether any of it is covered."""
         following = np.searchsorted(self.end_ns, start_ns, "right")
         found: Mask = np.append(self.start_ns, np.iinfo(np.int64).max)[following] < end_ns
         return found
 
     def pieces(self, start_ns: Ints, end_ns: Ints) -> tuple[Ints, Ints, Ints]:
-        """The covered pieces of the given intervals: whose they are, their starts, their ends."""
+        """Returns the covered pieces of the given intervals, as their rows, starts and ends."""
         first = np.searchsorted(self.end_ns, start_ns, "right")
         counts = np.maximum(0, np.searchsorted(self.start_ns, end_ns, "left") - first)
         rows = np.repeat(np.arange(len(start_ns)), counts)
@@ -53,7 +53,7 @@ class IntervalSet:
 
 
 class Nest:
-    """Intervals that lie inside one another, as one thread's ranges do."""
+    """A set of intervals that lie inside one another, as one thread's ranges do."""
 
     def __init__(self, start_ns: Ints, end_ns: Ints) -> None:
         self._order = np.lexsort((-end_ns, start_ns))
@@ -61,7 +61,7 @@ class Nest:
         self._parent = _previous_not_smaller(self._end_ns)
 
     def innermost(self, start_ns: Ints, end_ns: Ints) -> Ints:
-        """For each given interval, the innermost one that covers half of it or more, or NONE."""
+        """Returns the innermost interval that covers at least half of each given one, or NONE."""
         middle_ns = start_ns + (end_ns - start_ns) // 2
         found = np.searchsorted(self._start_ns, middle_ns, "right") - 1
         pending = rows_where(found != NONE)
@@ -75,7 +75,10 @@ class Nest:
 
 
 def _previous_not_smaller(values: Ints) -> Ints:
-    """By pointer jumping, so that a million siblings take twenty rounds."""
+    """Returns the position of the nearest earlier value that is not smaller, or NONE.
+
+    It jumps pointers, so that a million siblings take twenty rounds.
+    """
     previous = np.arange(len(values)) - 1
     pending = rows_where(previous != NONE)
     while len(pending):

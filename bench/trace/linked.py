@@ -1,4 +1,4 @@
-"""Joins each GPU operation to the host call that launched it."""
+"""Joins each GPU operation to the host call that launched it, and checks their clocks agree."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,10 +14,12 @@ from bench.trace.api import CallKind, call_kind
 SMALL_COPY_BYTES = 64 << 10
 
 Thread = tuple[int, ...]  # process, thread
+_STRETCHES = 10
+_LEAST_STRETCHES = 3
 
 
 class Linked:
-    """A timeline with what every analysis of it needs."""
+    """A timeline whose operations are joined to their launch calls."""
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
@@ -36,25 +38,25 @@ class Linked:
         self.call_kind[unnamed] = CallKind.LAUNCH
 
     def launches(self, ops: Mask) -> Mask:
-        """For each call, whether it launched one of these ops."""
+        """Tells for each call whether it launched one of these ops."""
         found = np.zeros(len(self.calls), bool)
         found[self.launch[ops & self.has_launch]] = True
         return found
 
     def calls_of(self, *kinds: CallKind) -> Mask:
-        """For each call, whether it is of one of these kinds."""
+        """Tells for each call whether it is of one of these kinds."""
         found: Mask = np.logical_or.reduce([self.call_kind == int(kind) for kind in kinds])
         return found
 
     @cached_property
     def is_kernel(self) -> Mask:
-        """For each op."""
+        """Tells for each op whether it is a kernel."""
         found: Mask = self.ops.kind == OpKind.KERNEL
         return found
 
     @cached_property
     def is_small_copy(self) -> Mask:
-        """For each op, whether it moves at most 64 KiB between host and device."""
+        """Tells for each op whether it moves at most 64 KiB between host and device."""
         size_bytes = self.ops.size_bytes
         small = (size_bytes != NONE) & (size_bytes <= SMALL_COPY_BYTES)
         found: Mask = small & (self.ops.direction != CopyDirection.OTHER)
@@ -62,12 +64,12 @@ class Linked:
 
     @cached_property
     def copies_pageable(self) -> Mask:
-        """For each call, whether it copies from or to pageable memory."""
+        """Tells for each call whether it copies from or to pageable memory."""
         return self.launches(self.ops.pageable == 1) & ~self.calls_of(CallKind.GRAPH_LAUNCH)
 
     @cached_property
     def first_of_kernel(self) -> Ints:
-        """The first op of each kernel in each process, on each device."""
+        """Returns the first op of each kernel in each process, on each device."""
         ops, kernels = self.ops, rows_where(self.is_kernel)
         kernels = kernels[np.argsort(ops.start_ns[kernels], kind="stable")]
         firsts = [np.empty(0, np.int64)]
@@ -78,7 +80,7 @@ class Linked:
         return np.concatenate(firsts)
 
     def threads(self, calls: Ints) -> dict[Thread, Ints]:
-        """Positions in `calls`, by the thread that made them. NONE is left out."""
+        """Groups the positions in `calls` by the thread that made them, leaving out NONE."""
         known = rows_where(calls != NONE)
         rows = calls[known]
         keys = (at(self.calls.process, rows), at(self.calls.thread, rows))
@@ -103,7 +105,7 @@ class Linked:
                 self.launch[own] = np.where(ids[near] == wanted, outer[near], NONE)
 
     def _outermost_by_id(self, rows: Ints) -> tuple[Ints, Ints]:
-        """One call for each id, in the order of the ids, and those ids."""
+        """Returns the outermost call of each correlation id, and those ids, sorted by id."""
         calls = self.calls
         ids = calls.correlation[rows]
         if (ids[1:] > ids[:-1]).all():
@@ -116,7 +118,7 @@ class Linked:
 
 
 def classify(names: Sequence[str], column: Ints, kind_of: Callable[[str], int]) -> NDArray[np.int8]:
-    """A kind for each row, asking once for each name that occurs."""
+    """Returns a kind for each row, asking `kind_of` once for each name that occurs."""
     kinds = np.zeros(len(names), np.int8)
     for code in np.flatnonzero(np.bincount(column, minlength=len(names))).tolist():
         kinds[code] = kind_of(names[code])
@@ -124,20 +126,16 @@ def classify(names: Sequence[str], column: Ints, kind_of: Callable[[str], int]) 
 
 
 def by_thread(table: HostSpans, chosen: Mask) -> dict[Thread, Ints]:
-    """The chosen rows of each thread."""
+    """Groups the chosen rows of a table by their thread."""
     rows = rows_where(chosen)
     return {
         key: rows[group] for key, group in groups(at(table.process, rows), at(table.thread, rows))
     }
 
 
-_STRETCHES = 10
-_LEAST_STRETCHES = 3
-
-
 @dataclass(frozen=True)
 class Skew:
-    """A lower bound, since a launch takes time to reach the GPU."""
+    """A lower bound on how far the GPU's clock is behind, since a launch takes time to arrive."""
 
     size_ns: int
     drift_ns_per_s: float | None  # of the size; None with too few early operations
@@ -146,7 +144,10 @@ class Skew:
 
 
 def find_skew(linked: Linked) -> Skew | None:
-    """Starting before the call *returns* is normal, and does not count."""
+    """Measures clock skew from the ops that start before their launch call begins, if any do.
+
+    Starting before the call *returns* is normal, and does not count.
+    """
     lead_ns = linked.called_ns - linked.ops.start_ns
     early = rows_where(linked.has_launch & (lead_ns > linked.timeline.source.clock_error_ns))
     if not len(early):
@@ -156,7 +157,10 @@ def find_skew(linked: Linked) -> Skew | None:
 
 
 def _drift_ns_per_s(time_ns: Ints, lead_ns: Ints) -> float | None:
-    """The median slope between the worst leads of each stretch: the others include queueing."""
+    """Returns the median slope between the worst leads of each stretch of the trace.
+
+    The other leads include time in the queue.
+    """
     elapsed_ns = time_ns - time_ns.min()
     stretch = elapsed_ns // (int(elapsed_ns.max()) // _STRETCHES + 1)
     worst = np.array([rows[lead_ns[rows].argmax()] for _, rows in groups(stretch)])

@@ -1,4 +1,4 @@
-"""Kernel names as people want to read them."""
+"""Makes kernel names readable: demangles them, shortens them and marks cuDNN's helpers."""
 
 import ctypes
 import functools
@@ -34,7 +34,7 @@ _TELLING = re.compile(
 
 
 def demangle(name: str) -> str:
-    """The C++ spelling of a mangled name; any other name as it is."""
+    """Returns the C++ spelling of a mangled name, and any other name as it is."""
     if not name.startswith("_Z") or not name.isascii() or len(name) > _LONGEST_SYMBOL:
         return name
     demangler = _demangler()
@@ -43,7 +43,7 @@ def demangle(name: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def shorten(name: str) -> str:
-    """Without return type, namespaces, template arguments and parameters."""
+    """Returns a name without its return type, namespaces, template arguments and parameters."""
     full = _ANONYMOUS.sub("", _signature(name))
     if full.startswith(("Memcpy ", "Memset ")):  # PyTorch adds the kinds of memory
         return full.partition(" (")[0]
@@ -60,13 +60,13 @@ def shorten(name: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def helper_role(name: str) -> str | None:
-    """What one of cuDNN's helper kernels is for, such as `offsets`; None for any other kernel."""
+    """Returns what one of cuDNN's helper kernels is for, such as `offsets`, or else None."""
     head = re.split(r"(?<=\w)[<(]", _signature(name), maxsplit=1)[0][:500]
     return next((role for role, found in _HELPER_PATTERNS.items() if found.search(head)), None)
 
 
 def kernel_label(name: str, width: int | None = None) -> str:
-    """The short name, cut to a width if given, and marked if it is a helper."""
+    """Returns a kernel's short name, cut to any given width, and marked if it is a helper."""
     role = helper_role(name)
     return elide(shorten(name), width) + (f" [helper: {role}]" if role else "")
 
@@ -78,7 +78,7 @@ def _signature(name: str) -> str:
 
 @functools.cache
 def _demangler() -> Callable[[str], str | None] | None:
-    """The C++ runtime's own, where there is one."""
+    """Returns the C++ runtime's demangler, or None where there is no runtime."""
     for runtime in _RUNTIMES:
         try:
             library = ctypes.CDLL(runtime)
@@ -105,7 +105,7 @@ def _call_demangler(
 
 
 def _qualified_name(symbol: str) -> str:
-    """The leading names of a symbol that the runtime refuses, as it does very long ones."""
+    """Reads the leading names of a symbol that the runtime refuses, as it does long ones."""
     parts = []
     rest = re.sub(r"^_ZL?N?", "", symbol)
     while length := re.match(r"\d{1,4}", rest):

@@ -1,4 +1,8 @@
-"""Names what a thread was doing: its NVTX range, operator, Python function or OS call."""
+"""Finds the range that a moment or a launch belongs to.
+
+A range is an NVTX range, an operator, a Python function or an OS call. In a traced pass of a bench
+run, the ranges are the calls of the steps, in order.
+"""
 
 import re
 
@@ -17,7 +21,7 @@ _COUNTER = re.compile(r"#\d+$|, (seq|op_id|sizes|input_op_ids) = .*", re.DOTALL)
 def range_names(
     linked: Linked, call: Ints, start_ns: Ints, end_ns: Ints, kinds: tuple[RangeKind, ...] = NAMED
 ) -> Ints:
-    """For each interval, the innermost range of the call's thread that covers half of it."""
+    """Names the innermost range that covers half of each interval, on the thread of its call."""
     ranges = linked.timeline.ranges
     found = np.full(len(call), NONE)
     threads = by_thread(ranges, np.isin(ranges.kind, kinds))
@@ -30,25 +34,28 @@ def range_names(
 
 
 def ranges_of_calls(linked: Linked, call: Ints, kinds: tuple[RangeKind, ...] = NAMED) -> Ints:
-    """The innermost range in which each call was made."""
+    """Names the innermost range in which each call was made."""
     calls = linked.calls
     return range_names(linked, call, pick(calls.start_ns, call), pick(calls.end_ns, call), kinds)
 
 
 def family(name: str) -> str:
-    """A range's name without the counter that PyTorch adds to each instance."""
+    """Returns a range's name without the counter that PyTorch adds to each instance."""
     return _COUNTER.sub("", name) or name
 
 
 def step_calls(linked: Linked) -> Ints:
-    """For each op, the row of the range that launched it, or NONE."""
+    """Returns for each op of a traced pass the row of the range that launched it, or NONE."""
     middle_ns = (linked.called_ns + linked.submitted_ns) // 2
     rows = np.searchsorted(linked.timeline.ranges.start_ns, middle_ns, side="right") - 1
     return np.where(linked.has_launch, rows, NONE)
 
 
 def traced_pace_ns(timeline: Timeline, steps: int) -> float | None:
-    """Time per iteration, from the end of the first iteration's work to the end of the last's."""
+    """Returns a traced pass's time per iteration, or None if it has fewer than two.
+
+    It is measured from the end of the first iteration's work to the end of the last's.
+    """
     calls = step_calls(Linked(timeline))
     first = (calls != NONE) & (calls < steps)
     iterations = len(timeline.ranges) // steps - 1

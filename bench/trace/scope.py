@@ -21,7 +21,10 @@ _SUGGESTIONS = 5
 
 @dataclass(frozen=True)
 class Scope:
-    """All conditions apply together. Times count from the origin, or are on the trace's clock."""
+    """The part of a timeline to analyse, which meets all of these conditions.
+
+    Times count from the origin, or are on the trace's own clock.
+    """
 
     range: str | None = None
     from_ns: int | None = None
@@ -30,7 +33,7 @@ class Scope:
 
 
 def windows(linked: Linked, scope: Scope, warm_up_end_ns: int | None) -> dict[int, IntervalSet]:
-    """For each device with anything in scope, the time that counts."""
+    """Returns the time that counts on each device that has anything in scope."""
     timeline, ops = linked.timeline, linked.ops
     if not len(ops):
         return {}
@@ -72,7 +75,7 @@ def _within(window: IntervalSet, spans: Spans) -> IntervalSet:
 
 
 def _matching(timeline: Timeline, wanted: str) -> Ranges:
-    """The narrowest reading of the name that fits any range decides."""
+    """Returns the ranges that a name picks, under the narrowest reading of it that picks any."""
     ranges = timeline.ranges.take(timeline.ranges.kind != RangeKind.OS_CALL)
     names = {int(code): timeline.names[code] for code in np.unique(ranges.name)}
     folded = wanted.casefold()

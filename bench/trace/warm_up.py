@@ -1,4 +1,4 @@
-"""Where start-up ends and the program's steady loop begins."""
+"""Recognises a program's start-up: the calls that load something, and where it ends."""
 
 import numpy as np
 
@@ -12,10 +12,14 @@ SLOW_LAUNCH_NS = 1_000_000
 SLOW_LAUNCH_FACTOR = 100
 EARLY_CALLS = 3
 SLOW_SET_UP_NS = 100_000_000
+LATEST_SHARE = 2 / 3  # of the kernels: something new after that is a later phase, not start-up
 
 
 def inferred_loads(linked: Linked, gaps: Gaps) -> Mask:
-    """For each call, whether it is a kernel's very slow first launch, or a slow early set-up."""
+    """Tells for each call whether it probably loaded something, although no record says so.
+
+    Those are a kernel's very slow first launch, and a slow early call that sets CUDA up.
+    """
     found = np.zeros(len(linked.calls), bool)
     found[_slow_first_launches(linked)] = True
     found[_slow_set_up(linked, gaps)] = True
@@ -42,11 +46,8 @@ def _slow_set_up(linked: Linked, gaps: Gaps) -> Ints:
     return rows[idle.covered_ns(calls.start_ns[rows], calls.end_ns[rows]) > SLOW_SET_UP_NS]
 
 
-LATEST_SHARE = 2 / 3  # of the kernels: something new after that is a later phase, not start-up
-
-
 def warm_up_end_ns(linked: Linked, inferred_loads: Mask) -> int | None:
-    """The start of the first kernel after the last sign of start-up, or None without such signs.
+    """Returns when the first kernel after the last sign of start-up began, or None with no signs.
 
     The signs: the first run of a kernel that runs again, loading, and allocation that later stops.
     """

@@ -1,4 +1,4 @@
-"""Findings about copies between host and device."""
+"""Holds the rules about copies between host and device."""
 
 import numpy as np
 
@@ -27,19 +27,22 @@ _PIN = "Pin the host buffer (cudaMallocHost, cudaHostRegister, pin_memory=True)"
 
 
 def small_readbacks(evidence: TraceEvidence) -> TraceFinding | None:
-    """Many tiny copies to the host."""
+    """Reports many tiny copies to the host."""
     return _small_copies(
         evidence, CopyDirection.TO_HOST, evidence.analysis.drained_ns(Drain.READBACK)
     )
 
 
 def small_uploads(evidence: TraceEvidence) -> TraceFinding | None:
-    """Many tiny copies to the device."""
+    """Reports many tiny copies to the device."""
     return _small_copies(evidence, CopyDirection.TO_DEVICE, np.zeros_like(evidence.duration_ns))
 
 
 def pageable_async_copy(evidence: TraceEvidence) -> TraceFinding | None:
-    """Worth a warning even with no gap: the host stood still in a call that promises not to."""
+    """Reports asynchronous copies that blocked the host because their memory is pageable.
+
+    That deserves a warning even with no gap, since the call promises not to block.
+    """
     linked = evidence.linked
     chosen = linked.copies_pageable & linked.calls_of(CallKind.ASYNC_COPY) & evidence.calls_in_scope
     calls = rows_where(chosen)
@@ -74,7 +77,7 @@ def pageable_async_copy(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def blocking_copy(evidence: TraceEvidence) -> TraceFinding | None:
-    """Synchronous copies."""
+    """Reports idle time that synchronous copies cause."""
     chosen = evidence.linked.calls_of(CallKind.COPY) & evidence.calls_in_scope
     cost_ns = _copy_cost_ns(evidence, chosen)
     if not evidence.matters(cost_ns):
@@ -94,7 +97,7 @@ def blocking_copy(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def _copy_cost_ns(evidence: TraceEvidence, chosen: Mask) -> Ints:
-    """The idle time inside these calls, or exposed by them."""
+    """Returns the time in each gap that lies inside these calls, or that they exposed."""
     analysis, calls = evidence.analysis, evidence.linked.calls
     copying_ns = analysis.cause_ns(GapCause.COPY)
     rows = rows_where(copying_ns > 0)

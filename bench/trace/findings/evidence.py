@@ -1,4 +1,4 @@
-"""What the rules share: which gaps may be relied on, what matters, and where it happened."""
+"""Gives the rules what they share: which gaps are reliable, what matters, and where it was."""
 
 from functools import cached_property
 
@@ -27,7 +27,10 @@ _WHOLE_STEP = "ProfilerStep"  # which says nothing beside an operator
 
 
 class TraceEvidence:
-    """A cost is a column with some of each gap's time."""
+    """An analysis, with the questions that rules ask of it.
+
+    Many take a cost, which is a column that holds some part of each gap's time.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
@@ -40,7 +43,7 @@ class TraceEvidence:
 
     @cached_property
     def calls_in_scope(self) -> Mask:
-        """For each call, whether it launched an op that counts or was made in time that counts."""
+        """Tells for each call whether it, or an op that it launched, lies in the scope."""
         calls, analysis = self.linked.calls, self.analysis
         if analysis.scope == EVERYTHING:
             return self.linked.outermost
@@ -51,11 +54,11 @@ class TraceEvidence:
         return found
 
     def total_ns(self, cost_ns: Ints) -> int:
-        """Over the trusted gaps."""
+        """Adds up a cost over the trusted gaps."""
         return int(cost_ns.sum(where=self.trusted))
 
     def matters(self, cost_ns: Ints, share_of_span: float = LEAST_SHARE_OF_SPAN) -> bool:
-        """Whether the cost is worth a reader's attention on any one device."""
+        """Tells whether a cost is worth a reader's attention on any one device."""
         for device, window in self.analysis.windows.items():
             rows = slice(*np.searchsorted(self.analysis.gaps.device, [device, device + 1]).tolist())
             least_ns = max(
@@ -68,11 +71,11 @@ class TraceEvidence:
         return False
 
     def count(self, cost_ns: Ints) -> int:
-        """In how many trusted gaps the cost occurs."""
+        """Counts the trusted gaps in which a cost occurs."""
         return int(np.count_nonzero((cost_ns > 0) & self.trusted))
 
     def where(self, cost_ns: Ints) -> str:
-        """A sentence on the ranges that hold the cost, with a space before it; or nothing."""
+        """Returns a space and a sentence on the ranges that hold a cost, or else nothing."""
         places = self.shares(self.analysis.range, cost_ns * self.trusted)
         if not places:
             return ""
@@ -81,7 +84,7 @@ class TraceEvidence:
         return " " + ", ".join(f"{share:.0%} is in {quoted(name)}" for name, share in places) + "."
 
     def made_in(self, calls: Ints) -> str:
-        """` by 'aten::item' in 'decode'`: where most of these calls were made, or nothing."""
+        """Says where most of these calls were made, as in ` by 'aten::item' in 'decode'`."""
         text = ""
         for word, kind in (("by", RangeKind.OPERATOR), ("in", RangeKind.ANNOTATION)):
             codes = ranges_of_calls(self.linked, calls, (kind,))
@@ -92,7 +95,7 @@ class TraceEvidence:
         return text
 
     def call_name(self, calls: Ints) -> str:
-        """Of the calls that took the most time."""
+        """Returns the name of the function that took the most time among these calls."""
         table, names = self.linked.calls, self.analysis.timeline.names
         totals_ns = sums(
             table.name[calls], table.end_ns[calls] - table.start_ns[calls] + 1, len(names)
@@ -100,12 +103,12 @@ class TraceEvidence:
         return elide(plain_name(names[int(totals_ns.argmax())]), _NAME_WIDTH)
 
     def draining_calls(self, cost_ns: Ints) -> Ints:
-        """The calls that emptied the queue before the gaps with this cost."""
+        """Returns the calls that emptied the queue before the gaps with this cost."""
         calls = np.unique(self.analysis.credits.call[(cost_ns > 0) & self.trusted])
         return calls[rows_where(calls != NONE)]
 
     def calls_during(self, cost_ns: Ints, chosen: Mask) -> Ints:
-        """The chosen calls that ran in, or drained the queue before, the gaps with this cost."""
+        """Returns the chosen calls that ran in the gaps with this cost, or led to them."""
         calls, gaps = self.linked.calls, self.analysis.gaps
         rows = (cost_ns > 0) & self.trusted
         waiting = IntervalSet(gaps.start_ns[rows], (gaps.start_ns + self.analysis.late_ns)[rows])
@@ -116,11 +119,11 @@ class TraceEvidence:
         return rows_where(found)
 
     def moment(self, time_ns: int) -> str:
-        """As --from and --to take it."""
+        """Formats a moment as --from and --to take it."""
         return format_ns(time_ns - self.analysis.timeline.origin_ns)
 
     def shares(self, names: Ints, weights: Ints) -> list[tuple[str, float]]:
-        """The few names that hold a notable share of the weight."""
+        """Returns the few names that hold a notable share of the weight, with their shares."""
         keys, labels = relabelled(self.analysis.timeline.names, names, family)
         totals = sums(keys + 1, weights, len(labels) + 1)
         whole = max(1, int(totals.sum()))
@@ -129,5 +132,5 @@ class TraceEvidence:
 
 
 def quoted(name: str) -> str:
-    """A name from the trace, within a sentence."""
+    """Quotes a name from the trace for use in a sentence."""
     return f"'{elide(name, _NAME_WIDTH)}'"

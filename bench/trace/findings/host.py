@@ -1,4 +1,4 @@
-"""Findings about a host that is late: starting up, busy elsewhere, or slow to launch."""
+"""Holds the rules about a host that is late: starting up, busy elsewhere, or slow to launch."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _START_UP_SHARE = 0.25  # of the idle time
 
 
 def warm_up(evidence: TraceEvidence) -> TraceFinding | None:
-    """The first iterations are much idler than the rest."""
+    """Reports first iterations that are much idler than the rest."""
     analysis = evidence.analysis
     end_ns = analysis.warm_up_end_ns
     if end_ns is None or analysis.scope.skip_warm_up:
@@ -44,7 +44,7 @@ def warm_up(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def first_use(evidence: TraceEvidence) -> TraceFinding | None:
-    """Loading of modules, libraries and contexts."""
+    """Reports idle time while modules, libraries and contexts were loaded."""
     analysis = evidence.analysis
     cost_ns = analysis.cause_ns(GapCause.FIRST_USE)
     if not evidence.matters(cost_ns):
@@ -62,7 +62,7 @@ def first_use(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def launch_bound(evidence: TraceEvidence) -> TraceFinding | None:
-    """Launch after launch arrives when the GPU has already finished."""
+    """Reports that launch after launch arrives when the GPU has already finished."""
     analysis, linked = evidence.analysis, evidence.linked
     between = (GapCause.HOST_WORK, GapCause.OTHER_CALL, GapCause.UNKNOWN)
     launching_ns = analysis.cause_ns(GapCause.LAUNCH)
@@ -87,7 +87,7 @@ def launch_bound(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def host_work(evidence: TraceEvidence) -> TraceFinding | None:
-    """Pauses in which the launching thread is outside CUDA."""
+    """Reports pauses in which the launching thread is outside CUDA."""
     analysis = evidence.analysis
     cost_ns = analysis.cause_ns(GapCause.HOST_WORK) * ~_paced(evidence) * evidence.trusted
     if not evidence.matters(cost_ns):
@@ -115,7 +115,7 @@ def host_work(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def slow_calls(evidence: TraceEvidence) -> TraceFinding | None:
-    """Pauses inside CUDA calls that neither launch, copy, allocate nor wait."""
+    """Reports pauses inside CUDA calls that neither launch, copy, allocate nor wait."""
     cost_ns = evidence.analysis.cause_ns(GapCause.OTHER_CALL) * ~_paced(evidence)
     if not evidence.matters(cost_ns):
         return None
@@ -132,7 +132,7 @@ def slow_calls(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def _paced(evidence: TraceEvidence) -> Mask:
-    """The gaps of a host that is launching all the time: short ones, if there are many."""
+    """Picks the gaps of a host that launches all the time: the short ones, if there are many."""
     late_ns = evidence.analysis.late_ns
     short: Mask = (late_ns > 0) & (late_ns < SHORT_GAP_NS)
     return short if np.count_nonzero(short) >= MANY else np.zeros_like(short)

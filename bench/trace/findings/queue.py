@@ -1,4 +1,4 @@
-"""Findings about work that had been submitted and had not started."""
+"""Holds the rules about work that had been submitted and had not started."""
 
 from collections.abc import Iterator
 
@@ -41,7 +41,7 @@ _REMEDIES = {
 
 
 def delays(evidence: TraceEvidence) -> Iterator[TraceFinding]:
-    """One finding for each cause on the device's side that matters."""
+    """Yields a finding for each cause on the device's side that matters."""
     for cause, fact in _FACTS.items():
         cost_ns = evidence.analysis.cause_ns(cause)
         if evidence.matters(cost_ns):
@@ -54,7 +54,7 @@ def delays(evidence: TraceEvidence) -> Iterator[TraceFinding]:
 
 
 def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
-    """The GPU's own turnaround adds up when kernels are hardly longer than it."""
+    """Reports kernels so short that the GPU's turnaround between them adds up."""
     analysis, ops = evidence.analysis, evidence.linked.ops
     cost_ns = analysis.cause_ns(GapCause.TURNAROUND) * (analysis.late_ns == 0)
     if evidence.count(cost_ns) < MANY or not evidence.matters(cost_ns, SHORT_KERNEL_SHARE):
@@ -76,7 +76,7 @@ def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def deep_queue(evidence: TraceEvidence) -> TraceFinding | None:
-    """A long wait behind other work is often mistaken for launch latency."""
+    """Reports a long wait behind other work, which is often mistaken for launch latency."""
     analysis, linked, ops = evidence.analysis, evidence.linked, evidence.linked.ops
     waited_ns = (ops.start_ns - linked.submitted_ns) * (linked.has_launch & analysis.counted)
     skew_ns = analysis.skew.size_ns if analysis.skew else 0

@@ -1,4 +1,4 @@
-"""Findings about the recording itself: what it lacks, and what it distorts."""
+"""Holds the rules about the recording itself: what it lacks, and what it distorts."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _FEW_COPIES = 3
 
 
 def no_gpu_activity(evidence: TraceEvidence) -> TraceFinding | None:
-    """No kernel ran, and hardly anything else."""
+    """Reports a trace in which no kernel ran, and hardly anything else."""
     if not _is_empty(evidence):
         return None
     linked = evidence.linked
@@ -33,7 +33,7 @@ def no_gpu_activity(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def profiler_overhead(evidence: TraceEvidence) -> TraceFinding | None:
-    """The profiler held up the launching thread, or is most of a trace with no GPU work."""
+    """Reports a profiler that held up the launches, or fills a trace with no GPU work."""
     analysis, timeline = evidence.analysis, evidence.analysis.timeline
     cost_ns = analysis.cause_ns(GapCause.PROFILER)
     own = classify(timeline.names, timeline.overheads.name, overhead_kind) == OverheadKind.PROFILER
@@ -67,7 +67,7 @@ def profiler_overhead(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def clock_skew(evidence: TraceEvidence) -> TraceFinding | None:
-    """Its size and drift, and the idle time that it puts beyond judgement."""
+    """Reports the clocks' skew and drift, and the idle time that this leaves in doubt."""
     skew = evidence.analysis.skew
     if skew is None:
         return None
@@ -90,7 +90,7 @@ def clock_skew(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def missing_records(evidence: TraceEvidence) -> TraceFinding | None:
-    """Idle time whose cause the trace does not hold."""
+    """Reports idle time whose cause the trace does not hold."""
     cost_ns = evidence.analysis.cause_ns(GapCause.UNKNOWN)
     if not evidence.matters(cost_ns, share_of_span=0.05):
         return None

@@ -1,4 +1,4 @@
-"""What totals can say without timestamps."""
+"""Finds what a profiler's totals can show without timestamps."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +16,7 @@ _LISTED = 3
 
 
 def summary_findings(totals: Totals) -> Iterator[TraceFinding]:
-    """Hints only: none of them has a cost."""
+    """Yields the findings of a summary. They are only hints, so none has a cost."""
     yield TraceFinding(
         FindingKind.NO_TIMESTAMPS,
         "A summary has no timestamps, so it cannot show gaps."

@@ -1,4 +1,4 @@
-"""Findings about calls that wait for the GPU, and so let its queue run empty."""
+"""Holds the rules about calls that wait for the GPU, and so let its queue run empty."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _SYNCS_PER_LAUNCH = 0.5
 
 
 def launch_blocking(evidence: TraceEvidence) -> TraceFinding | None:
-    """Nearly every launch call outlasts its kernel. A short kernel may do that by chance."""
+    """Reports that nearly every launch call outlasts its kernel, as a few may by chance."""
     linked, ops = evidence.linked, evidence.linked.ops
     kernels = linked.is_kernel & linked.has_launch & evidence.analysis.counted
     skew_ns = evidence.analysis.skew.size_ns if evidence.analysis.skew else 0
@@ -37,7 +37,7 @@ def launch_blocking(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def synchronisation(evidence: TraceEvidence) -> TraceFinding | None:
-    """A wait is blamed only for idle time that followed it."""
+    """Reports synchronising calls, each blamed only for the idle time that followed it."""
     analysis, linked = evidence.analysis, evidence.linked
     syncs = linked.calls_of(CallKind.SYNC) & evidence.calls_in_scope
     count = int(syncs.sum())
@@ -78,7 +78,7 @@ def synchronisation(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def allocation(evidence: TraceEvidence) -> TraceFinding | None:
-    """Time inside the allocator, and the host work that a free exposed by waiting."""
+    """Reports time inside the allocator, and host work that a free exposed by waiting."""
     analysis, linked = evidence.analysis, evidence.linked
     inside_ns, drained_ns = analysis.cause_ns(GapCause.ALLOCATION), analysis.drained_ns(Drain.FREE)
     cost_ns = np.maximum(inside_ns, drained_ns)
@@ -101,6 +101,6 @@ def allocation(evidence: TraceEvidence) -> TraceFinding | None:
 
 
 def credited_to(evidence: TraceEvidence, calls: Mask) -> Mask:
-    """For each gap, whether one of these calls drained the queue before it."""
+    """Tells for each gap whether one of these calls drained the queue before it."""
     drained_by: Ints = evidence.analysis.credits.call
     return pick(calls, drained_by, missing=False)

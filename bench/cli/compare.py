@@ -1,4 +1,4 @@
-"""`bench compare`."""
+"""Implements `bench compare`."""
 
 import sys
 from pathlib import Path
@@ -12,8 +12,8 @@ from bench.errors import InputError
 from bench.files.reading import UNDECODABLE, decode
 
 if TYPE_CHECKING:
-    from bench.analysis.comparison.accepted import Acceptance
-    from bench.analysis.comparison.result import Comparison, Verdict
+    from bench.analysis.comparison.policy import Acceptance
+    from bench.analysis.comparison.result import Comparison
     from bench.model.summary import Summary
 
 _STDOUT = "-"
@@ -59,9 +59,9 @@ def compare(
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Say what got worse between two runs, why, and what to do. Needs no GPU."""
-    from bench.analysis.comparison.runs import Policy, compare_runs
+    from bench.analysis.comparison.policy import Policy, parse_fail_on, parse_thresholds
+    from bench.analysis.comparison.runs import compare_runs
     from bench.cli.sources import collector_paused
-    from bench.cli.thresholds import parse_thresholds
 
     if [json, markdown == _STDOUT, junit == _STDOUT].count(True) > 1:
         raise InputError("Only one format can be printed. Give --markdown and --junit a file.")
@@ -70,7 +70,7 @@ def compare(
     policy = Policy(
         thresholds=parse_thresholds(threshold or ()),
         only=only or (),
-        fail_on=_verdicts(fail_on),
+        fail_on=parse_fail_on(fail_on),
         accepted=_read_accepted(accept) if accept else (),
     )
     with collector_paused():
@@ -85,8 +85,8 @@ def compare(
 
 
 def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool]:
-    """The two runs, and whether their processes were interleaved."""
-    from bench.analysis.comparison.machine import refuse_simulated_with_real
+    """Opens the old and the new run, and says whether their processes were interleaved."""
+    from bench.analysis.comparison.matching import refuse_simulated_with_real
     from bench.cli.sources import open_source
     from bench.text import printable
 
@@ -116,21 +116,8 @@ def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool]:
     return first.chosen, second.chosen, bool(first.copies) and first.same_run_as(second)
 
 
-def _verdicts(fail_on: str) -> frozenset["Verdict"]:
-    from bench.analysis.comparison.accepted import ACCEPTABLE
-
-    known = {verdict.value: verdict for verdict in ACCEPTABLE}
-    words = set(fail_on.lower().replace(",", " ").split())
-    # An empty list is more often an unset variable than a wish to pass everything.
-    if unknown := sorted((words or {""}) - {*known, "none"}):
-        raise InputError(
-            f"--fail-on does not know {unknown[0]!r}. Give `none`, or some of {', '.join(known)}."
-        )
-    return frozenset(known[word] for word in words - {"none"})
-
-
 def _read_accepted(path: Path) -> list["Acceptance"]:
-    from bench.analysis.comparison.accepted import parse_accepted
+    from bench.analysis.comparison.policy import parse_accepted
     from bench.text import printable
 
     name = printable(str(path))

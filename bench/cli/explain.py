@@ -1,4 +1,4 @@
-"""`bench explain`: why the GPU was idle, from a profiler's trace or one of our runs."""
+"""Implements `bench explain`, which says why the GPU was idle in a trace or a run."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`bench history`."""
+"""Implements `bench history`."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from bench.errors import InputError
 
 if TYPE_CHECKING:
     from bench.analysis.history.result import History
-    from bench.analysis.history.run import Run
+    from bench.analysis.history.run import CondensedRun
 
 
 def history(
@@ -51,9 +51,9 @@ def history(
     """Show each layer over many runs, per board, with its steps and creep. Needs no GPU."""
     import msgspec
 
+    from bench.analysis.comparison.policy import parse_thresholds
     from bench.analysis.history.boards import build_history
     from bench.cli.sources import collector_paused
-    from bench.cli.thresholds import parse_thresholds
     from bench.render.terminal import print_document
     from bench.views.history.data import history_data
     from bench.views.history.document import history_document
@@ -85,8 +85,11 @@ def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def _open(argument: str) -> Iterator["Run"]:
-    """One run, or a folder's runs by name. Its other JSON files are passed over with a warning."""
+def _open(argument: str) -> Iterator["CondensedRun"]:
+    """Yields the run that an argument names, or a folder's runs in the order of their names.
+
+    A JSON file in the folder that is not a run is passed over with a warning.
+    """
     from bench.model.summary import SUMMARY
 
     folder = Path(argument)
@@ -97,7 +100,7 @@ def _open(argument: str) -> Iterator["Run"]:
         entries = sorted(folder.iterdir(), key=lambda entry: _natural(entry.name))
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}. Name the runs.") from None
-    found: list[Run] = []
+    found: list[CondensedRun] = []
     for entry in entries:
         if os.path.exists(entry / SUMMARY):
             found += _copies(str(entry), entry.name)
@@ -112,13 +115,13 @@ def _open(argument: str) -> Iterator["Run"]:
 
 
 def _natural(name: str) -> list[str | int]:
-    """Puts run9 before run10."""
+    """Returns a sort key that puts run9 before run10."""
     parts = re.split(r"([0-9]+)", name.removesuffix(".json"))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _copies(argument: str, name: str) -> Iterator["Run"]:
-    """A run that measured several cuDNNs stands for each in turn, unless one is chosen."""
+def _copies(argument: str, name: str) -> Iterator["CondensedRun"]:
+    """Yields a run once for each cuDNN that it measured, or only for the one that was chosen."""
     from bench.analysis.history.run import condense
     from bench.cli.sources import open_source
 
@@ -130,7 +133,7 @@ def _copies(argument: str, name: str) -> Iterator["Run"]:
         yield from (condense(f"{name}@{label}", copy) for label, copy in source.copies.items())
 
 
-def _of_boards(runs: list["Run"], names: Sequence[str]) -> list["Run"]:
+def _of_boards(runs: list["CondensedRun"], names: Sequence[str]) -> list["CondensedRun"]:
     from bench.text import printable, quote, suggest
 
     boards = dict.fromkeys(run.board for run in runs)

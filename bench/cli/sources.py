@@ -16,8 +16,8 @@ from bench.text import printable, quote
 
 
 @dataclass(frozen=True)
-class Source:
-    """A run, and the cuDNN that was asked of it."""
+class OpenedRun:
+    """A run that was named on the command line, and the cuDNN that `@LABEL` asked for."""
 
     path: Path
     label: str | None
@@ -26,29 +26,29 @@ class Source:
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """The run's path, made safe to print in a message."""
         return printable(str(self.path))
 
     @property
     def chosen_label(self) -> str | None:
-        """The one asked for, or else the baseline."""
+        """The label of the cuDNN that was asked for, or else that of the baseline."""
         return self.label or next(iter(self.copies), None)
 
     @property
     def chosen(self) -> Summary:
-        """An ordinary run with one cuDNN."""
+        """The chosen cuDNN's part of the run, as an ordinary summary."""
         return self.summary if self.chosen_label is None else self.copies[self.chosen_label]
 
-    def same_run_as(self, other: "Source") -> bool:
-        """Whether both name one file, directly or by its folder."""
+    def same_run_as(self, other: "OpenedRun") -> bool:
+        """Returns whether both arguments name one summary, directly or by its folder."""
         first, second = (
             each / SUMMARY if each.is_dir() else each for each in (self.path, other.path)
         )
         return first.samefile(second)
 
 
-def open_source(argument: str) -> Source:
-    """A file whose name holds an `@` is taken as that file."""
+def open_source(argument: str) -> OpenedRun:
+    """Opens `RUN` or `RUN@LABEL`. If a file has the whole name, `@` and all, that file is meant."""
     path, label = argument, None
     head, at, tail = argument.rpartition("@")
     if at and not os.path.exists(argument) and os.path.exists(head):
@@ -63,12 +63,15 @@ def open_source(argument: str) -> Source:
             else "It measured only one, so leave out the @ and what follows."
         )
         raise InputError(f"{printable(path)} has no cuDNN labelled {quote(label)}. {step}")
-    return Source(Path(path), label, summary, copies)
+    return OpenedRun(Path(path), label, summary, copies)
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Summaries hold millions of objects and no cycles. Scanning them would double the time."""
+    """Turns Python's garbage collector off while runs are read and compared.
+
+    Summaries hold millions of objects and no cycles, and scanning them would double the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -11,8 +11,8 @@ from bench.model.trials import Trials
 FORMAT = 1  # raised when an older reader would misread the file
 
 
-class Cause(str, Enum):
-    """Why a loop loses time. The last two stand alone."""
+class LossCause(str, Enum):
+    """Why a loop loses time. `GPU_BOUND` and `INCONCLUSIVE` never come with another cause."""
 
     HOST_BOUND = "host_bound"
     DEVICE_GAPS = "device_gaps"
@@ -29,23 +29,33 @@ class Effect(Struct, frozen=True):
     mean_ns: float
     interval_ns: tuple[float, float] | None
 
+    @property
+    def margin_ns(self) -> float | None:
+        """How far the interval reaches on either side of the mean."""
+        return None if self.interval_ns is None else self.interval_ns[1] - self.mean_ns
 
-class Experiment(Struct, frozen=True, kw_only=True):
-    """One change, what it did to an iteration's time, and what follows."""
+
+class ExperimentResult(Struct, frozen=True, kw_only=True):
+    """What one experiment changed, what that did to an iteration's time, and what follows."""
 
     name: str
     changed: str
     effect: Effect | None = None  # null if it did not run, or does not measure a time
     conclusion: str
     ran: bool = True
-    rules_in: list[Cause] = []
-    rules_out: list[Cause] = []
+    rules_in: list[LossCause] = []
+    rules_out: list[LossCause] = []
+
+    @property
+    def measures_change(self) -> bool:
+        """Whether the effect is a change to the case's iteration, and not a time of its own."""
+        return self.name not in ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
 
 
-class Finding(Struct, frozen=True):
-    """One cause, what it costs an iteration, and the evidence."""
+class LossFinding(Struct, frozen=True):
+    """One cause of lost time, with what it costs an iteration and the evidence for it."""
 
-    cause: Cause
+    cause: LossCause
     lost_ns: float | None
     evidence: str
 
@@ -62,10 +72,10 @@ class CaseDiagnosis(Struct, kw_only=True):
 
     id: str
     status: Status
-    causes: list[Cause]  # largest first
-    findings: list[Finding]  # in the same order
+    causes: list[LossCause]  # largest first
+    findings: list[LossFinding]  # in the same order
     iteration: Effect | None = None  # the usual free-running iteration
-    experiments: list[Experiment] = []
+    experiments: list[ExperimentResult] = []
     remedies: list[Remedy] = []  # largest gain first
     next_steps: list[str] = []
     profile_command: str | None = None  # to run in the run folder, if no idle time reproduced
@@ -73,14 +83,14 @@ class CaseDiagnosis(Struct, kw_only=True):
 
 
 class Answer(Struct, frozen=True):
-    """A question about two algorithms, in plain words."""
+    """A question about two algorithms, and its answer in plain words."""
 
     question: str
     answer: str
 
 
-class Contrast(Struct, frozen=True):
-    """Two algorithms on one layer."""
+class AlgorithmContrast(Struct, frozen=True):
+    """The answers to the usual questions about two algorithms on one layer."""
 
     title: str
     ids: tuple[str, str]
@@ -88,7 +98,7 @@ class Contrast(Struct, frozen=True):
 
 
 class Diagnosis(Struct, kw_only=True):
-    """Everything that a page about a diagnosis needs."""
+    """A whole diagnosis: the machine, each case's conclusions, and the contrasts between them."""
 
     format: int = FORMAT
     complete: bool = False
@@ -98,10 +108,10 @@ class Diagnosis(Struct, kw_only=True):
     environment: dict[str, Any] = {}
     warnings: list[str] = []
     notes: list[str] = []
-    contrasts: list[Contrast] = []
+    contrasts: list[AlgorithmContrast] = []
     cases: list[CaseDiagnosis]
 
     @property
     def simulated(self) -> bool:
-        """Whether the device says that it is not real."""
+        """Whether the diagnosis ran on the simulator."""
         return str(self.environment.get("device", "")).startswith("SIMULATED")

@@ -1,4 +1,4 @@
-"""Names the figures that a sweep measures, and says when two of them may be compared."""
+"""Names the figures that a sweep measures, and says how two of them are compared."""
 
 from enum import Enum
 
@@ -40,3 +40,18 @@ def clocks_differ(
 ) -> bool:
     """Returns whether two clocks are both known, and further apart than the tolerance."""
     return bool(mhz and reference_mhz and abs(mhz / reference_mhz - 1) > tolerance)
+
+
+def clock_slowdown(mhz: float | None, reference_mhz: float | None) -> float:
+    """Returns how many times longer the same work takes at `mhz` than at the reference clock.
+
+    The answer is 1 unless the clocks differ and `mhz` is the lower one.
+    """
+    if mhz and reference_mhz and clocks_differ(mhz, reference_mhz):
+        return max(1.0, reference_mhz / mhz)
+    return 1.0
+
+
+def lost_share(free_ns: float, own_pace_ns: float) -> float:
+    """Returns the share of a free-running time that the GPU's own pace does not account for."""
+    return 1 - own_pace_ns / free_ns

@@ -9,7 +9,7 @@ from msgspec import Struct
 from bench.model.axes import Cache, CaseKey, Embedding, Layout, Setting, Work
 from bench.model.candidate import Candidate
 from bench.model.case import Sampling
-from bench.model.figure import Figure
+from bench.model.figure import Figure, lost_share
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType, MathType
 
@@ -234,9 +234,9 @@ class CaseRecord(Struct, kw_only=True):
     @property
     def lost_share(self) -> float:
         """The part of the free-running time that queueing removes. Rare holes count in full."""
-        pairs = [(stream_ns, queued_ns) for _, stream_ns, queued_ns in self.paired_repeats()]
-        stream_ns = sum(stream_ns for stream_ns, _ in pairs)
-        return sum(stream - queued for stream, queued in pairs) / stream_ns if pairs else 0.0
+        pairs = self.paired_repeats()
+        free_ns = sum(stream_ns for _, stream_ns, _ in pairs)
+        return lost_share(free_ns, sum(queued_ns for *_, queued_ns in pairs)) if pairs else 0.0
 
 
 class Summary(Struct, kw_only=True):

@@ -3,7 +3,7 @@ import pytest
 
 from bench.analysis.comparison.result import Verdict
 from bench.analysis.history.boards import build_history
-from bench.analysis.history.result import Doubt
+from bench.analysis.history.result import RunCaveat
 from bench.analysis.history.run import condense
 from bench.errors import InputError
 from bench.views.history.document import history_document
@@ -22,7 +22,7 @@ def tracks_of(times, drift=0.0):
         summary(*noisy_cases([time, *[100] * 29] * random.lognormal(0, drift, 30), 0.01, seed))
         for seed, time in enumerate(times)
     ]
-    return history_of(*runs).boards[0].tracks
+    return history_of(*runs).boards[0].cases
 
 
 def test_noise_and_drift_alone_give_no_step_and_no_creep():
@@ -46,7 +46,7 @@ def test_creep_is_found_where_no_step_is():
 
 def test_a_case_is_followed_across_a_gap_a_loss_and_a_new_name():
     cases = [[case()], [], [refused(GEMM)], [case(layer="renamed", time=200)]]
-    track = history_of(*(summary(*each, *quiet_cases()) for each in cases)).boards[0].tracks[0]
+    track = history_of(*(summary(*each, *quiet_cases()) for each in cases)).boards[0].cases[0]
     assert track.record.layer == "renamed"
     assert [(step.since, step.run, step.verdict) for step in track.steps] == [
         (0, 2, Verdict.LOST),
@@ -67,7 +67,7 @@ def test_a_step_is_shown_with_its_versions_and_its_new_pick():
 def test_boards_are_kept_apart_and_set_side_by_side():
     agx, nano = summary(case(), board="agx"), summary(case(time=300), board="nano")
     history = history_of(agx, nano, agx, nano)
-    assert [(board.name, board.tracks[0].steps) for board in history.boards] == [
+    assert [(board.name, board.cases[0].steps) for board in history.boards] == [
         ("agx", []),
         ("nano", []),
     ]
@@ -78,13 +78,18 @@ def test_wrong_dates_are_doubted_and_change_no_order():
     dates = ["2025-03-01T00:00:00Z", "1970-01-01T00:00:09+00:00", "2025-02-01", "", "2025-04-01"]
     (board,) = history_of(*(summary(case(), started=date) for date in dates)).boards
     assert [run.summary.started for run in board.runs] == dates
-    assert board.doubts == {Doubt.DATE_UNKNOWN: [1, 3], Doubt.DATE_BACKWARDS: [2]}
+    assert board.caveats == {RunCaveat.DATE_UNKNOWN: [1, 3], RunCaveat.DATE_BACKWARDS: [2]}
 
 
 def test_what_weakens_a_run_is_recorded():
     weak = on_machine(summary(case(jitter=[1]), complete=False, method=1), sm_count=8)
-    doubts = history_of(summary(case()), weak).boards[0].doubts
-    assert set(doubts) == {Doubt.UNFINISHED, Doubt.ONE_REPEAT, Doubt.HARDWARE, Doubt.METHOD}
+    doubts = history_of(summary(case()), weak).boards[0].caveats
+    assert set(doubts) == {
+        RunCaveat.UNFINISHED,
+        RunCaveat.ONE_REPEAT,
+        RunCaveat.HARDWARE,
+        RunCaveat.METHOD,
+    }
 
 
 def test_simulated_and_real_runs_are_not_mixed():

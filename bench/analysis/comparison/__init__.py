@@ -1,1 +1,1 @@
-"""What changed between two runs, why, and what to do: conclusions as plain data."""
+"""Works out what changed between two runs, why, and what to do. `runs.py` is the way in."""

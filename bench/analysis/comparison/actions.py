@@ -1,10 +1,16 @@
-"""What to do about a regression, from what else the new run measured."""
+"""Chooses what to do about a regression, from the other cases that the new run measured."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 from bench.analysis.choice import fastest
-from bench.analysis.comparison.result import Action, CaseComparison, Cause, Remedy, Verdict
+from bench.analysis.comparison.result import (
+    Action,
+    ActionKind,
+    CaseComparison,
+    ChangeCause,
+    Verdict,
+)
 from bench.analysis.figures import pace
 from bench.analysis.groups import Entry, partition
 from bench.model.axes import Work
@@ -15,29 +21,29 @@ LEAST_GAIN = 0.03  # below this a change of algorithm is not worth advising
 
 
 class Adviser:
-    """Knows the cases of the new run, including any that --only leaves out."""
+    """A source of advice that knows every case of the new run, even those --only leaves out."""
 
     def __init__(self, records: Sequence[CaseRecord]) -> None:
         self._records = records
 
     def action(self, case: CaseComparison) -> Action | None:
-        """None for a case that needs nothing."""
+        """Returns what to do about a case, or None if it needs nothing."""
         if case.verdict is Verdict.MISSING:
-            return Action(Remedy.MEASURE)
+            return Action(ActionKind.MEASURE)
         if case.verdict not in (Verdict.SLOWER, Verdict.LOST, Verdict.WRONG):
             return None
-        if Cause.HARDWARE in case.causes:
-            return Action(Remedy.MATCH_HARDWARE)
-        if Cause.GPU_CLOCK in case.causes:
-            return Action(Remedy.FIX_CLOCKS)
-        if Cause.MEMORY_REFUSED in case.causes:
-            return Action(Remedy.FREE_MEMORY)
+        if ChangeCause.HARDWARE in case.causes:
+            return Action(ActionKind.MATCH_HARDWARE)
+        if ChangeCause.GPU_CLOCK in case.causes:
+            return Action(ActionKind.FIX_CLOCKS)
+        if ChangeCause.MEMORY_REFUSED in case.causes:
+            return Action(ActionKind.FREE_MEMORY)
         if case.figure is Figure.COLD:
-            return Action(Remedy.WARM_UP)
-        if case.causes[:1] in ((Cause.HOST,), (Cause.IDLE,)):
+            return Action(ActionKind.WARM_UP)
+        if case.causes[:1] in ((ChangeCause.HOST,), (ChangeCause.IDLE,)):
             return _feed_the_gpu(case)
-        if Cause.OTHER_STEPS in case.causes:
-            return Action(Remedy.CHECK_STEPS)
+        if ChangeCause.OTHER_STEPS in case.causes:
+            return Action(ActionKind.CHECK_STEPS)
 
         peers = self._same_work[case.record.key.work]
         if case.record.status is Status.OVER_LIMIT and case.record.workspace_required_bytes:
@@ -52,22 +58,22 @@ class Adviser:
 def _feed_the_gpu(case: CaseComparison) -> Action:
     graph, change = pace(case.record, Figure.GRAPH), case.change
     if graph and change and graph.mean < change.new * (1 - LEAST_GAIN):
-        return Action(Remedy.USE_GRAPH, time_ns=graph.mean)
-    return Action(Remedy.CHECK_HOST)
+        return Action(ActionKind.USE_GRAPH, time_ns=graph.mean)
+    return Action(ActionKind.CHECK_HOST)
 
 
 def _raise_workspace(record: CaseRecord, peers: Sequence[Entry]) -> Action:
     same = [peer for peer in peers if peer.ok and peer.ran.algorithm == record.algorithm]
     time = fastest(same).stream if same else None
     return Action(
-        Remedy.RAISE_WORKSPACE,
+        ActionKind.RAISE_WORKSPACE,
         time_ns=time.mean if time else None,
         workspace_bytes=record.workspace_required_bytes,
     )
 
 
 def _pin(case: CaseComparison, peers: Sequence[Entry]) -> Action | None:
-    """The fastest other algorithm, within the case's workspace limit if one there will do."""
+    """Advises pinning the fastest other algorithm, preferring those within the workspace limit."""
     record = case.record
     ran = Entry(record).ran
     others = [peer for peer in peers if peer.ok and peer.ran != ran and peer.stream]
@@ -84,11 +90,11 @@ def _pin(case: CaseComparison, peers: Sequence[Entry]) -> Action | None:
     best = fastest(fitting or others)
     assert best.stream is not None
     need = None if fitting else best.record.workspace_required_bytes
-    return Action(Remedy.PIN, best.ran, best.stream.mean, need)
+    return Action(ActionKind.PIN, best.ran, best.stream.mean, need)
 
 
 def _is_better(peer: Entry, case: CaseComparison) -> bool:
-    """Faster in the figure that regressed, without being slower when running free."""
+    """Returns whether a peer is faster in the figure that regressed, and no slower running free."""
     change, stream = case.change, case.changes.get(Figure.STREAM)
     if case.figure is None or change is None:
         return False
@@ -101,7 +107,7 @@ def _is_better(peer: Entry, case: CaseComparison) -> bool:
 def _without_a_better_case(case: CaseComparison, peers: Sequence[Entry]) -> Action:
     tried = {peer.ran.algorithm for peer in peers}
     old_pick = case.old.resolved if case.old and case.old.status is Status.OK else None
-    if old_pick and Cause.OTHER_ALGORITHM in case.causes and old_pick.algorithm not in tried:
+    if old_pick and ChangeCause.OTHER_ALGORITHM in case.causes and old_pick.algorithm not in tried:
         time = case.changes.get(Figure.STREAM)
-        return Action(Remedy.TRY_OLD_PICK, old_pick, time.old if time else None)
-    return Action(Remedy.STAY_OR_REPORT if len(tried) > 1 else Remedy.SWEEP_ALGORITHMS)
+        return Action(ActionKind.TRY_OLD_PICK, old_pick, time.old if time else None)
+    return Action(ActionKind.STAY_OR_REPORT if len(tried) > 1 else ActionKind.SWEEP_ALGORITHMS)

@@ -1,11 +1,11 @@
-"""Why a case changed, as far as the two summaries can tell."""
+"""Finds why a case changed, as far as the two summaries can tell."""
 
 from collections.abc import Iterator, Mapping
 
-from bench.analysis.comparison.result import Cause, Change, Outcome, Verdict
+from bench.analysis.comparison.result import Change, ChangeCause, Outcome, Verdict
 from bench.analysis.comparison.samples import ON_GPU
 from bench.analysis.figures import gpu_mhz
-from bench.model.figure import CLOCKS_AGREE, Figure
+from bench.model.figure import Figure, clock_slowdown
 from bench.model.summary import CaseRecord, Pass, Status
 
 Changes = Mapping[Figure, Change]
@@ -13,10 +13,13 @@ Changes = Mapping[Figure, Change]
 
 def find_causes(
     old: CaseRecord | None, new: CaseRecord | None, verdict: Verdict, changes: Changes
-) -> tuple[Cause, ...]:
-    """The most telling first. A case that is no slower still has what else changed in it."""
+) -> tuple[ChangeCause, ...]:
+    """Returns the causes of a case's verdict, the most telling first.
+
+    A case that is no slower can have causes too: they say what else changed in it.
+    """
     if verdict is Verdict.WRONG:
-        return (Cause.WRONG_OUTPUT, *(_other_code(old, new) if old and new else ()))
+        return (ChangeCause.WRONG_OUTPUT, *(_other_code(old, new) if old and new else ()))
     if old is None or new is None:
         return ()
     if verdict is Verdict.LOST:
@@ -25,26 +28,35 @@ def find_causes(
         return ()
 
     causes = list(_other_code(old, new))
-    if Cause.OTHER_ALGORITHM in causes and new.workspace_refused_bytes:
-        causes.insert(0, Cause.MEMORY_REFUSED)
+    if ChangeCause.OTHER_ALGORITHM in causes and new.workspace_refused_bytes:
+        causes.insert(0, ChangeCause.MEMORY_REFUSED)
     if verdict is Verdict.SLOWER:
         if _clock_fell(old, new):
-            causes.insert(0, Cause.GPU_CLOCK)
+            causes.insert(0, ChangeCause.GPU_CLOCK)
         if not causes:
             causes += _slower_on_gpu(old, new, changes)
     if _slower(changes, Figure.HOST) or _slower(changes, Figure.STREAM):
         causes += _slower_off_gpu(changes)
     if _slower(changes, Figure.COLD):
-        causes.append(Cause.COLD_START)
+        causes.append(ChangeCause.COLD_START)
     if _needs_more_workspace(old, new):
-        causes.append(Cause.MORE_WORKSPACE)
+        causes.append(ChangeCause.MORE_WORKSPACE)
     return tuple(causes)
 
 
 def gpu_clocks_mhz(old: CaseRecord, new: CaseRecord) -> tuple[float, float] | None:
-    """Behind the gate, where a slow host cannot be what lowered the clock."""
+    """Returns the GPU's old and new clock, or None if either is unknown.
+
+    They come from the queued pass, where a slow host cannot be what lowered the clock.
+    """
     before, after = gpu_mhz(old, Pass.QUEUED), gpu_mhz(new, Pass.QUEUED)
     return (before, after) if before and after else None
+
+
+def kernels_differ(old: CaseRecord, new: CaseRecord) -> bool:
+    """Returns whether both runs recorded the case's kernels, and these are not the same."""
+    # They are sorted because kernels on forked streams have no fixed order.
+    return bool(old.kernels and new.kernels and sorted(old.kernels) != sorted(new.kernels))
 
 
 def _slower(changes: Changes, figure: Figure) -> bool:
@@ -52,7 +64,10 @@ def _slower(changes: Changes, figure: Figure) -> bool:
 
 
 def _looks_slower(changes: Changes, figure: Figure) -> bool:
-    """A lower bar, for explaining a slowdown that is already established."""
+    """Returns whether a figure's interval lies above 1, even if that alone proves nothing.
+
+    This lower bar only serves to explain a slowdown that is already established.
+    """
     change = changes.get(figure)
     if change is None or change.interval is None or change.outcome is Outcome.UNCHANGED:
         return False
@@ -60,7 +75,7 @@ def _looks_slower(changes: Changes, figure: Figure) -> bool:
 
 
 def _keeps_pace(changes: Changes, figure: Figure) -> bool:
-    """Whether a figure grew by at least half as much as the free-running time, if that did."""
+    """Returns whether the stream time grew, and this figure by at least half as much."""
     if figure not in changes or not _slower(changes, Figure.STREAM):
         return False
     return changes[figure].ratio ** 2 >= changes[Figure.STREAM].ratio
@@ -73,25 +88,24 @@ def _gpu_is_slower(changes: Changes) -> bool:
     )
 
 
-def _other_code(old: CaseRecord, new: CaseRecord) -> Iterator[Cause]:
+def _other_code(old: CaseRecord, new: CaseRecord) -> Iterator[ChangeCause]:
     before, after = old.resolved, new.resolved
     if before and after and before.algorithm != after.algorithm:
-        yield Cause.OTHER_ALGORITHM
+        yield ChangeCause.OTHER_ALGORITHM
     elif before and after and before.math is not after.math:
-        yield Cause.OTHER_MATH
-    # Sorted, because kernels on forked streams have no fixed order.
-    elif old.kernels and new.kernels and sorted(old.kernels) != sorted(new.kernels):
-        yield Cause.OTHER_KERNELS
+        yield ChangeCause.OTHER_MATH
+    elif kernels_differ(old, new):
+        yield ChangeCause.OTHER_KERNELS
 
 
-def _slower_on_gpu(old: CaseRecord, new: CaseRecord, changes: Changes) -> Iterator[Cause]:
+def _slower_on_gpu(old: CaseRecord, new: CaseRecord, changes: Changes) -> Iterator[ChangeCause]:
     if not _gpu_is_slower(changes):
         if _slower(changes, Figure.GRAPH):
-            yield Cause.GRAPH_REPLAY
+            yield ChangeCause.GRAPH_REPLAY
     elif _conv_is_blameless(changes):
-        yield Cause.OTHER_STEPS
+        yield ChangeCause.OTHER_STEPS
     else:
-        yield Cause.SAME_KERNELS if old.kernels and new.kernels else Cause.GPU_TIME
+        yield ChangeCause.SAME_KERNELS if old.kernels and new.kernels else ChangeCause.GPU_TIME
 
 
 def _conv_is_blameless(changes: Changes) -> bool:
@@ -101,19 +115,19 @@ def _conv_is_blameless(changes: Changes) -> bool:
     return conv.new - conv.old < (queued.new - queued.old) / 4
 
 
-def _slower_off_gpu(changes: Changes) -> Iterator[Cause]:
+def _slower_off_gpu(changes: Changes) -> Iterator[ChangeCause]:
     if _gpu_is_slower(changes):
         if _slower(changes, Figure.HOST) and _slower(changes, Figure.STREAM_OVER_QUEUED):
-            yield Cause.HOST
+            yield ChangeCause.HOST
     elif _looks_slower(changes, Figure.HOST) or _keeps_pace(changes, Figure.HOST):
-        yield Cause.HOST
+        yield ChangeCause.HOST
     elif any(figure in changes for figure in ON_GPU):
-        yield Cause.IDLE
+        yield ChangeCause.IDLE
 
 
 def _clock_fell(old: CaseRecord, new: CaseRecord) -> bool:
     clocks = gpu_clocks_mhz(old, new)
-    return clocks is not None and clocks[1] < clocks[0] * (1 - CLOCKS_AGREE)
+    return clocks is not None and clock_slowdown(clocks[1], clocks[0]) > 1
 
 
 def _needs_more_workspace(old: CaseRecord, new: CaseRecord) -> bool:
@@ -121,13 +135,13 @@ def _needs_more_workspace(old: CaseRecord, new: CaseRecord) -> bool:
     return before is not None and after is not None and after > before
 
 
-def _why_lost(old: CaseRecord, new: CaseRecord) -> Cause:
+def _why_lost(old: CaseRecord, new: CaseRecord) -> ChangeCause:
     if new.status is Status.UNSUPPORTED:
-        return Cause.SUPPORT_LOST
+        return ChangeCause.SUPPORT_LOST
     if new.status is Status.OVER_LIMIT:
-        return Cause.MORE_WORKSPACE
+        return ChangeCause.MORE_WORKSPACE
     if new.status is Status.OUT_OF_MEMORY and _needs_more_workspace(old, new):
-        return Cause.MORE_WORKSPACE
+        return ChangeCause.MORE_WORKSPACE
     if new.status is Status.OUT_OF_MEMORY and new.workspace_refused_bytes:
-        return Cause.MEMORY_REFUSED
-    return Cause.BROKEN
+        return ChangeCause.MEMORY_REFUSED
+    return ChangeCause.BROKEN

@@ -1,4 +1,4 @@
-"""The conclusions of a comparison. Terminal, Markdown, JSON and JUnit all show these."""
+"""Declares the result of a comparison, which its tables, page, JSON and JUnit report all show."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED
-from bench.model.figure import Figure
-from bench.model.summary import CaseRecord, Resolved, Summary
+from bench.model.figure import Figure, lost_share
+from bench.model.summary import FAULTS, CaseRecord, Resolved, Summary
 
 
 class Verdict(str, Enum):
-    """What happened to a case, in the order in which cases are listed."""
+    """What happened to a case. Tables list cases in the order of these members."""
 
     WRONG = "wrong"
     LOST = "lost"
@@ -44,7 +44,7 @@ _MOVED = (Outcome.SLOWER, Outcome.FASTER)
 
 
 class Change(Struct, frozen=True, gc=False):
-    """One figure of one case. `old` and `new` are geometric means over processes."""
+    """How one figure of one case changed. `old` and `new` are geometric means over processes."""
 
     old: float
     new: float
@@ -55,8 +55,13 @@ class Change(Struct, frozen=True, gc=False):
     new_repeats_needed: int | None = None  # if only the new run can be made again
     hidden_by_ticks: bool = False  # the event clock is too coarse for these runs to settle it
 
+    @property
+    def lost_shares(self) -> tuple[float, float]:
+        """The old and the new share of an iteration that is lost, for `STREAM_OVER_QUEUED`."""
+        return max(0.0, lost_share(self.old, 1)), max(0.0, lost_share(self.new, 1))
 
-class Cause(str, Enum):
+
+class ChangeCause(str, Enum):
     """Why a case got its verdict, or what else changed in it."""
 
     HARDWARE = "hardware"
@@ -78,8 +83,8 @@ class Cause(str, Enum):
     WRONG_OUTPUT = "wrong_output"
 
 
-class Remedy(str, Enum):
-    """What to do about a case."""
+class ActionKind(str, Enum):
+    """A kind of thing that the user can do about a case."""
 
     MATCH_HARDWARE = "match_hardware"
     FREE_MEMORY = "free_memory"
@@ -97,46 +102,46 @@ class Remedy(str, Enum):
 
 
 class Action(Struct, frozen=True):
-    """A remedy, with whatever figures it has."""
+    """What to do about a case, with the algorithm, time and workspace involved, if any."""
 
-    remedy: Remedy
+    kind: ActionKind
     algorithm: Resolved | None = None
     time_ns: float | None = None
     workspace_bytes: int | None = None  # only where it is more than the case's limit
 
 
 class CaseComparison(Struct, frozen=True):
-    """One case in both runs. A side is None where its run lacks the case."""
+    """One case as both runs measured it. `old` or `new` is None if that run lacks the case."""
 
     old: CaseRecord | None
     new: CaseRecord | None
     verdict: Verdict
     figure: Figure | None = None  # the one that decided
     changes: Mapping[Figure, Change] = {}
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[ChangeCause, ...] = ()
     action: Action | None = None
     accepted: bool = False
 
     @property
     def record(self) -> CaseRecord:
-        """The newer side."""
+        """The case's row in the new run, or in the old run if only that has it."""
         record = self.new or self.old
         assert record is not None
         return record
 
     @property
     def renamed(self) -> bool:
-        """Whether it was matched under another layer name."""
+        """Whether the old run has this case under another layer name."""
         return self.old is not None and self.old.id != self.record.id
 
     @property
     def change(self) -> Change | None:
-        """Of the figure that decided."""
+        """The change in the figure that decided the verdict, if one did."""
         return None if self.figure is None else self.changes[self.figure]
 
     @property
     def slower_figures(self) -> list[Figure]:
-        """Every judged figure that is slower."""
+        """The figures that can decide a verdict and are slower."""
         return self._having(JUDGED, (Outcome.SLOWER,))
 
     @property
@@ -144,13 +149,24 @@ class CaseComparison(Struct, frozen=True):
         """The figures of its idle profile that changed, in either direction."""
         return self._having(IDLE_PROFILE, _MOVED)
 
+    @property
+    def much_slower_figures(self) -> list[Figure]:
+        """The figures that slowed so much more than the deciding one that its ratio hides them."""
+        if self.change is None:
+            return []
+        others = (each for each in self.slower_figures if each not in (self.figure, Figure.COLD))
+        return [each for each in others if self.changes[each].ratio > self.change.ratio**2]
+
     def _having(self, figures: Sequence[Figure], outcomes: Sequence[Outcome]) -> list[Figure]:
         changes = self.changes
         return [each for each in figures if each in changes and changes[each].outcome in outcomes]
 
     @property
     def lost_ns(self) -> float | None:
-        """Per inference: the change times the layer's count. A cold start is paid only once."""
+        """The time that one inference loses: the change times the layer's count.
+
+        It is None for a cold start, which is paid only once.
+        """
         change = self.change
         if change is None or self.figure is Figure.COLD:
             return None
@@ -168,7 +184,7 @@ class Blocker(str, Enum):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """Two runs compared."""
+    """The result of comparing two runs."""
 
     old: Summary
     new: Summary
@@ -182,15 +198,36 @@ class Comparison(Struct, frozen=True, kw_only=True):
     unused_acceptances: tuple[str, ...]
 
     def fails(self, case: CaseComparison) -> bool:
-        """Whether this case alone would fail the comparison."""
+        """Returns whether this case alone would fail the comparison."""
         return case.verdict in self.fail_on and not case.accepted
 
     @property
     def passed(self) -> bool:
-        """Whether the exit status is 0."""
+        """Whether the new run passes, so that the exit status is 0."""
         return not self.blockers and not any(map(self.fails, self.cases))
 
     @property
     def counts(self) -> dict[Verdict, int]:
-        """Cases by verdict, leaving out verdicts that none has."""
+        """The number of cases with each verdict that occurs."""
         return dict(Counter(case.verdict for case in self.cases))
+
+    @property
+    def known_faults(self) -> list[CaseComparison]:
+        """The cases that end in a fault in the new run, but did not work in the old one either."""
+        harmless = (Verdict.UNCHANGED, Verdict.NEW)
+        return [
+            case for case in self.cases if case.record.status in FAULTS and case.verdict in harmless
+        ]
+
+    def repeats_to_settle(self) -> tuple[int, int] | None:
+        """Returns a number of repeats to advise, and how many inconclusive cases it would settle.
+
+        The number suffices for three in four of the cases that more repeats can settle at all.
+        Returns None if there is no such case.
+        """
+        changes = (case.change for case in self.cases if case.verdict is Verdict.INCONCLUSIVE)
+        needs = sorted(each.repeats_needed for each in changes if each and each.repeats_needed)
+        if not needs:
+            return None
+        repeats = needs[len(needs) * 3 // 4]
+        return repeats, sum(need <= repeats for need in needs)

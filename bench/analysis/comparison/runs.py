@@ -1,25 +1,32 @@
 """Compares two runs, and decides whether the newer one passes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from bench.analysis.comparison import machine
-from bench.analysis.comparison.accepted import Acceptance, covered
 from bench.analysis.comparison.actions import Adviser
 from bench.analysis.comparison.causes import find_causes
-from bench.analysis.comparison.changes import THRESHOLDS, figure_changes
-from bench.analysis.comparison.matching import match_cases
+from bench.analysis.comparison.matching import (
+    hardware_fields,
+    machine_differences,
+    match_cases,
+    refuse_simulated_with_real,
+)
+from bench.analysis.comparison.policy import Acceptance, Policy, covered
 from bench.analysis.comparison.result import (
-    REGRESSIONS,
     Blocker,
     CaseComparison,
-    Cause,
+    ChangeCause,
     Comparison,
     Verdict,
 )
-from bench.analysis.comparison.verdicts import status_of, verdict_by_status, verdict_by_times
+from bench.analysis.comparison.verdicts import (
+    THRESHOLDS,
+    figure_changes,
+    status_of,
+    verdict_by_status,
+    verdict_by_times,
+)
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status, Summary
 from bench.selection import select
@@ -27,24 +34,17 @@ from bench.selection import select
 _RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
-@dataclass(frozen=True)
-class Policy:
-    """What counts as a failure."""
-
-    thresholds: Mapping[Figure, float] = field(default_factory=dict)  # over the defaults
-    only: Sequence[str] = ()
-    fail_on: frozenset[Verdict] = frozenset(REGRESSIONS)
-    accepted: Sequence[Acceptance] = ()
-
-
 def compare_runs(
     old: Summary, new: Summary, policy: Policy | None = None, *, interleaved: bool = False
 ) -> Comparison:
-    """Every case is judged before `only` picks some, so that picking changes no verdict."""
+    """Compares two runs case by case. `interleaved` says that their processes took turns.
+
+    Every case is judged before the policy's `only` picks some, so picking changes no verdict.
+    """
     policy = policy or Policy()
-    machine.refuse_simulated_with_real([("The old run", old), ("the new run", new)])
-    environment = machine.differences(old, new)
-    hardware = machine.hardware_fields(environment)
+    refuse_simulated_with_real([("The old run", old), ("the new run", new)])
+    environment = machine_differences(old, new)
+    hardware = hardware_fields(environment)
     thresholds = {**THRESHOLDS, **policy.thresholds}
 
     cases = list(_judge(old, new, thresholds, interleaved))
@@ -108,7 +108,7 @@ def _accept(cases: list[CaseComparison], acceptances: Sequence[Acceptance]) -> t
 
 def _advised(case: CaseComparison, adviser: Adviser, other_hardware: bool) -> CaseComparison:
     if other_hardware and case.verdict is Verdict.SLOWER:
-        case = replace(case, causes=(Cause.HARDWARE, *case.causes))
+        case = replace(case, causes=(ChangeCause.HARDWARE, *case.causes))
     action = adviser.action(case)
     return replace(case, action=action) if action else case
 
@@ -116,7 +116,7 @@ def _advised(case: CaseComparison, adviser: Adviser, other_hardware: bool) -> Ca
 def _mostly_inconclusive(
     cases: Sequence[CaseComparison], thresholds: Mapping[Figure, float]
 ) -> bool:
-    """Of the cases that ran in both. A doubtful speed-up is not held against a run."""
+    """Returns whether over half of the cases that ran in both runs could hide a slowdown."""
 
     def may_be_slower(case: CaseComparison) -> bool:
         if case.figure is None or (interval := case.changes[case.figure].interval) is None:

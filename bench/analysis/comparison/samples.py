@@ -1,4 +1,4 @@
-"""The figures that are compared, as arrays with one sample for each process."""
+"""Gathers the figures to be compared into arrays, with one sample for each process."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -28,7 +28,7 @@ COMPARED = (
 
 
 class Moments(NamedTuple):
-    """Of the logarithms of one figure, for each case."""
+    """The count, mean and spread of one figure's logarithms, with an entry for each case."""
 
     size: Floats  # processes that measured it; the mean is NaN with none
     mean: Floats
@@ -38,7 +38,10 @@ class Moments(NamedTuple):
 
 
 class Samples:
-    """Two or more figures of every repeat of some cases. What cannot be a time is NaN."""
+    """A table of what each repeat of some cases measured, for two or more figures.
+
+    A value that cannot be a time is held as NaN.
+    """
 
     def __init__(self, records: Sequence[CaseRecord], figures: Sequence[Figure]) -> None:
         stored = [figure for figure in figures if figure is not Figure.STREAM_OVER_QUEUED]
@@ -60,13 +63,13 @@ class Samples:
         }
 
     def of(self, case: int, figure: Figure) -> list[float]:
-        """What the processes of one case measured."""
+        """Returns one figure of the case at this position, from each process that measured it."""
         start = self._starts[case]
         values = self._values[figure][start : start + self._lengths[case]]
         return [float(value) for value in values[~np.isnan(values)]]
 
     def moments(self) -> Mapping[Figure, Moments]:
-        """For each figure."""
+        """Returns the moments of each figure."""
         cases = len(self._lengths)
         owners = np.repeat(np.arange(cases), self._lengths)
         return {

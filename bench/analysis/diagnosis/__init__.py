@@ -1,1 +1,1 @@
-"""From the measurements of a diagnosis to its conclusions. Pure functions."""
+"""Draws conclusions from what a diagnosis measured. `conclude.py` is the way in."""

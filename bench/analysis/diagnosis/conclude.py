@@ -1,19 +1,17 @@
-"""The whole reasoning: rows and their trials in, conclusions out."""
+"""Turns the rows of a diagnosis and their trials into its conclusions."""
 
 import shlex
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from bench.analysis.diagnosis.causes import find_causes
-from bench.analysis.diagnosis.contrast import Side, contrast
-from bench.analysis.diagnosis.doubts import find_doubts
-from bench.analysis.diagnosis.evidence import Evidence, effect_of
-from bench.analysis.diagnosis.experiments import loop_experiments
+from bench.analysis.diagnosis.causes import find_causes, find_doubts
+from bench.analysis.diagnosis.contrast import ContrastSide, contrast
+from bench.analysis.diagnosis.evidence import CaseEvidence, effect_of
+from bench.analysis.diagnosis.experiments import describe_experiments
 from bench.analysis.diagnosis.remedies import find_remedies
-from bench.analysis.diagnosis.surroundings import surrounding_experiments
 from bench.analysis.groups import group_cases
 from bench.model.candidate import Algorithm
-from bench.model.diagnosis import CaseDiagnosis, Cause, Contrast, Finding
+from bench.model.diagnosis import AlgorithmContrast, CaseDiagnosis, LossCause, LossFinding
 from bench.model.summary import SUMMARY, CaseRecord, Status
 from bench.model.trials import Trials, TrialVariant
 from bench.units import format_ns
@@ -24,18 +22,18 @@ _SOUND = (Status.OK, Status.PENDING)
 
 def conclude(
     records: Sequence[CaseRecord], trials: Mapping[str, Trials]
-) -> tuple[list[CaseDiagnosis], list[Contrast]]:
-    """One diagnosis for each row, and a contrast for each layer that has two algorithms."""
+) -> tuple[list[CaseDiagnosis], list[AlgorithmContrast]]:
+    """Returns a diagnosis of each row, and a contrast for each layer that has two algorithms."""
     diagnoses: dict[str, CaseDiagnosis] = {}
     contrasts = []
     for group in group_cases(records):
         rows = [entry.record for entry in group.entries]
-        tried = [Evidence(row, trials[row.id]) for row in rows if row.id in trials]
+        tried = [CaseEvidence(row, trials[row.id]) for row in rows if row.id in trials]
         judged = [each for each in tried if each.record.status in _SOUND and len(each.rounds) > 1]
         for evidence in judged:
             rivals = [other for other in judged if other.algorithm != evidence.algorithm]
             diagnoses[evidence.record.id] = _diagnose(evidence, rivals)
-        sides = [Side(each, diagnoses[each.record.id].findings) for each in judged]
+        sides = [ContrastSide(each, diagnoses[each.record.id].findings) for each in judged]
         if pair := _most_telling(sides):
             contrasts.append(contrast(*pair))
     cases = [diagnoses.get(row.id) or _not_judged(row, trials.get(row.id)) for row in records]
@@ -43,16 +41,18 @@ def conclude(
 
 
 def profile_command(case_id: str, summary: str = SUMMARY) -> str:
-    """Runs the case again under Nsight Systems."""
+    """Returns the command that runs a case again under Nsight Systems."""
     sweep = ["bench", "sweep", summary, "--only", case_id, "--nvtx"]
     return shlex.join(["nsys", "profile", "--trace=cuda,nvtx,osrt", *sweep])
 
 
-def _diagnose(evidence: Evidence, rivals: Sequence[Evidence]) -> CaseDiagnosis:
+def _diagnose(evidence: CaseEvidence, rivals: Sequence[CaseEvidence]) -> CaseDiagnosis:
     record = evidence.record
     findings, next_steps, command = find_causes(evidence), [], None
     if not findings and (doubts := find_doubts(evidence)):
-        findings = [Finding(Cause.INCONCLUSIVE, None, " ".join(each.reason for each in doubts))]
+        findings = [
+            LossFinding(LossCause.INCONCLUSIVE, None, " ".join(each.reason for each in doubts))
+        ]
         next_steps = list(dict.fromkeys(each.next_step for each in doubts))
     elif not findings:
         findings, command = [_gpu_bound(evidence)], profile_command(record.id)
@@ -63,10 +63,7 @@ def _diagnose(evidence: Evidence, rivals: Sequence[Evidence]) -> CaseDiagnosis:
         causes=causes,
         findings=findings,
         iteration=effect_of(evidence.usual(TrialVariant.STREAM)),
-        experiments=[
-            *loop_experiments(evidence, causes),
-            *surrounding_experiments(evidence, causes),
-        ],
+        experiments=describe_experiments(evidence, causes),
         remedies=find_remedies(evidence, causes, rivals),
         next_steps=next_steps,
         profile_command=command,
@@ -74,13 +71,13 @@ def _diagnose(evidence: Evidence, rivals: Sequence[Evidence]) -> CaseDiagnosis:
     )
 
 
-def _gpu_bound(evidence: Evidence) -> Finding:
+def _gpu_bound(evidence: CaseEvidence) -> LossFinding:
     stretches = (stretch for each in evidence.rounds for stretch in (each.free, each.queued))
     covered_ns = sum(stretch.elapsed_ns for stretch in stretches if stretch)
     words = f"No idle time worth removing reproduced, in {format_ns(covered_ns)} step by step."
     if not any(each.pairs for each in evidence.trials.rounds):
         words += " With no trace, gaps inside a cuDNN call that a graph keeps were not measured."
-    return Finding(Cause.GPU_BOUND, None, words)
+    return LossFinding(LossCause.GPU_BOUND, None, words)
 
 
 def _not_judged(record: CaseRecord, trials: Trials | None) -> CaseDiagnosis:
@@ -92,15 +89,18 @@ def _not_judged(record: CaseRecord, trials: Trials | None) -> CaseDiagnosis:
     return CaseDiagnosis(
         id=record.id,
         status=record.status,
-        causes=[Cause.INCONCLUSIVE],
-        findings=[Finding(Cause.INCONCLUSIVE, None, reason)],
+        causes=[LossCause.INCONCLUSIVE],
+        findings=[LossFinding(LossCause.INCONCLUSIVE, None, reason)],
         next_steps=[next_step],
         trials=trials,
     )
 
 
-def _most_telling(sides: Sequence[Side]) -> tuple[Side, Side] | None:
-    """The two of the Orin question if both are there; else two that end differently."""
+def _most_telling(sides: Sequence[ContrastSide]) -> tuple[ContrastSide, ContrastSide] | None:
+    """Picks the two algorithms to contrast.
+
+    It prefers IMPLICIT_GEMM with IMPLICIT_PRECOMP_GEMM, and then two whose causes differ.
+    """
     pairs = [(one, other) for one, other in combinations(sides, 2) if one.name != other.name]
     return max(
         pairs,

@@ -1,14 +1,14 @@
-"""Two algorithms on one layer: the questions that people ask, answered in plain words."""
+"""Answers, in plain words, the questions that people ask about two algorithms on one layer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from bench.analysis.diagnosis.evidence import Evidence
+from bench.analysis.diagnosis.evidence import CaseEvidence
 from bench.analysis.diagnosis.remedies import graph_gains_ns
 from bench.analysis.estimate import estimate
 from bench.model.candidate import Algorithm
-from bench.model.diagnosis import Answer, Cause, Contrast, Finding
+from bench.model.diagnosis import AlgorithmContrast, Answer, LossCause, LossFinding
 from bench.model.trials import TrialVariant
 from bench.trace.names import helper_role, shorten
 from bench.units import format_ns, format_shape
@@ -16,37 +16,42 @@ from bench.units import format_ns, format_shape
 _INDEX_ROLE = "offsets"
 _MOST = 0.75
 _STATES = {
-    Cause.HOST_BOUND: "waits for the host",
-    Cause.DEVICE_GAPS: "idles between its kernels",
-    Cause.OTHER_CONTEXT: "loses time to another context",
-    Cause.BLOCKING_CALL: "idles while a call blocks",
-    Cause.CLOCK_RAMP: "runs at a lowered clock",
-    Cause.GPU_BOUND: "keeps the GPU busy",
-    Cause.INCONCLUSIVE: "is inconclusive",
+    LossCause.HOST_BOUND: "waits for the host",
+    LossCause.DEVICE_GAPS: "idles between its kernels",
+    LossCause.OTHER_CONTEXT: "loses time to another context",
+    LossCause.BLOCKING_CALL: "idles while a call blocks",
+    LossCause.CLOCK_RAMP: "runs at a lowered clock",
+    LossCause.GPU_BOUND: "keeps the GPU busy",
+    LossCause.INCONCLUSIVE: "is inconclusive",
 }
-_HIDDEN_BY_GRAPHS = (Cause.HOST_BOUND, Cause.DEVICE_GAPS, Cause.BLOCKING_CALL, Cause.CLOCK_RAMP)
+_HIDDEN_BY_GRAPHS = (
+    LossCause.HOST_BOUND,
+    LossCause.DEVICE_GAPS,
+    LossCause.BLOCKING_CALL,
+    LossCause.CLOCK_RAMP,
+)
 
 
 @dataclass(frozen=True)
-class Side:
-    """One of the two."""
+class ContrastSide:
+    """One of the two cases that are contrasted, with what was found about it."""
 
-    evidence: Evidence
-    findings: Sequence[Finding]
+    evidence: CaseEvidence
+    findings: Sequence[LossFinding]
 
     @property
     def name(self) -> str:
-        """Its algorithm."""
+        """The algorithm that the case ran."""
         return self.evidence.algorithm
 
     @property
-    def causes(self) -> list[Cause]:
-        """Largest first."""
+    def causes(self) -> list[LossCause]:
+        """The causes of the case's lost time, largest first."""
         return [finding.cause for finding in self.findings]
 
 
-def contrast(one: Side, other: Side) -> Contrast:
-    """The question about the index step is asked only where PRECOMP is one of the two."""
+def contrast(one: ContrastSide, other: ContrastSide) -> AlgorithmContrast:
+    """Answers each question about two cases. Only PRECOMP is asked about its index step."""
     answers = [Answer("Why does one idle and the other not?", _why(one, other))]
     for side, rival in ((one, other), (other, one)):
         if side.name == Algorithm.IMPLICIT_PRECOMP_GEMM:
@@ -58,11 +63,11 @@ def contrast(one: Side, other: Side) -> Contrast:
     ]
     record = one.evidence.record
     title = f"{one.name} against {other.name} on {record.layer}, {format_shape(record.input)}"
-    return Contrast(title, (record.id, other.evidence.record.id), answers)
+    return AlgorithmContrast(title, (record.id, other.evidence.record.id), answers)
 
 
-def _why(one: Side, other: Side) -> str:
-    if one.causes == other.causes == [Cause.GPU_BOUND]:
+def _why(one: ContrastSide, other: ContrastSide) -> str:
+    if one.causes == other.causes == [LossCause.GPU_BOUND]:
         opening = "Neither idles here."
     elif one.causes == other.causes:
         opening = "Here they behave alike."
@@ -71,7 +76,7 @@ def _why(one: Side, other: Side) -> str:
     return f"{opening} {_state(one)} {_state(other)}"
 
 
-def _state(side: Side) -> str:
+def _state(side: ContrastSide) -> str:
     evidence = side.evidence
     words = f"{side.name} {' and '.join(_STATES[cause] for cause in side.causes)}"
     if queued := evidence.usual(TrialVariant.QUEUED):
@@ -80,11 +85,11 @@ def _state(side: Side) -> str:
             f"{format_ns(evidence.host_ns())} and the GPU {format_ns(median(queued))}"
         )
     first = side.findings[0]
-    told = first.cause in (Cause.HOST_BOUND, Cause.GPU_BOUND)  # by the figures above
+    told = first.cause in (LossCause.HOST_BOUND, LossCause.GPU_BOUND)  # by the figures above
     return f"{words}." if told else f"{words}. {first.evidence}"
 
 
-def _index_step(evidence: Evidence, rival: Evidence) -> str:
+def _index_step(evidence: CaseEvidence, rival: CaseEvidence) -> str:
     record = evidence.record
     traces = [each.trace for each in evidence.trials.rounds if each.trace]
     traced = [
@@ -120,13 +125,14 @@ def _index_step(evidence: Evidence, rival: Evidence) -> str:
     )
 
 
-def _hiding(side: Side) -> str:
+def _hiding(side: ContrastSide) -> str:
     evidence, causes = side.evidence, side.causes
-    if causes == [Cause.GPU_BOUND]:
+    if causes == [LossCause.GPU_BOUND]:
         return f"{side.name} has none to hide."
     gains = graph_gains_ns(evidence, TrialVariant.GRAPH)
     if not gains:
-        words = f"{side.name} could not be tried as a graph: {evidence.why_skipped(TrialVariant.GRAPH)}."
+        reason = evidence.why_skipped(TrialVariant.GRAPH)
+        words = f"{side.name} could not be tried as a graph: {reason}."
     elif evidence.sign(gains) > 0 and any(cause in _HIDDEN_BY_GRAPHS for cause in causes):
         lost_ns = sum(finding.lost_ns or 0.0 for finding in side.findings)
         graph_ns = median(evidence.usual(TrialVariant.GRAPH))
@@ -137,12 +143,12 @@ def _hiding(side: Side) -> str:
         )
     else:
         words = f"For {side.name}, a CUDA graph was not shown to help."
-    if Cause.OTHER_CONTEXT in causes:
+    if LossCause.OTHER_CONTEXT in causes:
         words += " Nothing in this process can hide another context's turns."
     return words
 
 
-def _faster(one: Evidence, other: Evidence) -> str:
+def _faster(one: CaseEvidence, other: CaseEvidence) -> str:
     sentences = []
     for variant, how in (
         (TrialVariant.STREAM, "Running free"),

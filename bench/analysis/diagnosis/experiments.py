@@ -1,26 +1,37 @@
-"""What each change to the loop did, and what that rules in or out."""
+"""Says what each experiment of a diagnosis did, and which causes that rules in or out."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
 
 from msgspec.structs import replace
 
-from bench.analysis.diagnosis import causes
-from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence, effect_of
+from bench.analysis.diagnosis import causes, patterns
+from bench.analysis.diagnosis.evidence import WORTH_REMOVING, CaseEvidence, effect_of
 from bench.model.case import StepKind
-from bench.model.diagnosis import Cause, Experiment
-from bench.model.trials import SYNC_EVERY, TrialVariant, without
+from bench.model.diagnosis import ExperimentResult, LossCause
+from bench.model.trials import LONG_GAP_NS, SYNC_EVERY, TrialVariant, without
+from bench.trace.names import kernel_label
 from bench.units import format_ns, format_shape
 
+CONNECTIONS = {TrialVariant.CONNECTIONS_1: 1, TrialVariant.CONNECTIONS_32: 32}
 _DELAYS = (TrialVariant.DELAY_HALF, TrialVariant.DELAY_ONCE, TrialVariant.DELAY_TWICE)
-NOISY = "The interval is too wide to tell."
+_NOISY = "The interval is too wide to tell."
 
 
-def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Experiment]:
-    """Those that change how the calls are made, or which."""
+def describe_experiments(
+    evidence: CaseEvidence, found: Sequence[LossCause]
+) -> list[ExperimentResult]:
+    """Returns the result of every experiment on a case, in the order in which they are shown."""
+    return [*_loop_experiments(evidence, found), *_surrounding_experiments(evidence, found)]
+
+
+def _loop_experiments(
+    evidence: CaseEvidence, found: Sequence[LossCause]
+) -> Iterator[ExperimentResult]:
+    """Yields the experiments that change which calls are made, or how."""
     yield _queued(evidence, found)
     yield _graph(evidence, found)
-    yield judged(
+    yield _judged(
         evidence,
         TrialVariant.GRAPH_OF_ONE,
         "one iteration per graph, against free-running",
@@ -30,7 +41,7 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
     )
     yield from _delays(evidence)
     for variant, every in ((TrialVariant.SYNC_EACH, 1), (TrialVariant.SYNC_SOME, SYNC_EVERY)):
-        yield judged(
+        yield _judged(
             evidence,
             variant,
             "a synchronise after every " + (f"{every} iterations" if every > 1 else "iteration"),
@@ -45,7 +56,7 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
     )
     labels = dict.fromkeys(evidence.record.sequence)
     for label in labels if len(labels) > 1 else ():
-        yield judged(
+        yield _judged(
             evidence,
             without(label),
             f"{label} left out",
@@ -53,7 +64,7 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
             same=f"{label} costs the loop next to nothing.",
         )
     old, new = clears(evidence)
-    yield judged(
+    yield _judged(
         evidence,
         TrialVariant.OTHER_CLEAR,
         f"{new} in place of {old}",
@@ -63,16 +74,16 @@ def loop_experiments(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Exp
     )
 
 
-def clears(evidence: Evidence) -> tuple[str, str]:
-    """How the case clears memory, and how the other variant does."""
+def clears(evidence: CaseEvidence) -> tuple[str, str]:
+    """Returns words for how the case clears memory, and for how `OTHER_CLEAR` does."""
     kinds = {label.partition(":")[0] for label in evidence.record.sequence}
     if StepKind.FILL.value in kinds and StepKind.MEMSET.value not in kinds:
         return "the fill kernel", "the memset call"
     return "the memset call", "a fill kernel"
 
 
-def judged(
-    evidence: Evidence,
+def _judged(
+    evidence: CaseEvidence,
     variant: str,
     changed: str,
     *,
@@ -80,40 +91,42 @@ def judged(
     faster: str = "It is faster.",
     slower: str = "It is slower.",
     against: str = TrialVariant.STREAM,
-) -> Experiment:
-    """An experiment whose conclusion follows from the sign of its effect."""
+) -> ExperimentResult:
+    """Returns an experiment whose conclusion follows from the sign of its effect."""
     changes = evidence.change(variant, against)
     if not changes:
-        return not_run(evidence, changed, variant, against)
-    unclear = same if evidence.is_small(changes) else NOISY
+        return _not_run(evidence, changed, variant, against)
+    unclear = same if evidence.is_small(changes) else _NOISY
     conclusion = {-1: faster, 0: unclear, 1: slower}[evidence.sign(changes)]
-    return Experiment(
-        name=name_of(variant), changed=changed, effect=effect_of(changes), conclusion=conclusion
+    return ExperimentResult(
+        name=_name_of(variant), changed=changed, effect=effect_of(changes), conclusion=conclusion
     )
 
 
-def not_run(evidence: Evidence, changed: str, *variants: str) -> Experiment:
-    """The experiment of the first variant, which lacks a reading of one of them."""
+def _not_run(evidence: CaseEvidence, changed: str, *variants: str) -> ExperimentResult:
+    """Returns the experiment of the first variant, saying why a reading it needs is missing."""
     conclusion = f"Not run: {evidence.why_skipped(*variants).rstrip('.')}."
-    return Experiment(name=name_of(variants[0]), changed=changed, conclusion=conclusion, ran=False)
+    return ExperimentResult(
+        name=_name_of(variants[0]), changed=changed, conclusion=conclusion, ran=False
+    )
 
 
-def name_of(variant: str) -> str:
-    """As plain text."""
+def _name_of(variant: str) -> str:
+    """Returns a variant's name as plain text."""
     return variant.value if isinstance(variant, TrialVariant) else variant
 
 
-def ruling(
+def _ruling(
     name: str,
     changed: str,
     samples: Sequence[float],
     conclusion: str,
-    cause: Cause,
+    cause: LossCause,
     holds: bool | None,
-) -> Experiment:
-    """An experiment that tests one cause. `holds` is None if it settles nothing."""
-    return Experiment(
-        name=name_of(name),
+) -> ExperimentResult:
+    """Returns an experiment that rules one cause in or out, or neither if `holds` is None."""
+    return ExperimentResult(
+        name=_name_of(name),
         changed=changed,
         effect=effect_of(samples),
         conclusion=conclusion,
@@ -122,48 +135,48 @@ def ruling(
     )
 
 
-def _queued(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
+def _queued(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
     changed = "queued beforehand, against free-running"
     changes = evidence.change(TrialVariant.QUEUED)
     if not changes:
-        blocked = [Cause.BLOCKING_CALL] if Cause.BLOCKING_CALL in found else []
-        return replace(not_run(evidence, changed, TrialVariant.QUEUED), rules_in=blocked)
+        blocked = [LossCause.BLOCKING_CALL] if LossCause.BLOCKING_CALL in found else []
+        return replace(_not_run(evidence, changed, TrialVariant.QUEUED), rules_in=blocked)
     host_ns, gpu_ns = evidence.host_ns(), median(evidence.usual(TrialVariant.QUEUED))
     holds: bool | None = None
     words = f"The host takes {format_ns(host_ns)} and the GPU {format_ns(gpu_ns)}"
-    if Cause.HOST_BOUND in found:
+    if LossCause.HOST_BOUND in found:
         holds, words = True, f"{words}, so the GPU waits."
     elif host_ns < gpu_ns + WORTH_REMOVING * evidence.iteration_ns:
         holds, words = False, f"{words}, so the host usually keeps up."
-    elif Cause.CLOCK_RAMP in found:
+    elif LossCause.CLOCK_RAMP in found:
         words += ", but running free the GPU slows its clock and does not wait."
     else:
         words += ", but not in every process."
-    return ruling(TrialVariant.QUEUED, changed, changes, words, Cause.HOST_BOUND, holds)
+    return _ruling(TrialVariant.QUEUED, changed, changes, words, LossCause.HOST_BOUND, holds)
 
 
-def _graph(evidence: Evidence, found: Sequence[Cause]) -> Experiment:
+def _graph(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
     changed = "graph replay, against free-running"
     changes, savings = evidence.change(TrialVariant.GRAPH), causes.graph_savings_ns(evidence)
     if not changes:
-        return not_run(evidence, changed, TrialVariant.GRAPH)
+        return _not_run(evidence, changed, TrialVariant.GRAPH)
     holds = None
     if not savings:
         words = "There is no queued pass to set it against."
-    elif Cause.DEVICE_GAPS in found and evidence.reaches(savings, WORTH_REMOVING):
+    elif LossCause.DEVICE_GAPS in found and evidence.reaches(savings, WORTH_REMOVING):
         holds = True
         words = f"It beats queued calls by {format_ns(median(savings))}, which lay between kernels."
     elif median(savings) > WORTH_REMOVING * evidence.iteration_ns:
         words = "It beats queued calls, but not in every process."
     else:
         words = "It is hardly faster than queued calls, so any gain is the host's part."
-    return ruling(TrialVariant.GRAPH, changed, changes, words, Cause.DEVICE_GAPS, holds)
+    return _ruling(TrialVariant.GRAPH, changed, changes, words, LossCause.DEVICE_GAPS, holds)
 
 
-def _delays(evidence: Evidence) -> Iterator[Experiment]:
+def _delays(evidence: CaseEvidence) -> Iterator[ExperimentResult]:
     for variant in _DELAYS:
         delay_ns = median(reading.added_ns or 0.0 for reading in evidence.readings(variant))
-        yield judged(
+        yield _judged(
             evidence,
             variant,
             f"{format_ns(delay_ns)} of host delay per call",
@@ -184,8 +197,8 @@ def _delays(evidence: Evidence) -> Iterator[Experiment]:
     elif evidence.is_small(headrooms):
         words = "There is none: any delay on the host slows the loop."
     else:
-        words = NOISY
-    yield Experiment(
+        words = _NOISY
+    yield ExperimentResult(
         name="headroom",
         changed="host delay that costs nothing",
         effect=effect_of(headrooms),
@@ -194,13 +207,13 @@ def _delays(evidence: Evidence) -> Iterator[Experiment]:
 
 
 def _resized(
-    evidence: Evidence, free: TrialVariant, gated: TrialVariant, shape: tuple[int, ...] | None
-) -> Experiment:
+    evidence: CaseEvidence, free: TrialVariant, gated: TrialVariant, shape: tuple[int, ...] | None
+) -> ExperimentResult:
     what = "batch" if shape is None or shape[0] != evidence.record.input[0] else "image"
     changed = f"a {free.value} {what}" + (f", {format_shape(shape)}" if shape else "")
     changes, losses = evidence.change(free), causes.host_losses_ns(evidence, free, gated)
     if not changes:
-        return not_run(evidence, changed, free)
+        return _not_run(evidence, changed, free)
     pace_ns = min(evidence.usual(free))
     if not losses:
         words = "With no queued pass, its idle time is unknown."
@@ -210,4 +223,159 @@ def _resized(
         words = "At this size the host keeps up."
     else:
         words = "At this size the host and the GPU are about level."
-    return Experiment(name=free.value, changed=changed, effect=effect_of(changes), conclusion=words)
+    return ExperimentResult(
+        name=free.value, changed=changed, effect=effect_of(changes), conclusion=words
+    )
+
+
+def _surrounding_experiments(
+    evidence: CaseEvidence, found: Sequence[LossCause]
+) -> Iterator[ExperimentResult]:
+    """Yields the experiments on what surrounds the loop: variables, the tracer and the board."""
+    for variant, count in CONNECTIONS.items():
+        yield _judged(
+            evidence,
+            variant,
+            f"CUDA_DEVICE_MAX_CONNECTIONS at {count}, against 8",
+            same="The number of connections is not the cause.",
+            against=TrialVariant.CONNECTIONS_8,
+        )
+    yield _loading(evidence)
+    yield _judged(
+        evidence,
+        TrialVariant.TRACED,
+        "traced with CUPTI, against untraced",
+        slower="A profiler slows this loop, so it shows idle time that is otherwise not there.",
+        same="Tracing does not change the pace.",
+    )
+    yield _floor(evidence, found)
+    yield _watcher(evidence, found)
+    yield _paced(evidence)
+    yield _long_gaps(evidence, found)
+    yield _kernel_pairs(evidence)
+
+
+def _loading(evidence: CaseEvidence) -> ExperimentResult:
+    experiment = _judged(
+        evidence,
+        TrialVariant.EAGER,
+        "eager loading, against lazy",
+        same="Loading is not the cause once the loop is warm.",
+        against=TrialVariant.CONNECTIONS_8,
+    )
+    if not experiment.ran:
+        return experiment
+    eager, lazy = (
+        format_ns(median(reading.first_call_ns or 0.0 for reading in evidence.readings(variant)))
+        for variant in (TrialVariant.EAGER, TrialVariant.CONNECTIONS_8)
+    )
+    first = f"The first call took {eager}, against {lazy}."
+    return replace(experiment, conclusion=f"{experiment.conclusion} {first}")
+
+
+def _floor(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
+    changed = "empty kernels in place of the launches: their time"
+    floors = causes.floors_ns(evidence)
+    if not floors:
+        return _not_run(evidence, changed, TrialVariant.EMPTY)
+    each_ns = median(floors) / evidence.trials.launches
+    words = (
+        f"This GPU's floor is {format_ns(each_ns)} a launch, or "
+        f"{evidence.percent(floors)} of an iteration."
+    )
+    # A small floor rules nothing out: the gaps inside a cuDNN call can be wider.
+    holds = LossCause.DEVICE_GAPS in found and evidence.reaches(floors, causes.LARGE_FLOOR)
+    return _ruling(TrialVariant.EMPTY, changed, floors, words, LossCause.DEVICE_GAPS, holds or None)
+
+
+def _watcher(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
+    watched = patterns.watched_holes(evidence.rounds)
+    watches = [each.watch for each in evidence.rounds if each.watch]
+    shares = [each.away_ns / max(1, each.watched_ns) for each in watches]
+    holds: bool | None = None
+    seen = f"{watched.count} jumps of {format_ns(watched.length_ns)}"
+    if not watched.count:
+        holds, words = False, f"Its timer never jumped in {format_ns(watched.covered_ns)}."
+    elif LossCause.OTHER_CONTEXT in found:
+        holds, words = True, f"It saw {seen}, and queued work has holes to match."
+    else:
+        words = f"It saw {seen}, so a competitor exists, but it is not shown to cost this loop."
+    return _ruling(
+        "watcher",
+        "a watcher kernel alone: time taken from it",
+        [share * evidence.iteration_ns for share in shares],
+        words,
+        LossCause.OTHER_CONTEXT,
+        holds,
+    )
+
+
+def _paced(evidence: CaseEvidence) -> ExperimentResult:
+    pause_ns = median(reading.added_ns or 0.0 for reading in evidence.readings(TrialVariant.PACED))
+    paced_mhz, flat_mhz = (
+        evidence.gpu_mhz(TrialVariant.PACED),
+        evidence.gpu_mhz(TrialVariant.STREAM),
+    )
+    losses = [
+        causes.clock_losses_ns(evidence, TrialVariant.PACED, TrialVariant.STREAM),
+        causes.clock_losses_ns(evidence, TrialVariant.STREAM, TrialVariant.QUEUED),
+    ]
+    holds: bool | None = None
+    words = "The clock could not be read."
+    if paced_mhz and flat_mhz:
+        words = f"The clock is {paced_mhz:.0f} MHz paced and {flat_mhz:.0f} MHz flat out"
+        if queued_mhz := evidence.gpu_mhz(TrialVariant.QUEUED):
+            words += f", and {queued_mhz:.0f} MHz when work is queued"
+        words += "."
+        if any(evidence.reaches(each, WORTH_REMOVING) for each in losses):
+            holds = True
+        elif max(losses[0] + losses[1]) < WORTH_REMOVING * evidence.iteration_ns:
+            holds = False
+    changed = f"a frame after each pause of {format_ns(pause_ns)}, against flat out"
+    changes = evidence.change(TrialVariant.PACED)
+    return _ruling(TrialVariant.PACED, changed, changes, words, LossCause.CLOCK_RAMP, holds)
+
+
+def _long_gaps(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
+    stretches = [each.free for each in evidence.rounds if each.free]
+    holes = patterns.holes_in(stretches)
+    gaps = [gap for stretch in stretches for gap in stretch.gaps]
+    seen = f"{holes.count} in {format_ns(holes.covered_ns)}, usually {format_ns(holes.length_ns)}"
+    holds: bool | None = None
+    if period := patterns.blocking_period(evidence.rounds, evidence.steps):
+        launches = period.steps / evidence.steps * evidence.trials.launches
+        holds = LossCause.BLOCKING_CALL in found or None
+        words = f"They come every {launches:.0f} launches, in a slow call, at any pace."
+    elif not gaps:
+        holds = None if LossCause.BLOCKING_CALL in found else False
+        words = f"None was seen in {format_ns(holes.covered_ns)}."
+    elif (step := patterns.favourite_step(stretches, evidence.steps)) is not None:
+        words = f"{seen}: nearly all before or inside {evidence.record.sequence[step]}."
+    else:
+        held = sum(map(patterns.in_slow_call, gaps))
+        words = f"{seen}: anywhere, with no period. In {held} of them the host was held up."
+    lost = [
+        patterns.per_iteration_ns(
+            sum(gap.excess_ns for gap in stretch.gaps), stretch, evidence.steps
+        )
+        for stretch in stretches
+    ]
+    changed = f"an event after every step: gaps over {format_ns(LONG_GAP_NS)}"
+    return _ruling("long_gaps", changed, lost, words, LossCause.BLOCKING_CALL, holds)
+
+
+def _kernel_pairs(evidence: CaseEvidence) -> ExperimentResult:
+    changed = "traced: the widest gap between two kernels"
+    traces = [each.pairs for each in evidence.trials.rounds if each.pairs]
+    if not traces:
+        return replace(_not_run(evidence, changed, TrialVariant.TRACED), name="kernel_pairs")
+    widest, *others = sorted(traces[0], key=lambda pair: -pair.median_ns)
+    words = f"It lies between {kernel_label(widest.before)} and {kernel_label(widest.after)}"
+    words += f"; the next is {format_ns(others[0].median_ns)}." if others else "."
+    gaps = [
+        pair.median_ns
+        for pairs in traces
+        for pair in pairs
+        if (pair.before, pair.after) == (widest.before, widest.after)
+    ]
+    return _ruling("kernel_pairs", changed, gaps, words, LossCause.DEVICE_GAPS, None)

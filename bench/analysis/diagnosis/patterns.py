@@ -1,4 +1,4 @@
-"""Where long gaps fall: every so many steps, at one step, or wherever another context comes in."""
+"""Finds patterns in long gaps: a fixed period, one step, or a match with another context."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _FEWEST_AT_ONE_STEP, _ONE_STEP_SHARE = 8, 0.9
 
 @dataclass(frozen=True)
 class Period:
-    """Slow calls that leave the GPU idle at a fixed distance."""
+    """A series of slow calls, a fixed number of steps apart, that each leave the GPU idle."""
 
     steps: float
     gap_ns: float  # their lower quartile
@@ -29,7 +29,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Holes:
-    """Holes in some GPU time, over all processes."""
+    """The holes in a stretch of GPU time, summed over all processes."""
 
     count: int
     length_ns: float  # of a usual one
@@ -38,9 +38,10 @@ class Holes:
 
 
 def blocking_period(rounds: Sequence[Round], steps: int) -> Period | None:
-    """A period that most processes show, and that stays the same in steps at a slower pace.
+    """Returns a period of slow calls that most processes show, or None.
 
-    The scheduler also holds the host up at regular times, but that period follows the clock.
+    The period must span as many steps at a slower pace. The scheduler also holds the host up at
+    regular times, but its period follows the clock.
     """
     found = []
     for each in rounds:
@@ -55,7 +56,7 @@ def blocking_period(rounds: Sequence[Round], steps: int) -> Period | None:
 
 
 def watched_holes(rounds: Sequence[Round]) -> Holes:
-    """The jumps that the watcher saw."""
+    """Returns the jumps that the watcher kernel saw in the GPU's timer."""
     watches = [each.watch for each in rounds if each.watch]
     jumps, away_ns = sum(each.jumps for each in watches), sum(each.away_ns for each in watches)
     covered_ns = sum(each.watched_ns for each in watches)
@@ -63,7 +64,7 @@ def watched_holes(rounds: Sequence[Round]) -> Holes:
 
 
 def holes_in(stretches: Sequence[Stretch | None], like_ns: float | None = None) -> Holes:
-    """Their long gaps: all, or those of about that length."""
+    """Returns the long gaps in some stretches, or only those about as long as `like_ns`."""
     present = [stretch for stretch in stretches if stretch]
     lengths = [gap.excess_ns for stretch in present for gap in stretch.gaps]
     if like_ns is not None:
@@ -76,7 +77,7 @@ def holes_in(stretches: Sequence[Stretch | None], like_ns: float | None = None) 
 
 
 def competitor_holes(rounds: Sequence[Round]) -> Holes | None:
-    """The queued pass's holes that match the watcher's jumps in length and in rate."""
+    """Returns the holes in queued work that match the watcher's jumps in length and rate."""
     watched = watched_holes(rounds)
     holes = holes_in([each.queued for each in rounds], watched.length_ns)
     if min(watched.count, holes.count) < _FEWEST_HOLES:
@@ -84,8 +85,13 @@ def competitor_holes(rounds: Sequence[Round]) -> Holes | None:
     return holes if 1 / _RATE_FACTOR <= holes.share / watched.share <= _RATE_FACTOR else None
 
 
+def per_iteration_ns(lost_ns: float, stretch: Stretch, steps: int) -> float:
+    """Spreads the time lost in a stretch over its iterations, which have `steps` steps each."""
+    return lost_ns * steps / max(1, stretch.steps)
+
+
 def favourite_step(stretches: Sequence[Stretch | None], steps: int) -> int | None:
-    """The place in the sequence that has nearly all the long gaps."""
+    """Returns the place in the sequence that has nearly all the long gaps, if one has."""
     places = Counter(gap.position % steps for each in stretches if each for gap in each.gaps)
     if steps == 1 or places.total() < _FEWEST_AT_ONE_STEP:
         return None
@@ -94,12 +100,12 @@ def favourite_step(stretches: Sequence[Stretch | None], steps: int) -> int | Non
 
 
 def in_slow_call(gap: LongGap) -> bool:
-    """Whether the host's own stamps account for a gap."""
+    """Returns whether a slow call on the host accounts for at least half of a gap."""
     return gap.host_excess_ns >= gap.excess_ns / 2
 
 
 def _period(stretch: Stretch | None, steps: int) -> Period | None:
-    """The shortest beat that runs through the whole stretch."""
+    """Returns the shortest period of slow calls that holds through a whole stretch."""
     if stretch is None:
         return None
     # A disturbance can lengthen a beat far beyond its call, so the call need only be slow.
@@ -117,7 +123,10 @@ def _period(stretch: Stretch | None, steps: int) -> Period | None:
 
 
 def _beats(gaps: dict[int, LongGap], first: int, distance: int, length: int) -> list[LongGap]:
-    """The gaps at that distance from each other; none if any is missing, at either end too."""
+    """Returns the gaps that follow `first` at intervals of `distance` steps.
+
+    Returns an empty list if any is missing, between the start of the stretch and its end.
+    """
     offsets = (0, -1, 1) if distance >= _LOOSE_FROM_STEPS else (0,)
     if first > distance + 1:
         return []

@@ -1,22 +1,24 @@
-"""What to do about a case, ranked by the gain that was measured."""
+"""Lists what to do about a case, ranked by the gain that was measured."""
 
 from collections.abc import Iterator, Sequence
 
 from bench.analysis.diagnosis import causes, patterns
-from bench.analysis.diagnosis.evidence import WORTH_REMOVING, Evidence, effect_of
-from bench.analysis.diagnosis.experiments import clears
-from bench.analysis.diagnosis.surroundings import CONNECTIONS
+from bench.analysis.diagnosis.evidence import WORTH_REMOVING, CaseEvidence, effect_of
+from bench.analysis.diagnosis.experiments import CONNECTIONS, clears
 from bench.model.case import CONVOLUTIONS
-from bench.model.diagnosis import Cause, Remedy
+from bench.model.diagnosis import LossCause, Remedy
 from bench.model.trials import TrialVariant, without
 
-Trial = tuple[str, list[float]]  # an action, and its gain in each process
+_Gains = tuple[str, list[float]]  # an action, and its gain in each process
 
 
 def find_remedies(
-    evidence: Evidence, found: Sequence[Cause], rivals: Sequence[Evidence]
+    evidence: CaseEvidence, found: Sequence[LossCause], rivals: Sequence[CaseEvidence]
 ) -> list[Remedy]:
-    """A change is listed only if its whole interval is a gain. Those never tried come last."""
+    """Returns the remedies for a case, largest gain first and untried ones last.
+
+    A change that was tried is listed only if its whole interval is a gain.
+    """
     tried = [*_changes(evidence), *_rivals(evidence, rivals)]
     remedies = [
         Remedy(action, effect_of(gains)) for action, gains in tried if evidence.sign(gains) > 0
@@ -25,15 +27,18 @@ def find_remedies(
     return sorted(remedies, key=lambda each: -each.gain.mean_ns if each.gain else 0.0)
 
 
-def gains_ns(evidence: Evidence, variant: str, against: str = TrialVariant.STREAM) -> list[float]:
-    """What a variant takes off the usual iteration."""
+def gains_ns(
+    evidence: CaseEvidence, variant: str, against: str = TrialVariant.STREAM
+) -> list[float]:
+    """Returns the time that a variant takes off the usual iteration in each process."""
     return [-change for change in evidence.change(variant, against)]
 
 
-def graph_gains_ns(evidence: Evidence, variant: TrialVariant) -> list[float]:
-    """A graph also spares a call that blocks now and then, which the usual iteration leaves out.
+def graph_gains_ns(evidence: CaseEvidence, variant: TrialVariant) -> list[float]:
+    """Returns the time that a graph saves an iteration in each process.
 
-    A long loop holds that loss, and the host's other disturbances, which the period's cost bounds.
+    A graph also avoids a call that blocks now and then, which only a long run shows. A long run
+    includes OS noise as well, so the extra gain is capped at the measured cost of blocking.
     """
     period = patterns.blocking_period(evidence.rounds, evidence.steps)
     blocked_ns = period.gap_ns * evidence.steps / period.steps if period else 0.0
@@ -45,7 +50,7 @@ def graph_gains_ns(evidence: Evidence, variant: TrialVariant) -> list[float]:
     return [min(max(usual_ns, long_ns), usual_ns + blocked_ns) for usual_ns, long_ns in pairs]
 
 
-def _changes(evidence: Evidence) -> Iterator[Trial]:
+def _changes(evidence: CaseEvidence) -> Iterator[_Gains]:
     yield "Replay many iterations as one CUDA graph", graph_gains_ns(evidence, TrialVariant.GRAPH)
     yield (
         "Replay each iteration as a CUDA graph",
@@ -74,7 +79,7 @@ def _changes(evidence: Evidence) -> Iterator[Trial]:
     )
 
 
-def _rivals(evidence: Evidence, rivals: Sequence[Evidence]) -> Iterator[Trial]:
+def _rivals(evidence: CaseEvidence, rivals: Sequence[CaseEvidence]) -> Iterator[_Gains]:
     for rival in rivals:
         pairs = zip(
             evidence.usual(TrialVariant.STREAM), rival.usual(TrialVariant.STREAM), strict=False
@@ -83,21 +88,23 @@ def _rivals(evidence: Evidence, rivals: Sequence[Evidence]) -> Iterator[Trial]:
         yield action, [own_ns - other_ns for own_ns, other_ns in pairs]
 
 
-def _for_causes(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Remedy]:
-    """bench changes no setting of the machine, so these are what the cause was seen to cost."""
-    if Cause.OTHER_CONTEXT in found:
+def _for_causes(evidence: CaseEvidence, found: Sequence[LossCause]) -> Iterator[Remedy]:
+    """Yields the remedies that bench cannot try, because it changes no setting of the machine.
+
+    Their gain, where they have one, is what the cause was seen to cost.
+    """
+    if LossCause.OTHER_CONTEXT in found:
         length_ns = patterns.watched_holes(evidence.rounds).length_ns
         stretches = [each.queued for each in evidence.rounds if each.queued]
         lost = [
-            patterns.holes_in([each], length_ns).share
-            * each.elapsed_ns
-            * evidence.steps
-            / each.steps
+            patterns.per_iteration_ns(
+                patterns.holes_in([each], length_ns).share * each.elapsed_ns, each, evidence.steps
+            )
             for each in stretches
         ]
         action = "Stop the desktop and other GPU programs (the gain is the holes in queued work)"
         yield Remedy(action, effect_of(lost))
-    if Cause.CLOCK_RAMP in found:
+    if LossCause.CLOCK_RAMP in found:
         lock = "Lock the clocks, on a Jetson with `sudo jetson_clocks`"
         paced = causes.clock_losses_ns(evidence, TrialVariant.PACED, TrialVariant.STREAM)
         if evidence.reaches(paced, WORTH_REMOVING):
@@ -106,5 +113,5 @@ def _for_causes(evidence: Evidence, found: Sequence[Cause]) -> Iterator[Remedy]:
             yield Remedy(f"{lock}, and diagnose again: a slow host may then show", None)
     if evidence.trials.launch_blocking:
         yield Remedy("Unset CUDA_LAUNCH_BLOCKING", None)
-    elif Cause.BLOCKING_CALL in found:
+    elif LossCause.BLOCKING_CALL in found:
         yield Remedy("Try another algorithm or cuDNN, whose call may not block", None)

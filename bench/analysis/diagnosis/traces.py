@@ -1,4 +1,4 @@
-"""What a diagnosis keeps of a traced pass. Medians, so that one hole does not decide them."""
+"""Reduces a traced pass to what a diagnosis keeps, in medians so that no one hole decides."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bench.trace.ranges import step_calls
 
 
 def usual_pace_ns(timeline: Timeline, steps: int) -> float:
-    """From the end of one iteration's work to the end of the next's."""
+    """Returns the median time from the end of one iteration's work to the end of the next's."""
     calls = step_calls(Linked(timeline))
     known = calls != NONE
     ends_ns = np.zeros(len(timeline.ranges) // steps, np.int64)
@@ -20,7 +20,7 @@ def usual_pace_ns(timeline: Timeline, steps: int) -> float:
 
 
 def kernel_pairs(timeline: Timeline, steps: int) -> list[KernelPair]:
-    """The gaps between operations that follow each other, by their names."""
+    """Returns the gaps between consecutive operations, grouped by the names of the two."""
     ops, linked = timeline.ops, Linked(timeline)
     order = np.argsort(ops.start_ns, kind="stable")
     before, after = order[:-1], order[1:]

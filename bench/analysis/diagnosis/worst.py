@@ -1,18 +1,19 @@
-"""Which cases of a sweep are most worth a diagnosis."""
+"""Picks the cases of a sweep that are most worth a diagnosis."""
 
 from collections.abc import Sequence
 
 from bench.analysis.diagnosis.conclude import ORIN_PAIR
 from bench.analysis.groups import Entry, group_cases
+from bench.model.figure import lost_share
 from bench.model.summary import CaseRecord
 
 FEW = 4
 
 
 def worst_cases(records: Sequence[CaseRecord]) -> list[str]:
-    """The ids of the case that loses most on each of the worst layers, and of one to contrast it.
+    """Returns the ids of the few cases that lose most, each with a case to contrast it with.
 
-    Layers with different names come before a second shape or setting of the same one.
+    A layer's second shape or setting is taken only after the worst case of every other layer.
     """
     timed = [
         sorted((each for each in group.entries if each.ok and each.stream), key=_loss, reverse=True)
@@ -26,15 +27,18 @@ def worst_cases(records: Sequence[CaseRecord]) -> list[str]:
 
 
 def _loss(entry: Entry) -> float:
-    """The share of a free-running iteration that queueing or a graph removes."""
+    """Returns the share of a free-running iteration that queueing or a graph removes."""
     if entry.record.blocking_call:
         return 1.0
     paces = [pace.mean for pace in (entry.queued, entry.graph) if pace]
-    return 1 - min(paces) / entry.stream.mean if paces and entry.stream else 0.0
+    return lost_share(entry.stream.mean, min(paces)) if paces and entry.stream else 0.0
 
 
 def _with_contrast(entries: Sequence[Entry]) -> list[Entry]:
-    """The worst, and the other algorithm of the Orin question or else the one that loses least."""
+    """Returns a layer's worst case, and a case of another algorithm if it has one.
+
+    IMPLICIT_GEMM and IMPLICIT_PRECOMP_GEMM go together. Otherwise it is the case that loses least.
+    """
     worst = entries[0]
     others = [each for each in reversed(entries) if each.ran.algorithm != worst.ran.algorithm]
     partners = [each for each in others if {each.ran.algorithm, worst.ran.algorithm} == ORIN_PAIR]

@@ -1,1 +1,1 @@
-"""Cases over many runs: where they stepped and how far they crept, as plain data."""
+"""Follows cases over many runs, and finds their steps and creep. `boards.py` is the way in."""

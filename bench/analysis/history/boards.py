@@ -1,52 +1,71 @@
-"""Builds a history from runs in the order they were given."""
+"""Builds the history of each board, by following every case through that board's runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from itertools import pairwise
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 
-from bench.analysis.comparison import machine
-from bench.analysis.comparison.changes import THRESHOLDS
+from bench.analysis.comparison.matching import (
+    Differences,
+    hardware_fields,
+    machine_differences,
+    match_cases,
+    refuse_simulated_with_real,
+)
+from bench.analysis.comparison.samples import JUDGED, Moments
+from bench.analysis.comparison.verdicts import THRESHOLDS
 from bench.analysis.groups import partition
-from bench.analysis.history.alignment import Alignment, align
-from bench.analysis.history.result import BoardHistory, Doubt, History, Track
-from bench.analysis.history.run import Run
+from bench.analysis.history.result import BoardHistory, CaseHistory, History, RunCaveat
+from bench.analysis.history.run import CondensedRun
 from bench.analysis.history.steps import StepFinder, status_steps
 from bench.model.figure import Figure
+from bench.model.summary import CaseRecord
 from bench.selection import select
 
 EARLIEST_YEAR = 2020  # a board with no battery or network wakes up in 1970 or 2000
 
 
+class _Alignment(NamedTuple):
+    """Every case that any run of a board has, lined up across the runs."""
+
+    latest: list[CaseRecord]
+    records: list[list[CaseRecord | None]]  # by case, then by run
+    moments: dict[Figure, Moments]  # arrays of runs by cases, for the figures that any run has
+
+
 def build_history(
-    runs: Sequence[Run],
+    runs: Sequence[CondensedRun],
     thresholds: Mapping[Figure, float] | None = None,
     only: Sequence[str] = (),
 ) -> History:
-    """Every case is judged before `only` picks some."""
-    machine.refuse_simulated_with_real((run.name, run.summary) for run in runs)
+    """Returns the history of runs that are given oldest first.
+
+    Every case is judged before `only` picks some, so picking changes no step.
+    """
+    refuse_simulated_with_real((run.name, run.summary) for run in runs)
     limits = {**THRESHOLDS, **(thresholds or {})}
     by_board = partition(runs, lambda run: run.board)
     boards = [_board(name, members, limits) for name, members in by_board.items()]
-    ids = [track.record.id for board in boards for track in board.tracks]
+    ids = [case.record.id for board in boards for case in board.cases]
     picked = {ids[index] for index in select(ids, only)}
     for board in boards:
-        board.tracks[:] = [track for track in board.tracks if track.record.id in picked]
+        board.cases[:] = [case for case in board.cases if case.record.id in picked]
     return History(boards)
 
 
-def _board(name: str, runs: list[Run], thresholds: Mapping[Figure, float]) -> BoardHistory:
-    changes = [{}, *(machine.differences(old.summary, new.summary) for old, new in pairwise(runs))]
-    alignment = align(runs)
-    doubts: dict[Doubt, list[int]] = {}
-    for run, doubt in _doubts(runs, changes, alignment):
-        doubts.setdefault(doubt, []).append(run)
-    return BoardHistory(name, runs, changes, doubts, list(_tracks(alignment, thresholds)))
+def _board(name: str, runs: list[CondensedRun], thresholds: Mapping[Figure, float]) -> BoardHistory:
+    changes = [{}, *(machine_differences(old.summary, new.summary) for old, new in pairwise(runs))]
+    alignment = _align(runs)
+    caveats: dict[RunCaveat, list[int]] = {}
+    for run, caveat in _caveats(runs, changes, alignment):
+        caveats.setdefault(caveat, []).append(run)
+    return BoardHistory(name, runs, changes, caveats, list(_cases(alignment, thresholds)))
 
 
-def _tracks(alignment: Alignment, thresholds: Mapping[Figure, float]) -> Iterator[Track]:
+def _cases(alignment: _Alignment, thresholds: Mapping[Figure, float]) -> Iterator[CaseHistory]:
     steps, creep = StepFinder(alignment.moments, thresholds).find()
     times = {figure: np.exp(each.mean).T for figure, each in alignment.moments.items()}
     for case, records in enumerate(alignment.records):
@@ -56,25 +75,25 @@ def _tracks(alignment: Alignment, thresholds: Mapping[Figure, float]) -> Iterato
             if not np.isnan(table[case]).all()
         }
         found = sorted((*status_steps(records), *steps.get(case, ())), key=lambda step: step.run)
-        yield Track(alignment.latest[case], records, times_ns, found, creep.get(case))
+        yield CaseHistory(alignment.latest[case], records, times_ns, found, creep.get(case))
 
 
-def _doubts(
-    runs: Sequence[Run], changes: Sequence[machine.Differences], alignment: Alignment
-) -> Iterator[tuple[int, Doubt]]:
+def _caveats(
+    runs: Sequence[CondensedRun], changes: Sequence[Differences], alignment: _Alignment
+) -> Iterator[tuple[int, RunCaveat]]:
     before = None
     for number, (run, changed) in enumerate(zip(runs, changes, strict=True)):
         date = _date(run.summary.started)
         repeats = max((each.size[number].max() for each in alignment.moments.values()), default=0)
         found = {
-            Doubt.DATE_UNKNOWN: date is None,
-            Doubt.DATE_BACKWARDS: date is not None and before is not None and date < before,
-            Doubt.UNFINISHED: not run.summary.complete,
-            Doubt.ONE_REPEAT: repeats == 1,
-            Doubt.HARDWARE: bool(machine.hardware_fields(changed)),
-            Doubt.METHOD: "method" in changed,
+            RunCaveat.DATE_UNKNOWN: date is None,
+            RunCaveat.DATE_BACKWARDS: date is not None and before is not None and date < before,
+            RunCaveat.UNFINISHED: not run.summary.complete,
+            RunCaveat.ONE_REPEAT: repeats == 1,
+            RunCaveat.HARDWARE: bool(hardware_fields(changed)),
+            RunCaveat.METHOD: "method" in changed,
         }
-        yield from ((number, doubt) for doubt, applies in found.items() if applies)
+        yield from ((number, caveat) for caveat, applies in found.items() if applies)
         before = date or before
 
 
@@ -84,3 +103,42 @@ def _date(text: str) -> datetime | None:
     except ValueError:
         return None
     return date.replace(tzinfo=date.tzinfo or timezone.utc) if date.year >= EARLIEST_YEAR else None
+
+
+def _align(runs: Sequence[CondensedRun]) -> _Alignment:
+    """Lines up the cases across gaps and renamed layers, in the order of first appearance."""
+    latest, positions = _follow(runs)
+    records: list[list[CaseRecord | None]] = [[None] * len(runs) for _ in latest]
+    shape = (len(runs), len(latest))
+    moments = {
+        figure: Moments(np.zeros(shape), np.full(shape, np.nan), *np.zeros((3, *shape)))
+        for figure in JUDGED
+    }
+    for number, (run, columns) in enumerate(zip(runs, positions, strict=True)):
+        for record, column in zip(run.summary.cases, columns, strict=True):
+            records[column][number] = record
+        for figure, measured in run.samples.moments().items():
+            for table, row in zip(moments[figure], measured, strict=True):
+                table[number, columns] = row
+    known = {figure: each for figure, each in moments.items() if each.size.any()}
+    return _Alignment(latest, records, known)
+
+
+def _follow(runs: Sequence[CondensedRun]) -> tuple[list[CaseRecord], list[list[int]]]:
+    """Returns each case's latest row, and for each run the positions of its cases among those."""
+    latest: list[CaseRecord] = []
+    positions = []
+    for run in runs:
+        column_of = {record.id: column for column, record in enumerate(latest)}
+        columns = []
+        for earlier, record in match_cases(latest, run.summary.cases):
+            if record is None:
+                continue
+            if earlier is None:
+                columns.append(len(latest))
+                latest.append(record)
+            else:
+                columns.append(column_of[earlier.id])
+                latest[columns[-1]] = record
+        positions.append(columns)
+    return latest, positions

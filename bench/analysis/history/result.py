@@ -1,19 +1,21 @@
-"""The conclusions of a history. Runs are counted from 0, in their board's own order."""
+"""Declares the result of a history. Runs are counted from 0, separately for each board."""
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any
+from math import inf, log
 
 from msgspec import Struct
 
-from bench.analysis.comparison.result import Verdict
-from bench.analysis.history.run import Run
+from bench.analysis.comparison.matching import Differences, machine_differences
+from bench.analysis.comparison.result import REGRESSIONS, Verdict
+from bench.analysis.groups import partition
+from bench.analysis.history.run import CondensedRun
 from bench.model.figure import Figure
-from bench.model.summary import CaseRecord
+from bench.model.summary import CaseRecord, Status
 
 
-class Step(Struct, frozen=True):
-    """A case against the last run before that had it."""
+class HistoryStep(Struct, frozen=True):
+    """A real change in a case at run `run`, against the earlier run `since` that last had it."""
 
     run: int
     since: int
@@ -21,6 +23,16 @@ class Step(Struct, frozen=True):
     figure: Figure | None = None
     ratio: float | None = None
     interval: tuple[float, float] | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the step is for the worse."""
+        return self.verdict in REGRESSIONS
+
+    @property
+    def importance(self) -> tuple[bool, float]:
+        """A sort key that is largest for regressions, and among them for the largest change."""
+        return self.is_regression, abs(log(self.ratio)) if self.ratio else inf
 
 
 class Creep(Struct, frozen=True):
@@ -31,18 +43,46 @@ class Creep(Struct, frozen=True):
     interval: tuple[float, float]
 
 
-class Track(Struct, frozen=True):
-    """One case on one board. Each list has an entry for each run."""
+class CaseHistory(Struct, frozen=True):
+    """One case over the runs of one board. `records` and the times have an entry for each run."""
 
     record: CaseRecord  # the latest, without its repeats
     records: list[CaseRecord | None]
     times_ns: Mapping[Figure, list[float | None]]  # the main figure first
-    steps: list[Step]
+    steps: list[HistoryStep]
     creep: Creep | None
 
+    @property
+    def main_figure(self) -> Figure:
+        """The figure that stands for the case. Only a case that was ever timed has one."""
+        return next(iter(self.times_ns))
 
-class Doubt(str, Enum):
-    """What weakens a history at one run."""
+    @property
+    def main_times_ns(self) -> list[float | None]:
+        """The main figure in each run, or None where the run lacks it."""
+        return self.times_ns[self.main_figure]
+
+    @property
+    def latest_ns(self) -> float | None:
+        """The last measurement of the main figure, or None if the case has stopped working."""
+        if self.record.status not in (Status.OK, Status.PENDING):
+            return None
+        return next(time for time in reversed(self.main_times_ns) if time is not None)
+
+    @property
+    def overall_ratio(self) -> float | None:
+        """The latest time over the first one, or None if there are not two to compare."""
+        times, latest = [time for time in self.main_times_ns if time is not None], self.latest_ns
+        return latest / times[0] if latest and len(times) > 1 else None
+
+    def latest_ratio_to(self, other: "CaseHistory") -> float | None:
+        """Returns this case's latest time over that of the same case on another board."""
+        own_ns, other_ns = self.latest_ns, other.latest_ns
+        return own_ns / other_ns if own_ns and other_ns else None
+
+
+class RunCaveat(str, Enum):
+    """Something about a run that makes the history less trustworthy there."""
 
     DATE_BACKWARDS = "date_backwards"
     DATE_UNKNOWN = "date_unknown"
@@ -56,18 +96,39 @@ class BoardHistory(Struct, frozen=True):
     """The runs of one board, in the order they were given."""
 
     name: str
-    runs: list[Run]
-    changes: list[Mapping[str, tuple[Any, Any]]]  # each run's environment against the one before
-    doubts: Mapping[Doubt, list[int]]
-    tracks: list[Track]
+    runs: list[CondensedRun]
+    changes: list[Differences]  # each run's environment against the one before
+    caveats: Mapping[RunCaveat, list[int]]
+    cases: list[CaseHistory]
+
+    @property
+    def timed_cases(self) -> list[CaseHistory]:
+        """The cases that some run has timed, with those of each layer next to each other."""
+        timed = (case for case in self.cases if case.times_ns)
+        layers = partition(timed, lambda case: case.record.layer)
+        return [case for members in layers.values() for case in members]
+
+    def changes_across(self, step: HistoryStep) -> Differences:
+        """Returns what changed in the machine over a step, which may span several runs."""
+        if step.since == step.run - 1:
+            return self.changes[step.run]
+        return machine_differences(self.runs[step.since].summary, self.runs[step.run].summary)
 
 
 class History(Struct, frozen=True):
-    """Boards in order of first appearance."""
+    """The history of every board, in the order in which the boards first appear."""
 
     boards: list[BoardHistory]
 
     @property
     def simulated(self) -> bool:
-        """Simulated and real runs are never mixed."""
+        """Whether the runs are simulated. A history never mixes simulated and real runs."""
         return any(run.summary.simulated for board in self.boards for run in board.runs)
+
+    def shared_cases(self) -> list[dict[int, CaseHistory]]:
+        """Returns each case that several boards timed, as its history by the board's position."""
+        by_id: dict[tuple[str, Figure], dict[int, CaseHistory]] = {}
+        for position, board in enumerate(self.boards):
+            for case in board.timed_cases:
+                by_id.setdefault((case.record.id, case.main_figure), {})[position] = case
+        return [cases for cases in by_id.values() if len(cases) > 1]

@@ -1,4 +1,4 @@
-"""What a history keeps of each run. Hundreds of whole summaries would not fit on a board."""
+"""Keeps what a history needs of each run, since hundreds of whole summaries would fill a board."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,11 @@ UNNAMED_BOARD = "unnamed board"
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """A summary whose repeats have moved into `samples`. Only cases that ended well have any."""
+class CondensedRun:
+    """A run whose repeats have moved from its summary into the compact `samples`.
+
+    Only the cases that ended well have samples.
+    """
 
     name: str
     summary: Summary
@@ -20,15 +23,15 @@ class Run:
 
     @property
     def board(self) -> str:
-        """The name given to `sweep --board`, or else the device's."""
+        """The board's name as given to `sweep --board`, or else the device's name."""
         return self.summary.board or str(self.summary.environment.get("device") or UNNAMED_BOARD)
 
 
-def condense(name: str, summary: Summary) -> Run:
-    """`name` is what tables call the run."""
+def condense(name: str, summary: Summary) -> CondensedRun:
+    """Returns a run in its compact form. Tables call it by `name`."""
     bare = [replace(record, repeats=[]) for record in summary.cases]
     sound = [
         record if record.status is Status.OK else empty
         for record, empty in zip(summary.cases, bare, strict=True)
     ]
-    return Run(name, replace(summary, cases=bare, config={}), Samples(sound, JUDGED))
+    return CondensedRun(name, replace(summary, cases=bare, config={}), Samples(sound, JUDGED))

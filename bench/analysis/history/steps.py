@@ -1,4 +1,4 @@
-"""Steps between neighbouring runs, and the creep that is left over, by the rule of `compare`."""
+"""Finds steps between neighbouring runs, and the creep that is left, by the rule of `compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from bench.analysis.comparison.significance import (
     real_changes,
 )
 from bench.analysis.comparison.verdicts import verdict_by_status
-from bench.analysis.history.result import Creep, Step
+from bench.analysis.history.result import Creep, HistoryStep
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
@@ -27,7 +27,7 @@ NO_RUN = -1
 
 
 class StepFinder:
-    """Takes each figure's moments as arrays of runs by cases."""
+    """A search for changes in time, over each figure's moments as arrays of runs by cases."""
 
     def __init__(self, moments: Mapping[Figure, Moments], thresholds: Mapping[Figure, float]):
         self._moments = moments
@@ -38,15 +38,15 @@ class StepFinder:
         self._stepped = {figure: np.zeros(each.size.shape[1]) for figure, each in moments.items()}
         self._counts = {figure: np.zeros(each.size.shape[1]) for figure, each in moments.items()}
 
-    def find(self) -> tuple[dict[int, list[Step]], dict[int, Creep]]:
-        """Steps and creep, by case."""
+    def find(self) -> tuple[dict[int, list[HistoryStep]], dict[int, Creep]]:
+        """Returns the steps and the creep that were found, each by the position of its case."""
         neighbours = [self._against_last(run) for run in range(1, self._runs)]
         # One pair of runs can look steadier than the board is, so none goes below the usual.
         usual = {
             figure: float(np.median([each[figure].drift.floor for each in neighbours] or 0.0))
             for figure in self._moments
         }
-        steps: dict[int, list[Step]] = {}
+        steps: dict[int, list[HistoryStep]] = {}
         for run, differences in enumerate(neighbours, 1):
             floored = {
                 figure: _floored(each, usual[figure]) for figure, each in differences.items()
@@ -65,10 +65,15 @@ class StepFinder:
             for figure, each in self._moments.items()
         }
 
-    def _steps_at(self, run: int, differences: Mapping[Figure, Difference]) -> dict[int, Step]:
-        """One for each case: its first figure that is slower, or else its first that is faster."""
+    def _steps_at(
+        self, run: int, differences: Mapping[Figure, Difference]
+    ) -> dict[int, HistoryStep]:
+        """Returns the step of each case that changed at a run.
+
+        A case's step is in its first figure that is slower, or else in its first that is faster.
+        """
         rate = FALSE_ALARM_RATE / (self._runs - 1)
-        steps: dict[int, Step] = {}
+        steps: dict[int, HistoryStep] = {}
         for figure, real in real_changes(differences, self._thresholds, rate).items():
             self._stepped[figure][real] += differences[figure].change[real]
             self._counts[figure][real] += 1
@@ -76,7 +81,7 @@ class StepFinder:
                 verdict = Verdict.SLOWER if ratio > 1 else Verdict.FASTER
                 if case not in steps or (ratio > 1 and steps[case].verdict is Verdict.FASTER):
                     since = int(self._last[figure][run - 1, case])
-                    steps[case] = Step(run, since, verdict, figure, ratio, interval)
+                    steps[case] = HistoryStep(run, since, verdict, figure, ratio, interval)
         return steps
 
     def _creep(self, usual_floors: Mapping[Figure, float]) -> dict[int, Creep]:
@@ -101,8 +106,8 @@ class StepFinder:
         return creep
 
 
-def status_steps(records: Sequence[CaseRecord | None]) -> Iterator[Step]:
-    """Where one case stopped or started working."""
+def status_steps(records: Sequence[CaseRecord | None]) -> Iterator[HistoryStep]:
+    """Yields a step for each run at which one case stopped or started working."""
     since, before = 0, None
     for run, record in enumerate(records):
         if record is None or record.status is Status.PENDING:
@@ -110,7 +115,7 @@ def status_steps(records: Sequence[CaseRecord | None]) -> Iterator[Step]:
         if before is not None and before is not record.status:
             verdict = verdict_by_status(before, record.status)
             if verdict is not None and verdict is not Verdict.UNCHANGED:
-                yield Step(run, since, verdict)
+                yield HistoryStep(run, since, verdict)
         since, before = run, record.status
 
 
@@ -119,13 +124,13 @@ def _floored(found: Difference, floor: Floats | float) -> Difference:
 
 
 def _last_testable(moments: Moments) -> Rows:
-    """For each run and case, the latest run so far with enough repeats."""
+    """Returns, for each run and case, the latest run so far that had enough repeats."""
     runs = np.arange(len(moments.size))[:, None]
     return np.maximum.accumulate(np.where(moments.size >= FEWEST_REPEATS, runs, NO_RUN), axis=0)
 
 
 def _at(moments: Moments, runs: Rows) -> Moments:
-    """Each case at a run of its own."""
+    """Returns each case's moments at the run that `runs` gives for that case."""
 
     def pick(table: Floats, absent: float) -> Floats:
         return np.where(runs == NO_RUN, absent, table[runs, np.arange(len(runs))])

@@ -1,7 +1,7 @@
 """Why a case got its verdict, in words."""
 
 from bench.analysis.comparison.causes import gpu_clocks_mhz
-from bench.analysis.comparison.result import CaseComparison, Cause, Change, Outcome, Verdict
+from bench.analysis.comparison.result import CaseComparison, Change, ChangeCause, Outcome, Verdict
 from bench.model.candidate import FIND
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
@@ -12,14 +12,15 @@ from bench.units import format_ns
 from bench.views.names import status_name
 
 _PLAIN_CAUSES = {
-    Cause.HARDWARE: "the board or its settings differ, so software may be blameless",
-    Cause.SAME_KERNELS: "the same kernels are slower",
-    Cause.GPU_TIME: "the GPU takes longer, and which kernels ran was not recorded",
-    Cause.OTHER_STEPS: "the convolution is unchanged and the steps or gaps around it are slower",
-    Cause.GRAPH_REPLAY: "replaying it as a graph is slower, though plain launches are not",
-    Cause.IDLE: "the GPU's own pace is unchanged, and the free-running loop loses more time",
+    ChangeCause.HARDWARE: "the board or its settings differ, so software may be blameless",
+    ChangeCause.SAME_KERNELS: "the same kernels are slower",
+    ChangeCause.GPU_TIME: "the GPU takes longer, and which kernels ran was not recorded",
+    ChangeCause.OTHER_STEPS: "the convolution is unchanged and the steps or gaps around it are "
+    "slower",
+    ChangeCause.GRAPH_REPLAY: "replaying it as a graph is slower, though plain launches are not",
+    ChangeCause.IDLE: "the GPU's own pace is unchanged, and the free-running loop loses more time",
 }
-_FIGURE_CAUSES = (Cause.SAME_KERNELS, Cause.GPU_TIME, Cause.OTHER_STEPS)
+_FIGURE_CAUSES = (ChangeCause.SAME_KERNELS, ChangeCause.GPU_TIME, ChangeCause.OTHER_STEPS)
 _KERNELS_NAMED = 2
 _KERNEL_WIDTH = 80
 
@@ -85,35 +86,35 @@ def _doubt(case: CaseComparison) -> str:
     )
 
 
-def _cause(case: CaseComparison, cause: Cause) -> str:
+def _cause(case: CaseComparison, cause: ChangeCause) -> str:
     old, new = case.old, case.record
-    if cause is Cause.WRONG_OUTPUT:
+    if cause is ChangeCause.WRONG_OUTPUT:
         return "the output is now wrong" + (f" ({new.reason})" if new.reason else "")
     assert old is not None
     match cause:
-        case Cause.GPU_CLOCK if clocks := gpu_clocks_mhz(old, new):
+        case ChangeCause.GPU_CLOCK if clocks := gpu_clocks_mhz(old, new):
             return f"the GPU clock fell from {clocks[0]:.0f} to {clocks[1]:.0f} MHz"
-        case Cause.OTHER_ALGORITHM if old.resolved and new.resolved:
+        case ChangeCause.OTHER_ALGORITHM if old.resolved and new.resolved:
             chooser = "find" if new.algorithm == FIND else "the heuristic"
             now, then = new.resolved.algorithm, old.resolved.algorithm
             return f"{chooser} now picks {now} instead of {then}"
-        case Cause.MEMORY_REFUSED:
+        case ChangeCause.MEMORY_REFUSED:
             refused = bytes_rounded_up(new.workspace_refused_bytes)
             return f"the driver refused {refused} of workspace, so cuDNN may be blameless"
-        case Cause.OTHER_MATH if old.resolved and new.resolved:
+        case ChangeCause.OTHER_MATH if old.resolved and new.resolved:
             return f"it now runs with {new.resolved.math.value} math, not {old.resolved.math.value}"
-        case Cause.OTHER_KERNELS:
+        case ChangeCause.OTHER_KERNELS:
             return _other_kernels(old.kernels or [], new.kernels or [])
-        case Cause.HOST:
+        case ChangeCause.HOST:
             return _slower_host(case)
-        case Cause.COLD_START:
+        case ChangeCause.COLD_START:
             return f"the cold start is slower ({old_to_new(case.changes[Figure.COLD])})"
-        case Cause.MORE_WORKSPACE:
+        case ChangeCause.MORE_WORKSPACE:
             before, after = (bytes_rounded_up(side.workspace_required_bytes) for side in (old, new))
             return f"it needs more workspace ({before} → {after})"
-        case Cause.SUPPORT_LOST:
+        case ChangeCause.SUPPORT_LOST:
             return "support was lost" + (f" ({new.reason})" if new.reason else "")
-        case Cause.BROKEN:
+        case ChangeCause.BROKEN:
             return f"it worked, and now ends as {_ending(new)}"
     return _PLAIN_CAUSES[cause]
 

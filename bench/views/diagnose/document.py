@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bench.analysis.diagnosis.conclude import profile_command
-from bench.model.diagnosis import CaseDiagnosis, Cause, Diagnosis, Effect, Experiment
+from bench.model.diagnosis import CaseDiagnosis, Diagnosis, Effect, ExperimentResult, LossCause
 from bench.model.summary import SUMMARY
 from bench.render.document import (
     Block,
@@ -25,7 +25,7 @@ from bench.units import format_ns
 from bench.views.compare.headline import SCOPE, SIMULATED
 from bench.views.sweep.preamble import machine_line
 
-_ROLES = {Cause.GPU_BOUND: Role.GOOD, Cause.INCONCLUSIVE: Role.WARNING}
+_ROLES = {LossCause.GPU_BOUND: Role.GOOD, LossCause.INCONCLUSIVE: Role.WARNING}
 _UNFINISHED = "this diagnosis is unfinished, so its conclusions rest on fewer rounds."
 _PROFILER = (
     "If a profiler shows idle time here, the profiler may be the cause. To see this very case "
@@ -99,7 +99,7 @@ def experiment_table(case: CaseDiagnosis) -> Table:
     )
 
 
-def _experiment_row(experiment: Experiment, scale: TimeScale) -> list[Cell]:
+def _experiment_row(experiment: ExperimentResult, scale: TimeScale) -> list[Cell]:
     rulings = [f"Rules in {cause.value}." for cause in experiment.rules_in]
     rulings += [f"Rules out {cause.value}." for cause in experiment.rules_out]
     role = Role.STRONG if experiment.rules_in else Role.PLAIN if experiment.ran else Role.MUTED

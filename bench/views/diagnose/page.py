@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import InputError
-from bench.model.diagnosis import CaseDiagnosis, Cause, Diagnosis, Experiment
+from bench.model.diagnosis import CaseDiagnosis, Diagnosis, ExperimentResult, LossCause
 from bench.model.summary import CaseRecord
 from bench.render.html import Frame, render_page
 from bench.store.reader import read_summary
@@ -22,7 +22,7 @@ from bench.views.sweep.page.profiles import read_profiles
 
 _TEMPLATE = "views/diagnose/page.html"
 _SCRIPTS = (*PAIR_SCRIPTS, "views/diagnose/page.js")
-_CAUSE_NAMES = {Cause.HOST_BOUND: "Host-bound", Cause.GPU_BOUND: "GPU-bound"}
+_CAUSE_NAMES = {LossCause.HOST_BOUND: "Host-bound", LossCause.GPU_BOUND: "GPU-bound"}
 # Their figures are times of their own, and not changes to the case's iteration.
 _NOT_CHANGES = ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
 _NO_SUMMARY = (
@@ -93,13 +93,13 @@ def _shown(case: CaseDiagnosis, name: str) -> dict[str, Any]:
 def _charted(case: CaseDiagnosis, name: str) -> dict[str, Any]:
     return {
         "name": name,
-        "idles": Cause.GPU_BOUND not in case.causes,
+        "idles": LossCause.GPU_BOUND not in case.causes,
         "iteration": case.iteration and case.iteration.mean_ns,
         "effects": [effect for each in case.experiments if (effect := _effect(each))],
     }
 
 
-def _effect(experiment: Experiment) -> dict[str, Any] | None:
+def _effect(experiment: ExperimentResult) -> dict[str, Any] | None:
     if experiment.effect is None or experiment.name in _NOT_CHANGES:
         return None
     return {

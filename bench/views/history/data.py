@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from bench.analysis.history.result import BoardHistory, History, Track
+from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.views.history.wording import step_differences, warnings
 
 
@@ -31,18 +31,18 @@ def _board(board: BoardHistory) -> dict[str, Any]:
     return {
         "name": board.name,
         "runs": runs,
-        "cases": [_case(board, each) for each in board.tracks],
+        "cases": [_case(board, each) for each in board.cases],
     }
 
 
-def _case(board: BoardHistory, track: Track) -> dict[str, Any]:
+def _case(board: BoardHistory, case: CaseHistory) -> dict[str, Any]:
     return {
-        "id": track.record.id,
-        "layer": track.record.layer,
-        "statuses": [record.status if record else None for record in track.records],
-        "figures": track.times_ns,
+        "id": case.record.id,
+        "layer": case.record.layer,
+        "statuses": [record.status if record else None for record in case.records],
+        "figures": case.times_ns,
         "steps": [
-            asdict(step) | {"environment": step_differences(board, step)} for step in track.steps
+            asdict(step) | {"environment": step_differences(board, step)} for step in case.steps
         ],
-        "creep": track.creep,
+        "creep": case.creep,
     }

@@ -5,7 +5,7 @@ from math import inf, log
 
 from bench.analysis.comparison.result import REGRESSIONS
 from bench.analysis.groups import partition
-from bench.analysis.history.result import BoardHistory, History, Step, Track
+from bench.analysis.history.result import BoardHistory, CaseHistory, History, HistoryStep
 from bench.render.document import (
     Band,
     Block,
@@ -32,7 +32,7 @@ Names = Mapping[str, str]
 
 def history_document(history: History) -> Document:
     """Each board, then the boards side by side."""
-    names = case_names(track.record for board in history.boards for track in board.tracks)
+    names = case_names(case.record for board in history.boards for case in board.cases)
     runs = counted(sum(len(board.runs) for board in history.boards), "run")
     blocks: list[Block] = [
         Heading(f"History of {runs} on {counted(len(history.boards), 'board')}", level=1),
@@ -69,7 +69,7 @@ def board_tables(board: BoardHistory, names: Names) -> Iterator[Block]:
 
 def _runs(board: BoardHistory) -> Table:
     count = len(board.runs)
-    notable = {0, count - 1, *(step.run for track in board.tracks for step in track.steps)}
+    notable = {0, count - 1, *(step.run for case in board.cases for step in case.steps)}
     rows: list[Row] = []
     for number, (run, changed) in enumerate(zip(board.runs, board.changes, strict=True)):
         changes = what_changed(changed)
@@ -88,14 +88,14 @@ def _runs(board: BoardHistory) -> Table:
 
 
 def _steps(board: BoardHistory, names: Names) -> Table:
-    found = [(track, step) for track in board.tracks for step in track.steps]
+    found = [(case, step) for case in board.cases for step in case.steps]
     rows: list[Row] = []
     by_runs = partition(found, lambda pair: (pair[1].run, pair[1].since))
     for (run, since), steps in sorted(by_runs.items()):
         changes = what_changed(step_differences(board, steps[0][1]))
         rows.append(Band(f"Run {since + 1} → {run + 1}: {changes or 'the same environment'}"))
         steps.sort(key=lambda pair: _importance(pair[1]), reverse=True)
-        rows += (_step_row(track, step, names) for track, step in steps[:MOST_STEPS_PER_RUN])
+        rows += (_step_row(case, step, names) for case, step in steps[:MOST_STEPS_PER_RUN])
         if (more := len(steps) - MOST_STEPS_PER_RUN) > 0:
             rows.append([Cell(f"and {more:,} more", Role.MUTED), *[Cell("")] * 4])
     columns = [
@@ -106,22 +106,22 @@ def _steps(board: BoardHistory, names: Names) -> Table:
     return Table("Steps:", columns, rows, "For causes and remedies, compare the two runs.")
 
 
-def _importance(step: Step) -> tuple[bool, float]:
+def _importance(step: HistoryStep) -> tuple[bool, float]:
     return step.verdict in REGRESSIONS, abs(log(step.ratio)) if step.ratio else inf
 
 
-def _step_row(track: Track, step: Step, names: Names) -> Row:
+def _step_row(case: CaseHistory, step: HistoryStep, names: Names) -> Row:
     return [
-        Cell(names[track.record.id]),
+        Cell(names[case.record.id]),
         Cell(step.verdict.value, Role.BAD if step.verdict in REGRESSIONS else Role.GOOD),
         Cell(step.figure.label if step.figure else ""),
         Cell(f"{step.ratio:.2f}×" if step.ratio else ""),
-        Cell(step_note(track, step)),
+        Cell(step_note(case, step)),
     ]
 
 
 def _creep(board: BoardHistory, names: Names) -> Table:
-    creeping = [(track.record.id, track.creep) for track in board.tracks if track.creep]
+    creeping = [(case.record.id, case.creep) for case in board.cases if case.creep]
     rows: list[Row] = [
         [
             Cell(names[case_id]),

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.analysis.comparison.samples import JUDGED
 from bench.analysis.history.result import History
-from bench.analysis.history.run import Run
+from bench.analysis.history.run import CondensedRun
 
 EXPORT_START = b'{"machine_info":'  # how an earlier output is recognised
 FORMAT_VERSION = "4.0.0"  # the oldest release whose fields are all written
@@ -35,7 +35,7 @@ def exported_files(history: History) -> Iterator[tuple[str, bytes]]:
             folder += "-"
         folders.add(folder.lower())
         for number, run in enumerate(board.runs):
-            records = (track.records[number] for track in board.tracks)
+            records = (case.records[number] for case in board.cases)
             document = _document(run, {record.id for record in records if record})
             name = _safe(run.summary.label or run.name.removesuffix(".json"))
             yield f"{folder}/{number + 1:04}_{name}.json", msgspec.json.encode(document) + b"\n"
@@ -45,7 +45,7 @@ def _safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "-", name)[-60:].strip("-.") or "run"
 
 
-def _document(run: Run, ids: Collection[str]) -> dict[str, Any]:
+def _document(run: CondensedRun, ids: Collection[str]) -> dict[str, Any]:
     environment = run.summary.environment
     return {
         "machine_info": {
@@ -64,7 +64,7 @@ def _document(run: Run, ids: Collection[str]) -> dict[str, Any]:
     }
 
 
-def _benchmarks(run: Run, ids: Collection[str]) -> Iterator[dict[str, Any]]:
+def _benchmarks(run: CondensedRun, ids: Collection[str]) -> Iterator[dict[str, Any]]:
     for index, record in enumerate(run.summary.cases):
         figure = next((each for each in JUDGED if run.samples.of(index, each)), None)
         if figure is None or record.id not in ids:

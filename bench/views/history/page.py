@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.analysis.comparison.result import REGRESSIONS
 from bench.analysis.groups import partition
-from bench.analysis.history.result import BoardHistory, History, Track
+from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.html import Frame, render_page
 from bench.text import counted
@@ -19,13 +19,13 @@ from bench.views.history.wording import step_note, warnings, what_changed
 _TEMPLATE = "views/history/page.html"
 _SCRIPTS = ("views/history/page.js",)
 
-_Layer = tuple[int, str, Sequence[Track]]  # its board's position, its name, its cases
+_Layer = tuple[int, str, Sequence[CaseHistory]]  # its board's position, its name, its cases
 
 
 def history_page(history: History) -> bytes:
     """One plot for each layer on each board, and the tables of steps and creep."""
     boards = history.boards
-    names = case_names(track.record for board in boards for track in board.tracks)
+    names = case_names(case.record for board in boards for case in board.cases)
     layers = sorted(_layers(boards), key=lambda layer: -_regressions(layer[2]))
     runs = counted(sum(len(board.runs) for board in boards), "run")
     title = f"History of {runs} on {counted(len(boards), 'board')}"
@@ -34,8 +34,8 @@ def history_page(history: History) -> bytes:
         {
             "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
             "layers": [
-                {"board": board, "name": name, "lines": _lines(tracks)}
-                for board, name, tracks in layers
+                {"board": board, "name": name, "lines": _lines(cases)}
+                for board, name, cases in layers
             ],
         },
         warnings=warnings(history),
@@ -46,16 +46,16 @@ def history_page(history: History) -> bytes:
 
 
 def _layers(boards: Sequence[BoardHistory]) -> Iterator[_Layer]:
-    def name(track: Track) -> str:
-        return f"{track.record.layer} {format_shape(track.record.input)}"
+    def name(case: CaseHistory) -> str:
+        return f"{case.record.layer} {format_shape(case.record.input)}"
 
     for position, board in enumerate(boards):
-        timed = (track for track in board.tracks if track.times_ns)
+        timed = (case for case in board.cases if case.times_ns)
         yield from ((position, *layer) for layer in partition(timed, name).items())
 
 
-def _regressions(tracks: Sequence[Track]) -> int:
-    return sum(step.verdict in REGRESSIONS for track in tracks for step in track.steps)
+def _regressions(cases: Sequence[CaseHistory]) -> int:
+    return sum(step.verdict in REGRESSIONS for case in cases for step in case.steps)
 
 
 def _runs(board: BoardHistory) -> list[dict[str, str]]:
@@ -65,17 +65,17 @@ def _runs(board: BoardHistory) -> list[dict[str, str]]:
     ]
 
 
-def _lines(tracks: Sequence[Track]) -> list[dict[str, Any]]:
+def _lines(cases: Sequence[CaseHistory]) -> list[dict[str, Any]]:
     """Those that stepped come first, and then the fastest."""
-    names = case_names(track.record for track in tracks)
-    lines = [_line(track, names) for track in tracks]
+    names = case_names(case.record for case in cases)
+    lines = [_line(case, names) for case in cases]
     return sorted(lines, key=lambda line: (not line["steps"], min(filter(None, line["times"]))))
 
 
-def _line(track: Track, names: Mapping[str, str]) -> dict[str, Any]:
-    figure, times_ns = next(iter(track.times_ns.items()))
+def _line(case: CaseHistory, names: Mapping[str, str]) -> dict[str, Any]:
+    figure, times_ns = next(iter(case.times_ns.items()))
     return {
-        "name": names[track.record.id].removeprefix(track.record.layer).strip(),
+        "name": names[case.record.id].removeprefix(case.record.layer).strip(),
         "figure": figure.label,
         "times": [time_ns and max(1, round(time_ns)) for time_ns in times_ns],
         "steps": [
@@ -85,9 +85,9 @@ def _line(track: Track, names: Mapping[str, str]) -> dict[str, Any]:
                 "verdict": step.verdict.value,
                 "figure": step.figure and step.figure.label,
                 "ratio": step.ratio and round(step.ratio, 3),
-                "note": step_note(track, step),
+                "note": step_note(case, step),
             }
-            for step in track.steps
+            for step in case.steps
         ],
     }
 
@@ -97,13 +97,13 @@ def _table(boards: Sequence[BoardHistory], layers: Sequence[_Layer]) -> Table:
         return Cell(str(number), role if number else Role.MUTED, order=number)
 
     rows = []
-    for key, (board, name, tracks) in enumerate(layers):
-        worse = _regressions(tracks)
+    for key, (board, name, cases) in enumerate(layers):
+        worse = _regressions(cases)
         counts = (
-            count(len(tracks), Role.PLAIN),
+            count(len(cases), Role.PLAIN),
             count(worse, Role.BAD),
-            count(sum(len(track.steps) for track in tracks) - worse, Role.GOOD),
-            count(sum(track.creep is not None for track in tracks), Role.WARNING),
+            count(sum(len(case.steps) for case in cases) - worse, Role.GOOD),
+            count(sum(case.creep is not None for case in cases), Role.WARNING),
         )
         rows.append(KeyedRow([Cell(name), Cell(boards[board].name), *counts], key))
     titles = ("cases", "steps for the worse", "steps for the better", "cases that creep")

@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 
-from bench.analysis.comparison.runs import Policy, compare_runs
+from bench.analysis.comparison.policy import Policy
+from bench.analysis.comparison.runs import compare_runs
 from tests.views.summaries import GEMM, US, record, repeat, summary
 
 JITTER = (0.995, 1.0, 1.005, 0.998, 1.002)

@@ -3,9 +3,10 @@ import pytest
 from msgspec.structs import replace
 from scipy import special
 
-from bench.analysis.comparison.noise import shrunk_noise
+from bench.analysis.comparison.policy import Policy
 from bench.analysis.comparison.result import Blocker, Verdict
-from bench.analysis.comparison.runs import Policy, compare_runs
+from bench.analysis.comparison.runs import compare_runs
+from bench.analysis.comparison.significance import shrunk_noise
 from bench.errors import InputError
 from bench.model.figure import Figure
 from bench.model.summary import Repeat, Status

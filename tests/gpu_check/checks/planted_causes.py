@@ -10,7 +10,7 @@ from bench.gpu.loop import Call, host_delay
 from bench.gpu.timer import Timer
 from bench.model.candidate import Algorithm
 from bench.model.case import Sampling, Step, StepKind
-from bench.model.diagnosis import CaseDiagnosis, Cause
+from bench.model.diagnosis import CaseDiagnosis, LossCause
 from bench.model.records import new_record
 from bench.model.trials import TrialVariant
 from bench.runner.diagnose.subject import CaseExperiments
@@ -62,9 +62,11 @@ def run(findings: Findings, scale: Scale) -> None:
 
 def judge_delay(findings: Findings, diagnosis: CaseDiagnosis, planted_ns: float) -> None:
     """`planted_ns` is the part of the delay that the queue cannot hide."""
-    lost_ns = {each.cause: each.lost_ns for each in diagnosis.findings}.get(Cause.HOST_BOUND) or 0
+    lost_ns = {each.cause: each.lost_ns for each in diagnosis.findings}.get(
+        LossCause.HOST_BOUND
+    ) or 0
     excuse = _excuse(diagnosis)
-    if Cause.CLOCK_RAMP in diagnosis.causes:
+    if LossCause.CLOCK_RAMP in diagnosis.causes:
         excuse = "the starved GPU lowered its clock; lock it"
     findings.expect(
         abs(lost_ns - planted_ns) <= _TOLERANCE * planted_ns,
@@ -76,19 +78,19 @@ def judge_delay(findings: Findings, diagnosis: CaseDiagnosis, planted_ns: float)
 def judge_competitor(findings: Findings, plain: CaseDiagnosis, shared: CaseDiagnosis) -> None:
     """It must be named with the second process, and not without it."""
     findings.expect(
-        Cause.OTHER_CONTEXT not in plain.causes,
+        LossCause.OTHER_CONTEXT not in plain.causes,
         "other_context is not named with no second process",
         "another program may be using the GPU",
     )
     findings.expect(
-        Cause.OTHER_CONTEXT in shared.causes,
+        LossCause.OTHER_CONTEXT in shared.causes,
         "other_context is named beside a second process",
         _excuse(shared),
     )
 
 
 def _excuse(diagnosis: CaseDiagnosis) -> str | None:
-    unsure = diagnosis.causes == [Cause.INCONCLUSIVE]
+    unsure = diagnosis.causes == [LossCause.INCONCLUSIVE]
     return f"it is inconclusive: {diagnosis.findings[0].evidence}" if unsure else None
 
 

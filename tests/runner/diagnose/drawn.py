@@ -4,11 +4,11 @@ import random
 from dataclasses import dataclass
 
 from bench.model.candidate import Algorithm
-from bench.model.diagnosis import Cause
+from bench.model.diagnosis import LossCause
 from tests.runner.diagnose.scenarios import World
 
-HOST, GAPS, OTHER = Cause.HOST_BOUND, Cause.DEVICE_GAPS, Cause.OTHER_CONTEXT
-BLOCKING, CLOCK, BUSY = Cause.BLOCKING_CALL, Cause.CLOCK_RAMP, Cause.GPU_BOUND
+HOST, GAPS, OTHER = LossCause.HOST_BOUND, LossCause.DEVICE_GAPS, LossCause.OTHER_CONTEXT
+BLOCKING, CLOCK, BUSY = LossCause.BLOCKING_CALL, LossCause.CLOCK_RAMP, LossCause.GPU_BOUND
 PLANTINGS = (
     *({HOST}, {BUSY}, {GAPS}, {OTHER}, {BLOCKING}, {CLOCK}),
     *({HOST, OTHER}, {GAPS, OTHER}, {BLOCKING, OTHER}, {HOST, BLOCKING}),
@@ -23,7 +23,7 @@ class Draw:
     def score(self, causes):
         """`right` names all that was planted and nothing else. Naming anything else is `wrong`."""
         named = set(causes)
-        if named == {Cause.INCONCLUSIVE}:
+        if named == {LossCause.INCONCLUSIVE}:
             return "inconclusive"
         if CLOCK in self.planted:
             named.discard(HOST)  # A slow host is what starves the GPU until its clock falls.

@@ -1,6 +1,6 @@
 import pytest
 
-from bench.analysis.comparison.accepted import parse_accepted
+from bench.analysis.comparison.policy import parse_accepted
 from bench.errors import InputError
 from tests.analysis.comparison.runs import case, compared
 

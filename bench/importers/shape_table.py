@@ -18,7 +18,7 @@ from bench.text import quote
 
 _MOST_TITLE_ROWS = 50
 _LEAST_KNOWN_COLUMNS = 3
-_REMARK = re.compile(r"#|(grand |sub)?(total|sum)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(total|sum)\b:?", re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?[AV]\b|#+$)")
 _ZERO_DECIMALS = re.compile(r"[.,](0{1,2}|0{4,})$")
 _DEFAULTS = {"stride": "1", "pad": "0", "dilation": "1", "groups": "1", "count": "1"}
@@ -102,6 +102,11 @@ def _add_row(
             f"it ends before the column {quote(titles[lacking[0]])}. "
             "Give it a cell for each column, even an empty one."
         )
+    if _TOTAL.fullmatch(row.name):
+        inventory.note(
+            f"Line {line}, {quote(row.name)}, has a whole shape, so it is taken as a layer. "
+            "If it is a total, remove it."
+        )
     inventory.add(convolution, row.name, row.count)
 
 
@@ -113,7 +118,7 @@ def _is_remark(by_key: dict[str, str], cells: Sequence[str]) -> bool:
         return False
     if _SPREADSHEET_ERROR.match(first):
         return False
-    return bool(_REMARK.match(first)) or not (others or first.isdigit())
+    return first.startswith("#") or bool(_TOTAL.match(first)) or not (others or first.isdigit())
 
 
 class _LayerRow:

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from bench.errors import InputError
+from bench.importers.shape_table import read_table
 from bench.model.geometry import Geometry
 from tests.importers.imported import Imported, imported
 from tests.shared import SHARED, needs_shared
@@ -93,3 +94,9 @@ def test_deepbench():
         expected[Geometry((n, c, h, w), k, (r, s), tuple(rest[2:]), tuple(rest[:2]), (1, 1))] += 1
     assert expected.total() == 217
     assert Imported(path).counts == expected
+
+
+def test_a_total_that_passes_for_a_layer_is_pointed_out():
+    inventory = read_table("name,c,h,w,k,r,s\na,3,8,8,4,3,3\nTotal,6,16,16,8,6,6\n", "net.csv")
+    (note,) = inventory.notes
+    assert note.startswith("Line 3, 'Total', has a whole shape")

@@ -62,10 +62,8 @@ def explain(
     from bench.trace import explain as conclusions
     from bench.trace.analysis import EVERYTHING, analyse
     from bench.trace.scope import Scope
-    from bench.views.explain.document import explain_document
-    from bench.views.explain.gaps_csv import gaps_csv
-    from bench.views.explain.glance import trace_glance
-    from bench.views.explain.perfetto import perfetto_json
+    from bench.views.explain.document import explain_document, trace_glance
+    from bench.views.explain.exports import gaps_csv, perfetto_json
 
     scope = Scope(range_name, _time_ns("--from", start), _time_ns("--to", end), skip_warmup)
     if scope.from_ns is not None and scope.to_ns is not None and scope.from_ns >= scope.to_ns:

@@ -146,8 +146,7 @@ def _is_own_output(head: bytes) -> bool:
     """Recognises those of bench's own outputs that can pass for a trace, a run or a table."""
     from bench.render.html import PAGE_START
     from bench.views.compare.junit import JUNIT_START
-    from bench.views.explain.gaps_csv import GAPS_CSV_START
-    from bench.views.explain.perfetto import PERFETTO_START
+    from bench.views.explain.exports import GAPS_CSV_START, PERFETTO_START
     from bench.views.history.export import EXPORT_START
 
     return head.startswith((PAGE_START, JUNIT_START, GAPS_CSV_START, PERFETTO_START, EXPORT_START))

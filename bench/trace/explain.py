@@ -110,9 +110,9 @@ def _verdict(
 ) -> str:
     if any(finding.kind is FindingKind.NO_GPU_ACTIVITY for finding in findings):
         return "The trace shows no GPU activity to explain."
-    idlest = max(devices, key=lambda each: (each.idle_ns or 0) / (each.span_ns or 1))
+    idlest = max(devices, key=lambda each: each.idle_share)
     idle_ns, span_ns = idlest.idle_ns or 0, idlest.span_ns or 1
-    share = idle_ns / span_ns
+    share = idlest.idle_share
     subject = "The GPU" if len(devices) == 1 else f"The idlest GPU ({idlest.id})"
     state = f"{subject} is idle {share:.1%} of the time."
     for finding in findings:

@@ -64,6 +64,14 @@ class FindingKind(str, Enum):
     DEEP_QUEUE = "deep_queue"
 
 
+class Place(Struct, frozen=True):
+    """A stretch of one device's timeline. Its times are on the trace's own clock."""
+
+    device: int
+    start_ns: int
+    end_ns: int
+
+
 class TraceFinding(Struct, frozen=True):
     """One conclusion, with its evidence in the message. Two findings' costs may overlap."""
 
@@ -71,6 +79,7 @@ class TraceFinding(Struct, frozen=True):
     message: str
     remedy: str
     cost_ns: int = 0  # idle time
+    place: Place | None = None  # where that cost is best seen
 
 
 class Gap(Struct, frozen=True):
@@ -147,6 +156,20 @@ class DeviceUsage(Struct, frozen=True):
     pairs: list[PairIdle] = []
     launches: LaunchTimes | None = None
 
+    @property
+    def operations(self) -> int:
+        """The number of kernels, copies, memsets and graph launches together."""
+        return self.kernels + self.memcpys + self.memsets + self.graph_launches
+
+    @property
+    def idle_share(self) -> float:
+        """The share of the device's span in which it was idle."""
+        return (self.idle_ns or 0) / (self.span_ns or 1)
+
+    def share_of_idle(self, time_ns: int) -> float:
+        """Returns a time as a share of the device's idle time."""
+        return time_ns / (self.idle_ns or 1)
+
 
 class ClockSkew(Struct, frozen=True):
     """The disagreement of the host and GPU clocks. No finding rests on a shorter gap."""
@@ -172,3 +195,18 @@ class Explanation(Struct, frozen=True, kw_only=True):
     clock_skew: ClockSkew | None = None
     cannot_show: tuple[str, ...]
     diagnostics: tuple[str, ...] = ()
+
+    @property
+    def has_activity(self) -> bool:
+        """Whether the trace holds any GPU work to explain."""
+        return all(each.kind is not FindingKind.NO_GPU_ACTIVITY for each in self.findings)
+
+    @property
+    def idlest_first(self) -> list[DeviceUsage]:
+        """The devices whose times are known, ordered by the share in which they were idle."""
+        timed = (device for device in self.devices if device.span_ns is not None)
+        return sorted(timed, key=lambda device: -device.idle_share)
+
+    def share_of_idle(self, time_ns: int) -> float:
+        """Returns a time as a share of the idle time of all devices together."""
+        return time_ns / (sum(device.idle_ns or 0 for device in self.devices) or 1)

@@ -6,6 +6,7 @@ import pytest
 
 from bench.model.timeline import CopyDirection
 from bench.trace.builder import TimelineBuilder
+from bench.trace.explanation import Place
 from bench.units import format_ns
 from tests.trace import stories
 from tests.trace.program import MS, SOURCE, US, Program, explained, findings
@@ -182,3 +183,20 @@ def test_turnaround_between_short_queued_kernels_is_not_blamed_on_the_host():
     for _ in range(200):
         program.launch("kernel", 6 * US, call_ns=US)
     assert list(findings(program.explained())) == ["short_kernels"]
+
+
+def test_a_finding_is_placed_where_its_own_cost_lies():
+    program = Program()
+    for _ in range(300):
+        program.launch("kernel", 10 * US)
+        program.work(200 * US)
+    program.launch("kernel", 10 * US)
+    pause_start_ns = program.gpu_ns
+    program.work(30 * MS)
+    program.launch("kernel", 10 * US)
+    found = findings(program.explained())
+
+    assert found["host_work"].place == Place(0, pause_start_ns, program.gpu_ns - 10 * US)
+    paced = found["launch_bound"].place
+    assert paced.end_ns < pause_start_ns
+    assert paced.end_ns - paced.start_ns == pytest.approx(9 * 205 * US, abs=20 * US)

@@ -5,7 +5,7 @@ from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.trace.explain import explain
 from bench.views.explain import page as trace
-from bench.views.explain.glance import trace_glance
+from bench.views.explain.document import trace_glance
 from tests.browser import Tab
 from tests.cli.in_process import bench
 from tests.shared import TRACES, needs_shared

@@ -66,13 +66,13 @@ def pageable_async_copy(evidence: TraceEvidence) -> TraceFinding | None:
     removed_ns = evidence.total_ns(cost_ns)
     copy = f"{evidence.call_name(worst)}{size} {way} pageable memory{evidence.made_in(worst)}"
     moment = evidence.moment(linked.calls.start_ns[worst[0]])
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.PAGEABLE_ASYNC_COPY,
         f"A {copy} blocked the host for {format_ns(took_ns.max())} at {moment}{others}. Fixing "
         f"that would remove at most {format_ns(removed_ns)} of idle time, and would not remove "
         f"the other {format_ns(evidence.idle_ns - removed_ns)}.",
         f"{_PIN}, so that the call can return at once.",
-        removed_ns,
+        cost_ns,
     )
 
 
@@ -86,13 +86,13 @@ def blocking_copy(evidence: TraceEvidence) -> TraceFinding | None:
     if not len(calls):
         return None
     pageable = int(evidence.linked.copies_pageable[calls].sum())
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.BLOCKING_COPY,
         f"{counted(len(calls), evidence.call_name(calls) + ' call')}{evidence.made_in(calls)} "
         f"({pageable:,} with pageable memory) held the host, so the GPU idled inside them and "
         "through the host work that followed.",
         f"{_PIN}, copy asynchronously, and prepare the next step meanwhile.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 
@@ -128,12 +128,12 @@ def _small_copies(
     size = format_bytes(usual_bytes) if usual_bytes else "under 1 KiB"  # rounded away in a CSV
     place = evidence.made_in(rows_where(linked.launches(copies)))
     waits = " The host waits for them, which empties the queue." if drained_ns.any() else ""
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.FREQUENT_SMALL_COPIES,
         f"{count:,} small {way} copies (typically {size}) are made{place or ' in this trace'}."
         f"{waits}{_utilisation_drop(evidence, copies)}",
         SMALL_COPY_REMEDIES[direction],
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 

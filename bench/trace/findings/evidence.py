@@ -10,7 +10,9 @@ from bench.text import elide
 from bench.trace.analysis import EVERYTHING, Analysis
 from bench.trace.api import plain_name
 from bench.trace.devices import relabelled, top
+from bench.trace.explanation import FindingKind, TraceFinding
 from bench.trace.intervals import IntervalSet
+from bench.trace.places import costliest_gap, typical_gaps
 from bench.trace.ranges import family, ranges_of_calls
 from bench.units import format_ns
 
@@ -52,6 +54,23 @@ class TraceEvidence:
             found |= window.overlaps(calls.start_ns, calls.end_ns)
         found &= self.linked.outermost
         return found
+
+    def finding(
+        self,
+        kind: FindingKind,
+        message: str,
+        remedy: str,
+        cost_ns: Ints,
+        *,
+        recurring: bool = False,
+    ) -> TraceFinding:
+        """Returns a finding with the total of a cost, and the place where the cost is best seen.
+
+        That is its costliest gap or, for a cost that recurs at a steady pace, some typical gaps.
+        """
+        locate = typical_gaps if recurring else costliest_gap
+        place = locate(self.analysis.gaps, cost_ns * self.trusted)
+        return TraceFinding(kind, message, remedy, self.total_ns(cost_ns), place)
 
     def total_ns(self, cost_ns: Ints) -> int:
         """Adds up a cost over the trusted gaps."""

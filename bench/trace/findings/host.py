@@ -6,7 +6,7 @@ from bench.model.columns import Mask, median
 from bench.text import counted
 from bench.trace.api import CallKind
 from bench.trace.devices import describe_gaps, top
-from bench.trace.explanation import FindingKind, GapCause, TraceFinding
+from bench.trace.explanation import FindingKind, GapCause, Place, TraceFinding
 from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, TraceEvidence, quoted
 from bench.units import format_ns
 
@@ -40,6 +40,7 @@ def warm_up(evidence: TraceEvidence) -> TraceFinding | None:
         f"{later:.0%} idle afterwards.",
         "Judge the steady loop with --skip-warmup, or start recording after a few iterations.",
         evidence.total_ns(cost_ns),
+        Place(int(analysis.gaps.device[0]), int(analysis.gaps.start_ns[0]), end_ns),
     )
 
 
@@ -51,13 +52,13 @@ def first_use(evidence: TraceEvidence) -> TraceFinding | None:
         return None
     inferred_ns = evidence.total_ns(analysis.inferred_ns)
     inferred = f" {format_ns(inferred_ns)} of that is only inferred, from very slow first calls."
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.FIRST_USE,
         f"The GPU waited while modules, libraries or a context were loaded, in "
         f"{counted(evidence.count(cost_ns), 'gap')}.{inferred if inferred_ns else ''}",
         "Run every shape once before the work that matters. CUDA_MODULE_LOADING=EAGER moves module "
         "loading to start-up.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 
@@ -75,14 +76,15 @@ def launch_bound(evidence: TraceEvidence) -> TraceFinding | None:
     call_ns = median(linked.submitted_ns[after] - linked.called_ns[after])
     waits_ns = median(evidence.duration_ns[rows])
     in_calls = evidence.total_ns(launching_ns) / evidence.total_ns(cost_ns)
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.LAUNCH_BOUND,
         f"The host launches too slowly: {counted(len(after), 'operation')} came late. Typically "
         f"the GPU works for {format_ns(work_ns)} and then waits {format_ns(waits_ns)}. A launch "
         f"call takes {format_ns(call_ns)}, and {in_calls:.0%} of the wait is inside such calls."
         f"{evidence.where(cost_ns)}",
         "Launch less often: replay a CUDA graph, fuse kernels or use a larger batch.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
+        recurring=True,
     )
 
 
@@ -105,12 +107,12 @@ def host_work(evidence: TraceEvidence) -> TraceFinding | None:
         remedy = "Move that work to another thread, or queue the next GPU work before doing it."
         if not where:
             remedy += " NVTX ranges around it would name it."
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.HOST_WORK,
         f"The launching thread was outside CUDA in {pauses}.{where} "
         f"The longest is {format_ns(gap.duration_ns)} at {evidence.moment(gap.start_ns)}{during}.",
         remedy,
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 
@@ -122,12 +124,12 @@ def slow_calls(evidence: TraceEvidence) -> TraceFinding | None:
     calls = evidence.calls_during(
         cost_ns, evidence.linked.calls_of(CallKind.OTHER, CallKind.SET_UP)
     )
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.SLOW_CALLS,
         f"The GPU waited for CUDA calls that launch nothing, above all {evidence.call_name(calls)}."
         f"{evidence.where(cost_ns)}",
         "Make those calls once, before the loop, and keep their results.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 

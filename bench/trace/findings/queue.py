@@ -48,9 +48,7 @@ def delays(evidence: TraceEvidence) -> Iterator[TraceFinding]:
             message = (
                 f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.{evidence.where(cost_ns)}"
             )
-            yield TraceFinding(
-                FindingKind(cause.value), message, _REMEDIES[cause], evidence.total_ns(cost_ns)
-            )
+            yield evidence.finding(FindingKind(cause.value), message, _REMEDIES[cause], cost_ns)
 
 
 def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
@@ -65,13 +63,14 @@ def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
         if analysis.timeline.source.brackets
         else ""
     )
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.SHORT_KERNELS,
         f"{counted(evidence.count(cost_ns), 'operation')} were queued in time, but the GPU needs "
         f"{format_ns(median(cost_ns[rows]))} to start each, and they typically run for "
         f"{format_ns(median(ops.duration_ns[analysis.gaps.after[rows]]))}.{events}",
         "Run fewer, longer kernels: fuse them or use a larger batch. A faster host will not help.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
+        recurring=True,
     )
 
 

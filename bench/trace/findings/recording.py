@@ -40,11 +40,11 @@ def profiler_overhead(evidence: TraceEvidence) -> TraceFinding | None:
     records = timeline.overheads.take(own)
     if evidence.matters(cost_ns):
         if timeline.source.brackets:
-            return TraceFinding(
+            return evidence.finding(
                 FindingKind.PROFILER_OVERHEAD,
                 "The GPU waited while the host recorded the events that time each launch.",
                 "Nothing: the plain loop has no such events, and bench report ranks by that loop.",
-                evidence.total_ns(cost_ns),
+                cost_ns,
             )
         fact = f"held up the launching thread in {counted(evidence.count(cost_ns), 'gap')}"
         idle = IntervalSet(analysis.gaps.start_ns, analysis.gaps.end_ns)
@@ -57,12 +57,12 @@ def profiler_overhead(evidence: TraceEvidence) -> TraceFinding | None:
     largest = evidence.shares(records.name, weights_ns)
     mostly = f", most of all {quoted(largest[0][0])}" if largest else ""
     said = "" if _is_empty(evidence) else _diagnostics(evidence)
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.PROFILER_OVERHEAD,
         f"The profiler's own work {fact}{mostly}.{said}",
         "Trace less (nsys -t cuda,nvtx -s none), record a longer stretch after start-up, and time "
         "the loop without the profiler before changing the program.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 
@@ -102,11 +102,11 @@ def missing_records(evidence: TraceEvidence) -> TraceFinding | None:
     else:
         fact = "the launch of the next operation was not recorded"
         remedy = "Start recording before the work is launched, and trace every thread and process."
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.MISSING_RECORDS,
         f"In {counted(evidence.count(cost_ns), 'gap')} {fact}.",
         remedy,
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 

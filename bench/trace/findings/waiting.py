@@ -27,12 +27,12 @@ def launch_blocking(evidence: TraceEvidence) -> TraceFinding | None:
     if ops.duration_ns[enclosed].sum() < _NEARLY_ALL * ops.duration_ns[kernels].sum():
         return None
     cost_ns = evidence.analysis.cause_ns(GapCause.LAUNCH) * enclosed[evidence.analysis.gaps.after]
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.LAUNCH_BLOCKING,
         f"{count:,} of {total:,} launch calls returned only after their kernel had ended, as they "
         "do under CUDA_LAUNCH_BLOCKING=1. Nothing can queue up, so all host time is idle time.",
         "Unset CUDA_LAUNCH_BLOCKING and record again: this trace does not show the usual program.",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 
@@ -66,15 +66,15 @@ def synchronisation(evidence: TraceEvidence) -> TraceFinding | None:
             f"The host waits {count:,} times for {launches:,} kernel launches, with {name}{place}. "
             "Each wait empties the queue, so the GPU idles through the next launch."
         )
-        return TraceFinding(
-            FindingKind.SYNC_PER_LAUNCH, message, remedy, evidence.total_ns(cost_ns)
+        return evidence.finding(
+            FindingKind.SYNC_PER_LAUNCH, message, remedy, cost_ns, recurring=True
         )
     message = (
         f"{name}{place} drained the queue {counted(len(calls), 'time')}, and the host launched too "
         f"slowly to refill it: {counted(evidence.count(cost_ns), 'gap')} followed."
         f"{evidence.where(cost_ns)}"
     )
-    return TraceFinding(FindingKind.SYNC_DRAINS_QUEUE, message, remedy, evidence.total_ns(cost_ns))
+    return evidence.finding(FindingKind.SYNC_DRAINS_QUEUE, message, remedy, cost_ns)
 
 
 def allocation(evidence: TraceEvidence) -> TraceFinding | None:
@@ -90,13 +90,13 @@ def allocation(evidence: TraceEvidence) -> TraceFinding | None:
     drained = (
         f" {counted(frees, 'free')} waited for the GPU and so emptied its queue." if frees else ""
     )
-    return TraceFinding(
+    return evidence.finding(
         FindingKind.ALLOCATION,
         f"The GPU waited {format_ns(evidence.total_ns(inside_ns))} for "
         f"{counted(len(calls), 'allocator call')}, above all {evidence.call_name(calls)}."
         f"{drained}{evidence.where(cost_ns)}",
         "Allocate before the loop and reuse buffers, or use a pool (cudaMallocAsync).",
-        evidence.total_ns(cost_ns),
+        cost_ns,
     )
 
 

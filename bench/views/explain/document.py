@@ -1,31 +1,41 @@
-"""An explanation as a document: the verdict, the findings, then the figures behind them."""
+"""Shows an explanation as a document: the verdict, the findings, then the figures behind them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from bench.render.document import Block, Bullets, Document, Paragraph, Role, Table
 from bench.render.numbers import percent
 from bench.text import counted, listed
+from bench.trace.analysis import Analysis
 from bench.trace.explanation import DeviceUsage, Explanation, FindingKind, TraceFinding
+from bench.trace.places import time_slices
 from bench.units import format_ns
 from bench.views.explain import tables
+from bench.views.picture.text import sparkline
 
 TOP = 3  # rows of each list that fit one screen
 
 _SIMULATED = "SIMULATED: every number here is made up, and says nothing about a real GPU."
 _HARMLESS = (FindingKind.DEEP_QUEUE,)
+_GLANCE_WIDTH = 45  # which leaves room for the key
+_GLYPHS = np.array(list("█~_·"))
+_KEY = "█ busy, ~ host late, _ other idle"
 
 
 def explain_document(
     explanation: Explanation, name: str, top: int = TOP, picture: Sequence[Paragraph] = ()
 ) -> Document:
-    """`name` is the input's, `top` the length of each list, and `picture` for a terminal."""
+    """Returns the document about the trace called `name`, with `top` rows in each list.
+
+    A terminal passes the lines of `trace_glance` as the `picture`.
+    """
     blocks: list[Block] = [Paragraph(explanation.verdict, Role.STRONG)]
     subject = f", case {explanation.case}" if explanation.case else ""
     lines = [Paragraph(_SIMULATED, Role.WARNING)] if explanation.simulated else []
     lines.append(Paragraph(f"{name}: {explanation.source}{subject}"))
-    empty = any(finding.kind is FindingKind.NO_GPU_ACTIVITY for finding in explanation.findings)
-    devices = [] if empty else explanation.devices
+    devices = explanation.devices if explanation.has_activity else []
     lines += (Paragraph(_device_line(device)) for device in devices)
     lines += picture
     lines += (Paragraph(caution, Role.WARNING) for caution in explanation.cautions)
@@ -33,8 +43,7 @@ def explain_document(
     if explanation.findings:
         blocks.append(Bullets(list(_findings(explanation, top))))
 
-    timed = [device for device in devices if device.span_ns is not None]
-    timed.sort(key=lambda device: -(device.idle_ns or 0) / (device.span_ns or 1))
+    timed = explanation.idlest_first if explanation.has_activity else []
     detailed = timed if top > TOP else timed[:1]
     for device in detailed:
         marks = [f"GPU {device.id}"] * (len(timed) > 1) + ["SIMULATED"] * explanation.simulated
@@ -43,6 +52,28 @@ def explain_document(
         )
     notes = list(_notes(explanation, detailed, len(timed) - len(detailed), top))
     return [*blocks, Bullets(notes)] if notes else blocks
+
+
+def trace_glance(explanation: Explanation, analysis: Analysis) -> list[Paragraph]:
+    """Draws the idlest GPU's whole trace in two lines of text.
+
+    Each character stands for a slice of time. The first line shows what took most of the slice,
+    and the second how idle the GPU was in it.
+    """
+    idlest = next((each for each in explanation.idlest_first if each.idle_ns), None)
+    if idlest is None:
+        return []
+    slices = time_slices(analysis, int(idlest.id), _GLANCE_WIDTH)
+    left_out = slices.counted_ns == 0
+    line = _GLYPHS[np.argmax([slices.busy_ns, slices.late_ns, slices.other_idle_ns, left_out], 0)]
+    key = _KEY + (", · left out" if left_out.any() else "")
+    shares = sparkline(slices.idle_shares, _GLANCE_WIDTH, high=1.0)
+    ends_ns = (slices.span.start_ns, slices.span.end_ns)
+    span = " to ".join(format_ns(each - explanation.origin_ns) for each in ends_ns)
+    return [
+        Paragraph(f"GPU  {''.join(line)} {key}"),
+        Paragraph(f"idle {shares} 0 to 100%, from {span}"),
+    ]
 
 
 def _marked(table: Table, marks: list[str]) -> Table:
@@ -67,12 +98,11 @@ def _device_line(device: DeviceUsage) -> str:
 
 
 def _findings(explanation: Explanation, top: int) -> Iterator[Paragraph]:
-    idle_ns = sum(device.idle_ns or 0 for device in explanation.devices)
     for finding in explanation.findings[:top]:
         role = Role.MUTED if finding.kind in _HARMLESS else Role.PLAIN
-        cost = f", {percent(finding.cost_ns / idle_ns)} of idle time" if finding.cost_ns else ""
+        share = f", {percent(explanation.share_of_idle(finding.cost_ns))} of idle time"
         yield Paragraph(
-            f"{_title(finding, cost)}: {finding.message} Remedy: {finding.remedy}", role
+            f"{_title(finding, share)}: {finding.message} Remedy: {finding.remedy}", role
         )
     if rest := explanation.findings[top:]:
         yield Paragraph(

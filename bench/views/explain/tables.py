@@ -1,11 +1,19 @@
-"""One device's idle time as tables."""
+"""Builds the tables of one device's idle time, for the terminal, Markdown and the page."""
 
 from collections.abc import Iterator
 
-from bench.render.document import Cell, Column, Role, Row, Table
-from bench.render.numbers import MISSING, percent
+from bench.render.document import Cell, Column, Role, Table, text_columns
+from bench.render.numbers import percent
 from bench.text import elide
-from bench.trace.explanation import DeviceUsage, Explanation, Gap, GapCause, Spread
+from bench.trace.explanation import (
+    DeviceUsage,
+    Explanation,
+    Gap,
+    GapCause,
+    PairIdle,
+    RangeIdle,
+    Spread,
+)
 from bench.trace.names import kernel_label
 from bench.trace.ranges import family
 from bench.units import format_ns
@@ -27,49 +35,59 @@ MEANINGS = {
     GapCause.UNKNOWN: "the host's side was not recorded",
 }
 _OP_WIDTH = 22
+_WIDE_OP_WIDTH = 40
 _PLACE_WIDTH = 23
 _PAIR_WIDTH = 30
 _RANGE_WIDTH = 60
 
 
 def device_tables(explanation: Explanation, device: DeviceUsage, top: int) -> Iterator[Table]:
-    """Nothing for a device without gaps."""
+    """Yields a document's tables about one device, or none if it was never idle."""
     if not device.idle_ns:
         return
     yield _causes(explanation, device, top)
-    yield _gaps(explanation, device, top)
+    yield gap_table(device, explanation.origin_ns, top)
     if device.ranges:
-        rows = [
-            _idle_row(
-                device,
-                elide(each.range or "(outside any range)", _RANGE_WIDTH),
-                each.idle_ns,
-                each.gap_count,
-                each.cause,
-            )
-            for each in device.ranges[:top]
-        ]
-        yield Table("Idle time by range or operator", _idle_columns("range"), rows)
+        yield range_table(device, top)
     yield pair_table(device, top)
 
 
+def gap_table(
+    device: DeviceUsage, origin_ns: int, top: int | None = None, *, wide: bool = False
+) -> Table:
+    """Returns the largest gaps. A `wide` table, for a page, has room to give each name a column."""
+    titles = ("mostly", "host was in", "from", "to") if wide else ("mostly", "between")
+    columns = [Column("at, ms" if wide else "at"), Column("length"), *text_columns(*titles)]
+    rows = []
+    for gap in device.gaps[:top]:
+        at_ns = gap.start_ns - origin_ns
+        at = Cell(f"{at_ns / 1e6:,.3f}" if wide else _moment(at_ns), order=at_ns)
+        length = Cell(format_ns(gap.duration_ns), order=gap.duration_ns)
+        rows.append([at, length, *_gap_story(gap, wide)])
+    return Table("Largest gaps", columns, rows)
+
+
+def range_table(device: DeviceUsage, top: int | None = None, *, wide: bool = False) -> Table:
+    """Returns the ranges with most idle time. A `wide` table, for a page, keeps longer names."""
+    width = 2 * _RANGE_WIDTH if wide else _RANGE_WIDTH
+    rows = [
+        _idle_row(device, elide(each.range or "(outside any range)", width), each)
+        for each in device.ranges[:top]
+    ]
+    return Table("Idle time by range or operator", _idle_columns("range"), rows)
+
+
 def pair_table(device: DeviceUsage, top: int) -> Table:
-    """The pairs of operations with most idle time between them."""
-    rows: list[Row] = [
-        _idle_row(
-            device,
-            f"{_cut(each.before)} → {_cut(each.after)}",
-            each.idle_ns,
-            each.gap_count,
-            each.cause,
-        )
+    """Returns the pairs of operations that have most idle time between them."""
+    rows = [
+        _idle_row(device, f"{_cut(each.before)} → {_cut(each.after)}", each)
         for each in device.pairs[:top]
     ]
     return Table("Idle time by pair of operations", _idle_columns("between"), rows)
 
 
 def launch_line(device: DeviceUsage) -> str:
-    """Host call time, queue wait and GPU time, which do not add up to anything."""
+    """Returns a sentence on the kernels' host call, queue wait and GPU time, if known."""
     times = device.launches
     if times is None or times.gpu is None:
         return ""
@@ -101,23 +119,22 @@ def _causes(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
     return Table("Idle time by cause", columns, rows, caption)
 
 
-def _gaps(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
-    rows = [
-        [
-            Cell(_moment(gap.start_ns - explanation.origin_ns)),
-            Cell(format_ns(gap.duration_ns)),
-            Cell(_why(gap)),
-            Cell(f"{kernel_label(gap.before, _OP_WIDTH)} → {kernel_label(gap.after, _OP_WIDTH)}"),
-        ]
-        for gap in device.gaps[:top]
-    ]
-    columns = [Column("at"), Column("length"), Column("mostly", False), Column("between", False)]
-    return Table("Largest gaps", columns, rows)
-
-
 def _moment(time_ns: int) -> str:
-    """Finer than three figures, so that it can be found in a viewer."""
+    """Writes a time finely enough for it to be found in a trace viewer."""
     return f"{time_ns / 1e9:.4f} s" if time_ns >= 1e9 else f"{time_ns / 1e6:.3f} ms"
+
+
+def _gap_story(gap: Gap, wide: bool) -> list[Cell]:
+    """Returns the cells that say what filled a gap, and which operations it lay between."""
+    ops = (gap.before, gap.after)
+    if not wide:
+        return [Cell(_why(gap)), Cell(" → ".join(kernel_label(op, _OP_WIDTH) for op in ops))]
+    places = dict.fromkeys(filter(None, (gap.range and family(gap.range), gap.during)))
+    return [
+        Cell(next(iter(gap.causes)).value),
+        Cell(", ".join(elide(place, _RANGE_WIDTH) for place in places)),
+        *(Cell(kernel_label(op, _WIDE_OP_WIDTH), Role.MUTED) for op in ops),
+    ]
 
 
 def _why(gap: Gap) -> str:
@@ -144,12 +161,11 @@ def _idle_columns(title: str) -> list[Column]:
     return [Column(title, False), *figures, Column("mostly", False)]
 
 
-def _idle_row(
-    device: DeviceUsage, name: str, idle_ns: int, count: int, cause: GapCause
-) -> list[Cell]:
-    return [Cell(name), *_idle_cells(device, idle_ns), Cell(f"{count:,}"), Cell(cause.value)]
+def _idle_row(device: DeviceUsage, name: str, idle: RangeIdle | PairIdle) -> list[Cell]:
+    gaps = Cell(f"{idle.gap_count:,}", order=idle.gap_count)
+    return [Cell(name), *_idle_cells(device, idle.idle_ns), gaps, Cell(idle.cause.value)]
 
 
 def _idle_cells(device: DeviceUsage, time_ns: int) -> list[Cell]:
-    share = percent(time_ns / device.idle_ns) if device.idle_ns else MISSING
-    return [Cell(format_ns(time_ns)), Cell(share)]
+    texts = (format_ns(time_ns), percent(device.share_of_idle(time_ns)))
+    return [Cell(text, order=time_ns) for text in texts]

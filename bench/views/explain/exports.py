@@ -1,4 +1,4 @@
-"""The timeline as Chrome trace events, which Perfetto opens, with a track of labelled gaps."""
+"""Writes a trace's gaps for other programs: as rows of CSV, or on a timeline for Perfetto."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -9,31 +9,68 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, groups, rows_where
 from bench.model.timeline import HostSpans, Spans
+from bench.render.spreadsheet import render_csv
 from bench.trace.analysis import EVERYTHING, Analysis
 from bench.trace.api import plain_name
 from bench.trace.drains import DRAINS
+from bench.trace.explanation import GapCause
 from bench.trace.names import kernel_label
 
 _Event = dict[str, Any]
 
-# This is how an earlier output is recognised.
+# An earlier output, which may be replaced, is recognised by how it starts.
+GAPS_CSV_START = b"simulated,device,start_ns,"
 PERFETTO_START = b'{"displayTimeUnit":"ns","otherData":{"origin_ns":'
 _CHUNK_ROWS = 10_000
 
 
+def gaps_csv(analysis: Analysis) -> Iterator[bytes]:
+    """Yields a CSV file with a row for each gap, in pieces since there may be millions."""
+    titles = list(_columns(analysis, slice(0)))
+    yield (",".join(titles) + "\n").encode()
+    for first in range(0, len(analysis.gaps), _CHUNK_ROWS):
+        columns = _columns(analysis, slice(first, first + _CHUNK_ROWS)).values()
+        rows = [dict(zip(titles, row, strict=True)) for row in zip(*columns, strict=True)]
+        yield render_csv(rows).partition("\n")[2].encode()
+
+
+def _columns(analysis: Analysis, rows: slice) -> dict[str, list[object]]:
+    gaps, names, ops = analysis.gaps, analysis.timeline.names, analysis.linked.ops
+    start_ns, credited = gaps.start_ns[rows], analysis.credits
+    causes = {cause: each[rows].tolist() for cause, each in analysis.causes.items()}
+    drains = zip(credited.kind[rows], credited.time_ns[rows], strict=True)
+    return {
+        "simulated": [analysis.timeline.source.simulated] * len(start_ns),
+        "device": gaps.device[rows].tolist(),
+        "start_ns": start_ns.tolist(),
+        "duration_ns": (gaps.end_ns[rows] - start_ns).tolist(),
+        "before": [kernel_label(names[code]) for code in ops.name[gaps.before[rows]].tolist()],
+        "after": [kernel_label(names[code]) for code in ops.name[gaps.after[rows]].tolist()],
+        "range": [None if code == NONE else names[code] for code in analysis.range[rows].tolist()],
+        "drained_by": [DRAINS[kind].value if time_ns else None for kind, time_ns in drains],
+        "drained_ns": credited.time_ns[rows].tolist(),
+        **{f"{cause.value}_ns": causes.get(cause, [0] * len(start_ns)) for cause in GapCause},
+    }
+
+
 def perfetto_json(analysis: Analysis) -> Iterator[bytes]:
-    """The file in pieces. Times count from the timeline's origin, so that floats hold them."""
+    """Yields the timeline in pieces, as Chrome trace events with a track of labelled gaps.
+
+    Times count from the timeline's origin, so that floats can hold them exactly.
+    """
     timeline = analysis.timeline
     about = {"origin_ns": str(timeline.origin_ns), "simulated": timeline.source.simulated}
     yield b'{"displayTimeUnit":"ns","otherData":%b,"traceEvents":[' % msgspec.json.encode(about)
-    events, separator = _Writer(analysis).events(), b"\n"
+    events, separator = _PerfettoEvents(analysis).events(), b"\n"
     while chunk := list(islice(events, _CHUNK_ROWS)):
         yield separator + msgspec.json.encode(chunk)[1:-1]
         separator = b",\n"
     yield b"]}\n"
 
 
-class _Writer:
+class _PerfettoEvents:
+    """A source of trace events, which numbers the processes and tracks as it meets them."""
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._timeline = analysis.timeline

@@ -23,7 +23,8 @@ def load_cases(run: "str | PathLike[str]") -> "DataFrame":
 
     from pandas import DataFrame
 
+    from bench.analysis.sweep import SweepResult
     from bench.store.reader import read_summary
     from bench.views.sweep.rows import case_rows
 
-    return DataFrame(case_rows(read_summary(Path(run))))
+    return DataFrame(case_rows(SweepResult(read_summary(Path(run)))))

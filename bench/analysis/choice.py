@@ -1,13 +1,12 @@
 """Which case of a group to use, with how much workspace, and what cuDNN's own choice costs."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench.analysis.estimate import Estimate
-from bench.analysis.groups import Entry, Group
+from bench.analysis.groups import Entry, Group, fastest
+from bench.analysis.workspace import given_bytes, same_work, workspace_to_give
 from bench.model.candidate import HEURISTIC
-
-_Times = dict[Entry, Estimate]
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,27 @@ class Choice:
     queued_winner: Entry | None  # only if another algorithm clearly leads behind the gate
     heuristic_costs: tuple[HeuristicCost, ...]
 
+    @property
+    def sufficient_bytes(self) -> int:
+        """The workspace to ship: `best_bytes`, or what the case was given if that is unknown."""
+        return given_bytes(self.best) if self.best_bytes is None else self.best_bytes
+
+    @property
+    def heuristic_excess(self) -> tuple[float, float] | None:
+        """The least and the most that the heuristic costs over the limits, if it was measured."""
+        excesses = [cost.excess for cost in self.heuristic_costs]
+        return (min(excesses), max(excesses)) if excesses else None
+
 
 def choose(group: Group) -> Choice | None:
     """None if no case both ended well and has a free-running time."""
-    times = _times(group)
+    times = group.times
     if not times:
         return None
     ranked = sorted(times, key=lambda entry: times[entry].mean)
     best = ranked[0]
     ties = tuple(entry for entry in ranked if not times[entry].clearly_above(times[best]))
-    needs = {tie: need for tie in ties if (need := workspace_to_give(tie, times)) is not None}
+    needs = {tie: need for tie in ties if (need := workspace_to_give(tie, group)) is not None}
     leanest = min(needs, key=needs.__getitem__, default=best)
     return Choice(
         best=best,
@@ -53,57 +63,6 @@ def choose(group: Group) -> Choice | None:
     )
 
 
-def workspace_needs(group: Group) -> dict[Entry, int]:
-    """For each case that may win, the least workspace that is known to give its time."""
-    times = _times(group)
-    needs = {entry: workspace_to_give(entry, times) for entry in times}
-    return {entry: _given_bytes(entry) if need is None else need for entry, need in needs.items()}
-
-
-def fastest(entries: Iterable[Entry]) -> Entry:
-    """The case that stands for several: a sound one before any other, then by time."""
-
-    def order(entry: Entry) -> tuple[bool, bool, float]:
-        return (not entry.ok, entry.stream is None, entry.stream.mean if entry.stream else 0.0)
-
-    return min(entries, key=order)
-
-
-def workspace_to_give(entry: Entry, times: _Times) -> int | None:
-    """Its need, unless the same algorithm was slower with less: then the surplus mattered."""
-    given_bytes = _given_bytes(entry)
-    surplus_matters = any(
-        other.ran == entry.ran
-        and _given_bytes(other) < given_bytes
-        and time.surely_above(times[entry])
-        and not _same_work(other, entry)
-        for other, time in times.items()
-    )
-    return given_bytes if surplus_matters else entry.record.workspace_required_bytes
-
-
-def _times(group: Group) -> _Times:
-    return {entry: entry.stream for entry in group.entries if entry.ok and entry.stream}
-
-
-def _same_work(slower: Entry, faster: Entry) -> bool:
-    """The same kernels at the same pace behind the gate: only a noisy host tells the two apart."""
-    if slower.queued is None or faster.queued is None or not slower.record.kernels:
-        return False
-    return (
-        slower.ran.algorithm == faster.ran.algorithm
-        and slower.record.kernels == faster.record.kernels
-        and not slower.queued.clearly_above(faster.queued)
-    )
-
-
-def _given_bytes(entry: Entry) -> int:
-    record = entry.record
-    if record.workspace_given_bytes is not None:
-        return record.workspace_given_bytes
-    return record.workspace_limit_bytes or record.workspace_required_bytes or 0
-
-
 def _queued_winner(group: Group, best: Entry) -> Entry | None:
     times = {entry: entry.queued for entry in group.entries if entry.ok and entry.queued}
     if best not in times:
@@ -113,7 +72,7 @@ def _queued_winner(group: Group, best: Entry) -> Entry | None:
     return winner if differs else None
 
 
-def _heuristic_costs(times: _Times) -> tuple[HeuristicCost, ...]:
+def _heuristic_costs(times: Mapping[Entry, Estimate]) -> tuple[HeuristicCost, ...]:
     costs = []
     for pick in times:
         if pick.record.algorithm != HEURISTIC:
@@ -123,8 +82,8 @@ def _heuristic_costs(times: _Times) -> tuple[HeuristicCost, ...]:
         if not rivals:
             continue
         rival = fastest(rivals)
-        differs = rival.ran != pick.ran and not _same_work(pick, rival)
+        differs = rival.ran != pick.ran and not same_work(pick, rival)
         loses = differs and times[pick].clearly_above(times[rival])
-        excess = times[pick].mean / times[rival].mean - 1 if loses else 0.0
+        excess = times[pick].excess_over(times[rival]) if loses else 0.0
         costs.append(HeuristicCost(pick, rival, excess))
     return tuple(costs)

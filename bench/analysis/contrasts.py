@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
-from bench.analysis.choice import fastest
-from bench.analysis.groups import Entry, Group, partition
+from bench.analysis.estimate import Estimate
+from bench.analysis.figures import pace
+from bench.analysis.groups import Entry, Group, fastest
 from bench.model.axes import Cache, Embedding, Setting
 from bench.model.candidate import Candidate
 from bench.model.case import StepKind
+from bench.model.figure import Figure
 
 
-class Variant(Enum):
+class Departure(Enum):
     """How the second group of a pair departs from the first."""
 
     FUSED = "fused"
@@ -19,46 +22,100 @@ class Variant(Enum):
     COLD = "cold"
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """One layer and shape, run in the usual way and as a variant."""
+class Lead(Enum):
+    """Which side of a contrast is faster."""
 
-    variant: Variant
+    USUAL = "usual"
+    VARIED = "varied"
+    NEITHER = "neither"
+    UNCLEAR = "unclear"  # Neither is surely faster, but one of them is noisy.
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A case of the usual group beside a case of the varied one."""
+
+    usual: Entry
+    varied: Entry
+
+    def times(self, figure: Figure) -> tuple[Estimate | None, Estimate | None]:
+        """Returns the usual and the varied time. A case that did not end well has none."""
+        return _time(self.usual, figure), _time(self.varied, figure)
+
+    def lead(self, figure: Figure) -> tuple[Lead, float] | None:
+        """Returns which side is faster and by what factor, or None if either has no time."""
+        usual, varied = self.times(figure)
+        if usual is None or varied is None:
+            return None
+        if usual.surely_above(varied):
+            return Lead.VARIED, usual.mean / varied.mean
+        if varied.surely_above(usual):
+            return Lead.USUAL, varied.mean / usual.mean
+        return Lead.UNCLEAR if usual.noisy or varied.noisy else Lead.NEITHER, 1.0
+
+
+@dataclass(frozen=True)
+class GroupContrast:
+    """One layer and shape, run in the usual way and with one departure from it."""
+
+    departure: Departure
     usual: Group
     varied: Group
 
-    def by_algorithm(self) -> list[tuple[Entry, Entry]]:
-        """Each algorithm that both have and one could run, at its fastest limit on each side."""
-        usual, varied = fastest_by_algorithm(self.usual), fastest_by_algorithm(self.varied)
-        pairs = ((entry, varied[name]) for name, entry in usual.items() if name in varied)
-        return [pair for pair in pairs if any(entry.ok for entry in pair)]
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        """The figures that can be compared, the deciding one first."""
+        # A cold and a warm case have only the convolution bracketed alike.
+        cold = self.departure is Departure.COLD
+        return (Figure.CONV,) if cold else (Figure.STREAM, Figure.QUEUED)
+
+    @cached_property
+    def by_algorithm(self) -> dict[Candidate, Pairing]:
+        """Each algorithm that both sides have and one could run, at its fastest limit on each."""
+        pairs = {
+            algorithm: Pairing(fastest(entries), fastest(self.varied.by_algorithm[algorithm]))
+            for algorithm, entries in self.usual.by_algorithm.items()
+            if algorithm in self.varied.by_algorithm
+        }
+        return {
+            algorithm: pair for algorithm, pair in pairs.items() if pair.usual.ok or pair.varied.ok
+        }
+
+    @property
+    def best_of_each(self) -> Pairing:
+        """The fastest case of each side, whichever algorithm it ran."""
+        return Pairing(_best(self.usual, self.figures[0]), _best(self.varied, self.figures[0]))
 
 
-def contrasts(groups: Sequence[Group]) -> list[Contrast]:
-    """Every variant whose usual twin was measured too."""
+def contrasts(groups: Sequence[Group]) -> list[GroupContrast]:
+    """Every departure whose usual twin was measured too."""
     known = {(group.layer, group.geometry, group.setting): group for group in groups}
-    return [
-        Contrast(variant, usual, group)
+    found = [
+        GroupContrast(departure, usual, group)
         for group in groups
-        for variant, setting in _usual_settings(group.setting)
+        for departure, setting in _usual_settings(group.setting)
         if (usual := known.get((group.layer, group.geometry, setting)))
     ]
+    return [contrast for contrast in found if contrast.by_algorithm]
 
 
-def fastest_by_algorithm(group: Group) -> dict[Candidate, Entry]:
-    """`heuristic` and `find` count as algorithms of their own."""
-    parts = partition(group.entries, lambda entry: entry.record.algorithm)
-    return {algorithm: fastest(entries) for algorithm, entries in parts.items()}
+def _time(entry: Entry, figure: Figure) -> Estimate | None:
+    return pace(entry.record, figure) if entry.ok else None
 
 
-def _usual_settings(setting: Setting) -> Iterator[tuple[Variant, Setting]]:
+def _best(group: Group, figure: Figure) -> Entry:
+    times = {entry: time for entry in group.entries if (time := _time(entry, figure))}
+    return min(times, key=lambda entry: times[entry].mean, default=fastest(group.entries))
+
+
+def _usual_settings(setting: Setting) -> Iterator[tuple[Departure, Setting]]:
     if StepKind.CONV_BIAS_RELU in setting.sequence:
         for relu in (StepKind.RELU, StepKind.RELU_KERNEL):
-            yield Variant.FUSED, setting._replace(sequence=_unfused(setting.sequence, relu))
+            yield Departure.FUSED, setting._replace(sequence=_unfused(setting.sequence, relu))
     if setting.embedding is Embedding.COLUMN:
-        yield Variant.COLUMN, setting._replace(embedding=Embedding.ROW)
+        yield Departure.COLUMN, setting._replace(embedding=Embedding.ROW)
     if setting.cache is Cache.COLD:
-        yield Variant.COLD, setting._replace(cache=Cache.WARM)
+        yield Departure.COLD, setting._replace(cache=Cache.WARM)
 
 
 def _unfused(sequence: Sequence[str], relu: StepKind) -> tuple[str, ...]:

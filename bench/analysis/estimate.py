@@ -22,6 +22,15 @@ class Estimate:
         """Whether the interval is too wide for a ranking to be trusted."""
         return self.noise is not None and self.noise > LARGEST_TIE * abs(self.mean)
 
+    @property
+    def relative_noise(self) -> float | None:
+        """The noise as a share of the mean, where it is known."""
+        return None if self.noise is None else self.noise / self.mean
+
+    def excess_over(self, other: "Estimate") -> float:
+        """Returns how much larger this is than `other`: 0.25 means 25% larger."""
+        return self.mean / other.mean - 1
+
     def clearly_above(self, other: "Estimate") -> bool:
         """Whether this is larger than `other` by more than a tie."""
         return self.surely_above(other) or self.mean - other.mean > LARGEST_TIE * other.mean

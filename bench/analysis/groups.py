@@ -9,7 +9,7 @@ from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
 from bench.analysis.idle import TimeLost, time_lost
 from bench.model.axes import Setting
-from bench.model.candidate import CHOOSERS
+from bench.model.candidate import CHOOSERS, Candidate
 from bench.model.figure import Figure
 from bench.model.geometry import Geometry
 from bench.model.summary import CaseRecord, Resolved, Status
@@ -55,6 +55,11 @@ class Entry:
         return self.record.status is Status.OK
 
     @property
+    def faster_as_graph(self) -> bool:
+        """Whether replaying it as a CUDA graph is clearly faster than running free."""
+        return bool(self.stream and self.graph and self.stream.clearly_above(self.graph))
+
+    @property
     def delegated(self) -> bool:
         """Whether cuDNN chose the algorithm."""
         return self.record.algorithm in CHOOSERS
@@ -73,6 +78,25 @@ class Group:
     def limits(self) -> list[str]:
         """The labels of its workspace limits, in the config's order."""
         return list(dict.fromkeys(entry.record.workspace for entry in self.entries))
+
+    @cached_property
+    def times(self) -> dict[Entry, Estimate]:
+        """The free-running time of each case that may win."""
+        return {entry: entry.stream for entry in self.entries if entry.ok and entry.stream}
+
+    @cached_property
+    def by_algorithm(self) -> dict[Candidate, list[Entry]]:
+        """Its cases by the algorithm that they asked for, which may be `heuristic` or `find`."""
+        return partition(self.entries, lambda entry: entry.record.algorithm)
+
+    @property
+    def never_fit(self) -> list[Candidate]:
+        """The algorithms that need more workspace than any of its limits allows."""
+        return [
+            algorithm
+            for algorithm, entries in self.by_algorithm.items()
+            if all(entry.record.status is Status.OVER_LIMIT for entry in entries)
+        ]
 
     @property
     def flops(self) -> int:
@@ -94,7 +118,26 @@ def group_cases(records: Iterable[CaseRecord]) -> list[Group]:
     return [Group(*key, tuple(map(Entry, members))) for key, members in parts.items()]
 
 
-def ladders(groups: Iterable[Group]) -> list[list[Group]]:
-    """For each layer and setting, its groups from least work to most. Most have a single rung."""
-    parts = partition(groups, lambda group: (group.layer, group.setting))
-    return [sorted(rungs, key=lambda group: group.flops) for rungs in parts.values()]
+def fastest(entries: Iterable[Entry]) -> Entry:
+    """The case that stands for several: a sound one before any other, then by time."""
+
+    def order(entry: Entry) -> tuple[bool, bool, float]:
+        return (not entry.ok, entry.stream is None, entry.stream.mean if entry.stream else 0.0)
+
+    return min(entries, key=order)
+
+
+def timed_entries(group: Group, *, every_pick: bool) -> list[Entry]:
+    """One case for each algorithm that has figures, at its fastest limit. Fastest first.
+
+    Without `every_pick`, cuDNN's picks are not told apart from the algorithms that they picked.
+    """
+    timed = [entry for entry in group.entries if entry.record.repeats]
+
+    def row(entry: Entry) -> tuple[Resolved, Candidate | None]:
+        return entry.ran, entry.record.algorithm if every_pick and entry.delegated else None
+
+    return sorted(
+        map(fastest, partition(timed, row).values()),
+        key=lambda entry: (not entry.ok, entry.stream.mean if entry.stream else float("inf")),
+    )

@@ -10,7 +10,7 @@ from bench.model.figure import clocks_differ
 from bench.model.summary import CaseRecord, Pass
 
 
-class Part(str, Enum):
+class IterationPart(str, Enum):
     """The parts of an iteration."""
 
     MAIN = "main"
@@ -23,14 +23,14 @@ class Part(str, Enum):
 
 
 @dataclass(frozen=True)
-class Split:
+class IterationSplit:
     """Parts that add up to the case's `stream` time."""
 
-    parts_ns: dict[Part, float]
+    parts_ns: dict[IterationPart, float]
     scaled: bool  # the GPU's work was measured longer than the iteration, and shrunk to fit
 
 
-def split_iteration(entry: Entry) -> Split | None:
+def split_iteration(entry: Entry) -> IterationSplit | None:
     """None without both the free-running and the queued pass."""
     work_ns = _traced_ns(entry.record) or _bracketed_ns(entry.record)
     if entry.stream is None or entry.queued is None or not any(work_ns.values()):
@@ -38,12 +38,16 @@ def split_iteration(entry: Entry) -> Split | None:
     own_pace_ns = min(entry.queued.mean, entry.stream.mean)
     scale = min(1.0, own_pace_ns / sum(work_ns.values()))
     parts_ns = {part: scale * time_ns for part, time_ns in work_ns.items()}
-    parts_ns[Part.TURNAROUND] = max(0.0, own_pace_ns - sum(work_ns.values()))
-    parts_ns[Part.HOST if entry.lost.idle_ns else Part.UNCLEAR] = entry.stream.mean - own_pace_ns
-    return Split({part: time for part, time in parts_ns.items() if time > 0}, scaled=scale < 1)
+    parts_ns[IterationPart.TURNAROUND] = max(0.0, own_pace_ns - sum(work_ns.values()))
+    parts_ns[IterationPart.HOST if entry.lost.idle_ns else IterationPart.UNCLEAR] = (
+        entry.stream.mean - own_pace_ns
+    )
+    return IterationSplit(
+        {part: time for part, time in parts_ns.items() if time > 0}, scaled=scale < 1
+    )
 
 
-def _traced_ns(record: CaseRecord) -> dict[Part, float] | None:
+def _traced_ns(record: CaseRecord) -> dict[IterationPart, float] | None:
     """None without a whole trace at the queued pass's clock."""
     trace, queued_mhz = record.trace, gpu_mhz(record, Pass.QUEUED)
     if trace is None or trace.traced_ns is None:
@@ -51,17 +55,23 @@ def _traced_ns(record: CaseRecord) -> dict[Part, float] | None:
     if clocks_differ(trace.gpu_mhz, queued_mhz):
         return None
     calls = sum(label in CONVOLUTIONS for label in record.sequence)
-    work_ns = {Part.MAIN: 0.0, Part.HELPER: 0.0}
+    work_ns = {IterationPart.MAIN: 0.0, IterationPart.HELPER: 0.0}
     for kernel in trace.kernels:
-        work_ns[Part.HELPER if kernel.helper else Part.MAIN] += calls * kernel.time_ns
+        work_ns[IterationPart.HELPER if kernel.helper else IterationPart.MAIN] += (
+            calls * kernel.time_ns
+        )
     idle_ns = sum(sum((each or {}).values()) for each in (trace.inside_ns, trace.between_ns))
     others_ns = trace.traced_ns - idle_ns - sum(work_ns.values())
-    return work_ns | {Part.STEP: max(0.0, others_ns) if len(record.sequence) > calls else 0.0}
+    return work_ns | {
+        IterationPart.STEP: max(0.0, others_ns) if len(record.sequence) > calls else 0.0
+    }
 
 
-def _bracketed_ns(record: CaseRecord) -> dict[Part, float]:
+def _bracketed_ns(record: CaseRecord) -> dict[IterationPart, float]:
     times_ns = step_times_ns(record)
-    work_ns = {Part.CONV: 0.0, Part.STEP: 0.0}
+    work_ns = {IterationPart.CONV: 0.0, IterationPart.STEP: 0.0}
     for label in record.sequence:
-        work_ns[Part.CONV if label in CONVOLUTIONS else Part.STEP] += times_ns.get(label, 0.0)
+        work_ns[IterationPart.CONV if label in CONVOLUTIONS else IterationPart.STEP] += (
+            times_ns.get(label, 0.0)
+        )
     return work_ns

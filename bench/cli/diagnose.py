@@ -36,6 +36,7 @@ def diagnose(
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Find by experiment why the GPU idles in a few cases, and what removes it."""
+    from bench.analysis.sweep import SweepResult
     from bench.model.summary import FAULTS, Status
     from bench.runner.cudnns import find_installs, on_each
     from bench.runner.diagnose.stages import DiagnosisStages
@@ -43,7 +44,7 @@ def diagnose(
     from bench.runner.sweep.run import RunLabels, run_sweep
     from bench.store.writer import RunWriter, new_run_folder
     from bench.views.diagnose.document import diagnosis_files
-    from bench.views.sweep.files import render_files
+    from bench.views.sweep.document import render_files
 
     check_outputs([html], [Path(config)])
     plan = read_plan(config, only, overrides, dim)
@@ -51,7 +52,7 @@ def diagnose(
     stages = DiagnosisStages(take_all=bool(only), known=_measured_rows(config))
 
     def render(summary: "Summary") -> dict[str, bytes]:
-        return diagnosis_files(stages.diagnosis(summary)) | render_files(summary)
+        return diagnosis_files(stages.diagnosis(summary)) | render_files(SweepResult(summary))
 
     folder = out or new_run_folder(f"diagnosis-{plan.name}")
     again = f"bench report {shlex.quote(str(folder))}"
@@ -99,11 +100,11 @@ def _measured_rows(config: str) -> list["CaseRecord"]:
 def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None) -> None:
     from bench.store.writer import encode_diagnosis
     from bench.views.diagnose.document import print_diagnosis
-    from bench.views.sweep.page.run import run_page
+    from bench.views.diagnose.page import diagnosis_page
 
     if json:
         sys.stdout.buffer.write(encode_diagnosis(diagnosis))
     else:
         print_diagnosis(diagnosis, folder)
     if html:
-        save_page(html, run_page(folder, diagnosis))
+        save_page(html, diagnosis_page(diagnosis, folder))

@@ -13,8 +13,10 @@ from bench.files.writing import explained_failure
 from bench.text import printable
 
 if TYPE_CHECKING:
+    from bench.analysis.sweep import SweepResult
     from bench.model.diagnosis import Diagnosis
-    from bench.model.summary import Summary
+
+RUN_PAGE = "report.html"
 
 
 def save_page(path: Path, page: bytes) -> None:
@@ -23,33 +25,55 @@ def save_page(path: Path, page: bytes) -> None:
     print(printable(f"Wrote {path}"), file=sys.stderr)
 
 
-def save_run_page(folder: Path, run: "Summary | Diagnosis") -> Path | None:
-    """Writes a run's own page. The run is already saved, so any failure here is only a warning."""
-    from bench.views.sweep.page.run import RUN_PAGE, run_page
+def save_run_page(
+    folder: Path, run: "SweepResult | Diagnosis", *, strict: bool = False
+) -> Path | None:
+    """Writes a run's own page. The run is already saved, so any failure here is only a warning.
+
+    With `strict`, nothing is written if some of the raw data cannot be read.
+    """
+    from bench.views.picture.profile import DamagedRawDataError
 
     path = folder / RUN_PAGE
     try:
-        write_output(path, run_page(folder, run), of_run=True)
+        write_output(path, _run_page(folder, run, strict), of_run=True)
+    except DamagedRawDataError as damage:
+        warning = f"warning: {RUN_PAGE} was kept, since a new one would lack timelines. {damage}"
     except Exception as error:
         warning = (
             f"warning: {RUN_PAGE} was not written ({type(error).__name__}: {error}). "
             "The run itself is safe, and `bench report RUN` tries again."
         )
-        print(printable(warning), file=sys.stderr)
-        return None
-    return path
-
-
-def rebuild_run_page(folder: Path, run: "Summary | Diagnosis") -> None:
-    """Writes a run's page again, unless lost raw data would make it poorer than the one there."""
-    from bench.views.sweep.page.run import RUN_PAGE, first_damage
-
-    path = folder / RUN_PAGE
-    if os.path.isfile(path) and os.path.getsize(path) and (damage := first_damage(folder, run)):
-        warning = f"warning: {RUN_PAGE} was kept, since a new one would lack timelines. {damage}"
-        print(printable(warning), file=sys.stderr)
     else:
-        save_run_page(folder, run)
+        return path
+    print(printable(warning), file=sys.stderr)
+    return None
+
+
+def rebuild_run_page(folder: Path, run: "SweepResult | Diagnosis") -> None:
+    """Writes a run's page again, unless lost raw data would make it poorer than the one there."""
+    path = folder / RUN_PAGE
+    save_run_page(folder, run, strict=os.path.isfile(path) and os.path.getsize(path) > 0)
+
+
+def _run_page(folder: Path, run: "SweepResult | Diagnosis", strict: bool) -> bytes:
+    from bench.model.diagnosis import Diagnosis
+
+    if not isinstance(run, Diagnosis):
+        from bench.views.sweep.page import sweep_page
+
+        return sweep_page(run, folder, strict=strict)
+
+    from bench.store.reader import read_summary
+    from bench.views.diagnose.page import diagnosis_page
+    from bench.views.picture.profile import DamagedRawDataError
+
+    if strict:
+        try:
+            read_summary(folder)  # A diagnosis finds its launches through the summary.
+        except InputError as error:
+            raise DamagedRawDataError(str(error)) from None
+    return diagnosis_page(run, folder, strict=strict)
 
 
 def _refuse_other_file(path: Path | None) -> Path | None:

@@ -11,7 +11,7 @@ from bench.cli.html import HtmlOption, rebuild_run_page, save_page
 from bench.cli.output import check_outputs, write_output
 
 if TYPE_CHECKING:
-    from bench.model.summary import Summary
+    from bench.analysis.sweep import SweepResult
 
 
 def report(
@@ -46,6 +46,7 @@ def report(
     """
     import msgspec
 
+    from bench.analysis.sweep import SweepResult
     from bench.model.summary import SUMMARY
     from bench.selection import select
     from bench.store.reader import diagnosis_file, read_summary, run_folder
@@ -67,33 +68,34 @@ def report(
             summary.warnings.append(
                 f"--only picked {len(chosen):,} of {total:,} cases, and only those are ranked."
             )
-    elif run.is_dir() and not as_code:
-        _rewrite_files(run, summary)
-        rebuild_run_page(run, summary)
+    result = SweepResult(summary)
+    if run.is_dir() and not only and not as_code:
+        _rewrite_files(run, result)
+        rebuild_run_page(run, result)
     if html:
-        from bench.views.sweep.page.page import sweep_page
+        from bench.views.sweep.page import sweep_page
 
-        save_page(html, sweep_page(summary, folder))
+        save_page(html, sweep_page(result, folder))
     if as_code:
         from bench.cli.shipping import save_choices, save_reproducer
 
         if choices is not None:
-            save_choices(summary, choices)
+            save_choices(result, choices)
         if reproducer is not None:
             save_reproducer(summary, reproducer)
 
     if json:
         typer.echo(msgspec.json.encode(summary))
     elif not as_code:
-        print_sweep(summary, folder)
+        print_sweep(result, folder)
 
 
-def _rewrite_files(folder: Path, summary: "Summary") -> None:
+def _rewrite_files(folder: Path, result: "SweepResult") -> None:
     from bench.errors import BenchError
     from bench.text import printable
-    from bench.views.sweep.files import render_files
+    from bench.views.sweep.document import render_files
 
-    for name, data in render_files(summary).items():
+    for name, data in render_files(result).items():
         try:
             write_output(folder / name, data, of_run=True)
         except BenchError as error:

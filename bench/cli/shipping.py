@@ -4,6 +4,7 @@ import hashlib
 import sys
 from pathlib import Path
 
+from bench.analysis.sweep import SweepResult
 from bench.cli.output import write_output
 from bench.config.rerun import case_of
 from bench.errors import InputError
@@ -11,8 +12,13 @@ from bench.model.summary import Summary
 from bench.text import counted, printable
 from bench.views.shipping.choices import JSON_START, choices_json, choices_of
 from bench.views.shipping.header import HEADER_START, choices_header
-from bench.views.shipping.recorded_case import one_case, recorded_case
-from bench.views.shipping.reproducer import Reproducer, build_command, reproducer_source
+from bench.views.shipping.reproducer import (
+    Reproducer,
+    build_command,
+    one_case,
+    recorded_case,
+    reproducer_source,
+)
 
 _FORMATS = {
     ".json": (choices_json, JSON_START),
@@ -20,7 +26,7 @@ _FORMATS = {
 }
 
 
-def save_choices(summary: Summary, path: Path) -> None:
+def save_choices(result: SweepResult, path: Path) -> None:
     """Replaces an earlier file of choices, and no other file."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(
@@ -28,7 +34,7 @@ def save_choices(summary: Summary, path: Path) -> None:
             "End it in .json, or in .h for a C header."
         )
     render, start = _FORMATS[path.suffix.lower()]
-    choices = choices_of(summary)
+    choices = choices_of(result)
     data = render(choices).encode()
     write_output(path, data, replaces=lambda old: old.startswith(start.encode()))
     _say(

@@ -12,6 +12,7 @@ from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.errors import InputError
 
 if TYPE_CHECKING:
+    from bench.analysis.sweep import SweepResult
     from bench.config.plan import Plan
     from bench.model.summary import Summary
 
@@ -59,13 +60,14 @@ def sweep(
         _print_plan(plan, json)
         return
 
+    from bench.analysis.sweep import SweepResult
     from bench.runner.progress import say
     from bench.runner.sweep.run import RunLabels, run_sweep
     from bench.store.writer import RunWriter
-    from bench.views.sweep.files import render_files
+    from bench.views.sweep.document import render_files
 
     folder = out or _default_folder(config, plan, resume)
-    with RunWriter(folder, render_files, resume=resume) as run:
+    with RunWriter(folder, lambda saved: render_files(SweepResult(saved)), resume=resume) as run:
         try:
             summary = run_sweep(plan, copies, run, RunLabels(_text(label), _text(board)), nvtx)
         except KeyboardInterrupt:
@@ -74,8 +76,9 @@ def sweep(
                 say("Interrupted. Every finished measurement is saved. To go on:")
                 say(f"  bench sweep {name} --resume")
             raise typer.Exit(130) from None
-        page = save_run_page(folder, summary)
-    _print_results(summary, folder, page, json)
+        result = SweepResult(summary)
+        page = save_run_page(folder, result)
+    _print_results(result, folder, page, json)
     raise typer.Exit(_exit_status(summary, failures))
 
 
@@ -133,16 +136,17 @@ def _print_plan(plan: "Plan", json: bool) -> None:
         print_plan(plan.name, records, time.likely_ns, time.most_ns)
 
 
-def _print_results(summary: "Summary", folder: Path, page: Path | None, json: bool) -> None:
+def _print_results(result: "SweepResult", folder: Path, page: Path | None, json: bool) -> None:
     from bench.model.summary import SUMMARY
     from bench.store.writer import encode_summary
     from bench.text import counted
     from bench.views.sweep.document import print_sweep
 
+    summary = result.summary
     if json:
         sys.stdout.buffer.write(encode_summary(summary))
     else:
-        print_sweep(summary, folder)
+        print_sweep(result, folder)
     lines = [f"The run's {page.name} has charts and timelines, and works offline."] if page else []
     if killed := len(summary.killed_cases):
         lines.append(f"A signal from outside ended {counted(killed, 'case')}. To try again:")

@@ -41,8 +41,10 @@ def bytes_rounded_up(size_bytes: int | None) -> str:
     return f"{size_bytes} B" if size_bytes else "0"
 
 
-def percent(share: float) -> str:
-    """`0.4%`, `37%`."""
+def percent(share: float | None) -> str:
+    """Returns a share as a percentage, such as `0.4%` or `37%`."""
+    if share is None:
+        return MISSING
     share = share if round(share, 3) else 0.0  # never "-0.0%"
     return f"{share:.1%}" if abs(share) < 0.0995 else f"{share:.0%}"
 

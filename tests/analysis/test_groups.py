@@ -1,6 +1,7 @@
 import pytest
 
-from bench.analysis.groups import group_cases, ladders
+from bench.analysis.groups import group_cases
+from bench.analysis.ladders import ladders
 from tests.views.summaries import PRECOMP, record
 
 
@@ -27,5 +28,7 @@ def test_algorithms_and_limits_share_a_group():
 
 def test_a_ladder_is_one_layer_and_setting_in_order_of_work():
     cases = [record(size=32), record(size=8), record(size=8, precision="fp16"), record(size=16)]
-    sizes = [[rung.geometry.input[-1] for rung in rungs] for rungs in ladders(group_cases(cases))]
+    sizes = [
+        [rung.geometry.input[-1] for rung in each.rungs] for each in ladders(group_cases(cases))
+    ]
     assert sizes == [[8, 16, 32], [8]]

@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
+from bench.analysis.sweep import SweepResult
 from bench.model.summary import TraceRecord
 from bench.store.reader import read_summary
-from bench.views.sweep.page.page import sweep_page
+from bench.views.sweep.page import sweep_page
 from tests.browser import QUIET, find_chromium
 from tests.views.runs import write_run
 from tests.views.summaries import full_group, summary
@@ -32,7 +33,7 @@ def run(request, tmp_path_factory):
 
 
 def test_building_it(benchmark, run):
-    page = benchmark.pedantic(lambda: sweep_page(read_summary(run), run), rounds=3)
+    page = benchmark.pedantic(lambda: sweep_page(SweepResult(read_summary(run)), run), rounds=3)
     benchmark.extra_info.update(bytes=len(page), cases=len(read_summary(run).cases))
     assert len(page) < MOST_BYTES
 
@@ -42,7 +43,7 @@ def test_drawing_it(benchmark, run, tmp_path):
     if not benchmark.enabled or find_chromium() is None:
         pytest.skip("only timed, in Chromium; tests/views/ draws the same page")
     path = run / "report.html"
-    path.write_bytes(sweep_page(read_summary(run), run))
+    path.write_bytes(sweep_page(SweepResult(read_summary(run)), run))
     drawn_ms = []
 
     def open_a_browser():

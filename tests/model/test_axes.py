@@ -5,6 +5,7 @@ from dataclasses import fields
 import pytest
 from msgspec.structs import replace
 
+from bench.analysis.sweep import SweepResult
 from bench.config.expand import plan_from_yaml
 from bench.config.rerun import case_of
 from bench.errors import InputError
@@ -45,7 +46,7 @@ def test_a_switch_reaches_ids_groups_reruns_and_rows(switch):
     cases = cases_along(switch)
     run = Summary(cases=[new_record(case) for case in cases])
     assert len({each.key.work for each in run.cases}) == len(type(switch.default))
-    rows = case_rows(run)
+    rows = case_rows(SweepResult(run))
     for value, case, stored, row in zip(type(switch.default), cases, run.cases, rows, strict=True):
         assert (f"/{switch.name}={value.value}" in case.id) == (value is not switch.default)
         assert stored.key == case.key
@@ -62,8 +63,8 @@ def test_a_candidate_of_a_later_release_is_read_but_never_run_or_shipped():
     engine = Candidate("eng28; exit(1)")
     later = replace(record("GEMM", 10), algorithm=engine, resolved=None)
     run = decode_summary(encode_summary(summary(later)), "summary.json")
-    assert case_rows(run)[0]["algorithm"] == engine
+    assert case_rows(SweepResult(run))[0]["algorithm"] == engine
     with pytest.raises(InputError, match="is unknown here"):
         case_of(run, run.cases[0])
     with pytest.raises(InputError, match="does not say what ran"):
-        choices_of(run)
+        choices_of(SweepResult(run))

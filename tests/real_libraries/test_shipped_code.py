@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 
+from bench.analysis.sweep import SweepResult
 from bench.gpu import cudnn_api as api
 from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
@@ -51,7 +52,7 @@ def test_a_program_reads_its_choices_from_the_header_whatever_the_names(tmp_path
         warnings=[BREAKS_OUT, "ends in a trigraph ??/"],
         environment={"device": BREAKS_OUT, "cuda": BREAKS_OUT, "cudnn": ".".join(map(str, parts))},
     )
-    (tmp_path / "choices.h").write_text(choices_header(choices_of(run)))
+    (tmp_path / "choices.h").write_text(choices_header(choices_of(SweepResult(run))))
     result = cc(READER, "-std=c99", f"-I{tmp_path}", "-o", str(tmp_path / "reader"))
     assert result.returncode == 0, result.stderr
     printed = subprocess.run([tmp_path / "reader"], capture_output=True, check=True).stdout

@@ -59,3 +59,11 @@ def test_roles_are_coloured_only_in_a_terminal(terminal):
     console = Console(file=io.StringIO(), force_terminal=terminal, _environ={"TERM": "xterm"})
     print_document([Paragraph("oops", Role.BAD)], console)
     assert console.file.getvalue() == ("\x1b[31moops\x1b[0m\n" if terminal else "oops\n")
+
+
+def test_a_long_path_in_the_last_column_runs_over_on_its_own_line_only():
+    path = "/deep" * 30
+    columns = [Column(title, figures=False) for title in ("check", "found")]
+    rows = [[Cell("cudnn"), Cell(f"at {path}")], [Cell("clocks"), Cell("many words " * 30)]]
+    lines = shown([Table("Checks", columns, rows)]).splitlines()
+    assert [line.strip() for line in lines if len(line) > 100] == [path]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from bench.analysis.kernels import trace_findings
+from bench.analysis.tracing import trace_findings
 from bench.errors import InputError
 from bench.store.archive import encode_trace, read_case_timeline, trace_file
-from tests.analysis.test_kernels import made_up_pass
+from tests.analysis.test_tracing import made_up_pass
 
 CASE = "../a/case"
 

@@ -5,6 +5,7 @@ import io
 from msgspec.structs import replace
 from rich.console import Console
 
+from bench.analysis.sweep import SweepResult
 from bench.model.axes import Cache, Layout
 from bench.model.candidate import NAMED_ALGORITHMS, Candidate
 from bench.model.case import Case, Step, StepKind
@@ -159,7 +160,7 @@ def shown(document, width=100):
 
 def tables(*cases, width=100, **fields):
     """The printed report of a run of these cases."""
-    return shown(sweep_document(summary(*cases, **fields)), width)
+    return shown(sweep_document(SweepResult(summary(*cases, **fields))), width)
 
 
 def prose(*cases, **fields):

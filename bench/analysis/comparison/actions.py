@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from bench.analysis.choice import fastest
 from bench.analysis.comparison.result import (
     Action,
     ActionKind,
@@ -12,7 +11,7 @@ from bench.analysis.comparison.result import (
     Verdict,
 )
 from bench.analysis.figures import pace
-from bench.analysis.groups import Entry, partition
+from bench.analysis.groups import Entry, fastest, partition
 from bench.model.axes import Work
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.analysis.ticks import errors_in_ticks, tick_ns
+from bench.analysis.figures import errors_in_ticks, tick_ns
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 

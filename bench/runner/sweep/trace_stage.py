@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from bench.analysis.kernels import trace_findings
+from bench.analysis.tracing import trace_findings
 from bench.board.privacy import scrub
 from bench.board.remedies import after_crash
 from bench.errors import MachineError

@@ -17,7 +17,8 @@ from bench.render.document import (
     Table,
 )
 from bench.views.compare import headline, tables
-from bench.views.compare.names import case_names, field_name, field_value, run_description
+from bench.views.compare.names import case_names, field_name, run_description
+from bench.views.names import field_value
 
 MOST_REGRESSIONS = 40  # of each kind: a pull request's comment has a size limit
 MOST_OTHERS = 10

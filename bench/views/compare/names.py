@@ -5,6 +5,7 @@ from typing import Any
 
 from bench.analysis.groups import partition
 from bench.model.summary import CaseRecord, Summary
+from bench.views.names import field_value
 
 _FIELDS = {
     "sm_count": "SM count",
@@ -39,17 +40,6 @@ def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
 def field_name(field: str) -> str:
     """`cuDNN` for `cudnn`."""
     return _FIELDS.get(field, field)
-
-
-def field_value(value: Any) -> str:
-    """Of any JSON type."""
-    if value is None:
-        return "unknown"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list):
-        return ", ".join(map(str, value)) or "none"
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def field_change(field: str, values: tuple[Any, Any]) -> str:

@@ -19,8 +19,7 @@ from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, time_scal
 from bench.views.compare import headline, tables
 from bench.views.compare.document import environment_block, key_block
 from bench.views.compare.names import case_names, run_description
-from bench.views.names import status_name
-from bench.views.sweep.page.kernels import kernel_lines
+from bench.views.names import kernel_lines, status_name
 
 MOST_CASES = 1000
 MOST_IDLE_PROFILES = 40

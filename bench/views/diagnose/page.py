@@ -16,9 +16,8 @@ from bench.views.diagnose.document import (
     diagnosis_warnings,
     experiment_table,
 )
-from bench.views.environment import environment_lines
-from bench.views.picture.scenes import PAIR_SCRIPTS
-from bench.views.sweep.page.profiles import read_profiles
+from bench.views.names import environment_lines
+from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 
 _TEMPLATE = "views/diagnose/page.html"
 _SCRIPTS = (*PAIR_SCRIPTS, "views/diagnose/page.js")
@@ -31,12 +30,12 @@ _NO_SUMMARY = (
 )
 
 
-def diagnosis_page(diagnosis: Diagnosis, folder: Path) -> bytes:
+def diagnosis_page(diagnosis: Diagnosis, folder: Path, *, strict: bool = False) -> bytes:
     """The conclusions first, then the timelines and experiments that they rest on."""
     ids = [case.id for case in diagnosis.cases]
     names = _short_names(ids)
     records = _records(folder, diagnosis)
-    profiles = read_profiles(folder, records)
+    profiles = read_profiles(folder, records, strict=strict)
     drawn = {record.id: each for record, each in zip(records, profiles.cases, strict=True)}
     pair = diagnosis.contrasts[0].ids if diagnosis.contrasts else ids[:2]
     title = f"Diagnosis {diagnosis.name}".strip()

@@ -34,7 +34,7 @@ function causesChart({ causes }) {
 }
 
 function start() {
-  const timeline = new Timeline("timeline");
+  const timeline = new TimelineChart("timeline");
   const menu = byId("device");
 
   function showDevice(id) {

@@ -16,8 +16,8 @@ from bench.trace.explanation import DeviceUsage, Explanation, Place
 from bench.trace.places import range_places
 from bench.units import format_ns
 from bench.views.explain.tables import MEANINGS, gap_table, launch_line, pair_table, range_table
+from bench.views.picture.page_data import TIMELINE_SCRIPTS, SceneWriter
 from bench.views.picture.scene import build_scene
-from bench.views.picture.scenes import TIMELINE_SCRIPTS, SceneWriter
 
 MARKS = 130_000  # for all devices together
 PAIRS = 10

@@ -20,9 +20,10 @@ from bench.render.document import (
 )
 from bench.text import counted
 from bench.views.compare.headline import SCOPE, SIMULATED
-from bench.views.compare.names import case_names, field_value
+from bench.views.compare.names import case_names
 from bench.views.history.grids import over_time, side_by_side
 from bench.views.history.wording import step_differences, step_note, what_changed
+from bench.views.names import field_value
 
 MOST_RUNS = 12  # past this, only the runs at which something changed are listed
 MOST_STEPS_PER_RUN = 15

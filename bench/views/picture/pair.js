@@ -7,7 +7,7 @@ const BRACKETS =
   "holds the case's longest wait.";
 const TRACED = "Drawn from a short kernel trace: there are no events, but tracing slows launches.";
 
-const timeline = new Timeline("timeline");
+const timeline = new TimelineChart("timeline");
 const pairMenus = [byId("case-a"), byId("case-b")];
 
 /** Fills the menus from [key, name] pairs, and shows the preferred keys if they have profiles. */

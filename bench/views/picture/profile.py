@@ -22,6 +22,10 @@ _SERIES = ("pass", "step", "start_ns", "end_ns", "gap_ns", "stall_ns")
 _TIMELINE = (*_SERIES, "block", "host_start_ns", "host_end_ns")
 
 
+class DamagedRawDataError(InputError):
+    """A file of launches or a trace that a page is drawn from cannot be read."""
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """The series run through all repeats in order."""
@@ -39,8 +43,21 @@ def has_profile(record: CaseRecord) -> bool:
     return bool(record.repeats) and record.cache is Cache.WARM
 
 
-def read_profile(folder: Path, record: CaseRecord) -> Profile:
-    """Of a case that has one. Raises InputError if its files are gone or damaged."""
+def read_profile(folder: Path, record: CaseRecord, *, strict: bool = False) -> Profile | None:
+    """Reads a case's profile, or returns None if it has none.
+
+    A case whose launches cannot be read has none, and one whose trace cannot be read is drawn from
+    its events. With `strict`, both raise DamagedRawDataError instead.
+    """
+    try:
+        return _read(folder, record, strict) if has_profile(record) else None
+    except InputError as error:
+        if strict:
+            raise DamagedRawDataError(str(error)) from None
+        return None
+
+
+def _read(folder: Path, record: CaseRecord, strict: bool) -> Profile | None:
     repeats = [
         _free_running(read_columns(folder, record, repeat, _SERIES))
         for repeat in range(len(record.repeats))
@@ -49,8 +66,8 @@ def read_profile(folder: Path, record: CaseRecord) -> Profile:
     is_conv = np.array([label in CONVOLUTIONS for label in record.sequence])
     convs_ns = [(each["end_ns"] - each["start_ns"])[is_conv[each["step"]]] for each in repeats]
     if not all(map(len, convs_ns)):
-        raise InputError(f"A repeat of {record.id} has no free-running launches.")
-    timeline = _traced(folder, record) or _bracketed(folder, record, waits_ns)
+        return None  # Some repeat has no free-running launches.
+    timeline = _traced(folder, record, strict) or _bracketed(folder, record, waits_ns)
     scene = build_scene(analyse(timeline), int(timeline.ops.device[0]), of_case=True)
     return Profile(
         scene=scene,
@@ -67,13 +84,15 @@ def _free_running(columns: LaunchColumns) -> LaunchColumns:
     return {name: values[rows] for name, values in columns.items()}
 
 
-def _traced(folder: Path, record: CaseRecord) -> Timeline | None:
+def _traced(folder: Path, record: CaseRecord, strict: bool) -> Timeline | None:
     """None where the events have to do. A dropped record would look like a gap."""
     if record.trace is None or record.trace.dropped_records:
         return None
     try:
         timeline = read_case_timeline(folder, record.id)
     except InputError:
+        if strict:
+            raise
         return None
     return timeline if len(timeline.ops) else None
 

@@ -12,16 +12,52 @@ from bench.model.columns import NONE, Ints, groups, pick, rows_where
 from bench.model.timeline import OpKind, Spans
 from bench.trace.analysis import Analysis
 from bench.trace.api import CallKind
+from bench.trace.explanation import GapCause
 from bench.trace.linked import Thread, classify
 from bench.trace.names import helper_role
 from bench.trace.ranges import NAMED, step_calls
-from bench.views.picture.kinds import CAUSES, CODES
+
+# The order in which a gap's causes are laid out, which is the order in which they usually occur.
+CAUSES = {
+    GapCause.SYNC: "idle: returning from a sync",
+    GapCause.COPY: "idle: host in a copy",
+    GapCause.UNKNOWN: "idle: cause unknown",
+    GapCause.HOST_WORK: "idle: host outside CUDA",
+    GapCause.FIRST_USE: "idle: loading on first use",
+    GapCause.PROFILER: "idle: profiler or events",
+    GapCause.ALLOCATION: "idle: host allocating",
+    GapCause.OTHER_CALL: "idle: host in another call",
+    GapCause.LAUNCH: "idle: host still launching",
+    GapCause.TURNAROUND: "idle: turnaround",
+    GapCause.IN_GRAPH: "idle: inside a graph",
+    GapCause.DEPENDENCY: "idle: waiting for a stream",
+    GapCause.OTHER_CONTEXT: "idle: another context",
+    GapCause.QUEUED_UNEXPLAINED: "idle: queued, unexplained",
+}
+
+LABELS = {
+    "range": "range or step",
+    "launch_call": "launch call",
+    "waiting_call": "sync or copy call",
+    "call": "other call",
+    "kernel": "kernel",
+    "main": "main kernel",
+    "helper": "helper kernel",
+    "conv": "convolution call",
+    "step": "other step",
+    "transfer": "copy or memset",
+    "graph": "whole graph",
+    **{cause.value: label for cause, label in CAUSES.items()},
+}
+KINDS = tuple(LABELS)
+CODES = {kind: code for code, kind in enumerate(KINDS)}
+
 
 MOST_THREADS = 3
 MOST_RANGE_LANES = 4
 
 
-class Track(Enum):
+class LaneKind(Enum):
     """What a lane holds."""
 
     RANGES = "ranges"
@@ -47,7 +83,7 @@ class Lane:
     """One row of the picture."""
 
     title: str
-    track: Track
+    kind: LaneKind
     marks: Marks
 
 
@@ -62,9 +98,9 @@ class Scene:
     gaps: Spans  # whole, and the largest first
     left_out: tuple[str, ...] = ()  # in sentences
 
-    def marks(self, track: Track) -> Marks:
+    def marks(self, kind: LaneKind) -> Marks:
         """Those of the first lane of that kind."""
-        return next((lane.marks for lane in self.lanes if lane.track is track), Marks.joined([]))
+        return next((lane.marks for lane in self.lanes if lane.kind is kind), Marks.joined([]))
 
 
 def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Scene:
@@ -80,8 +116,8 @@ def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Sc
     return Scene(
         [
             *_host_lanes(analysis, shown, "Host steps" if of_case else "Ranges"),
-            Lane("GPU work", Track.WORK, _work(analysis, ops, of_case)),
-            Lane("GPU idle", Track.GAPS, _gap_parts(analysis, gaps)),
+            Lane("GPU work", LaneKind.WORK, _work(analysis, ops, of_case)),
+            Lane("GPU idle", LaneKind.GAPS, _gap_parts(analysis, gaps)),
         ],
         analysis.timeline.names,
         *_queue_depth(analysis, ops),
@@ -112,10 +148,10 @@ def _host_lanes(analysis: Analysis, threads: Sequence[Thread], ranges_title: str
             levels = _levels(ranges, rows_where(own & np.isin(ranges.kind, NAMED)))
             for level, rows in enumerate(levels[: max(1, MOST_RANGE_LANES // len(threads))]):
                 marks = _marks(ranges, rows, CODES["range"], ranges.name[rows])
-                yield Lane("" if level else ranges_title + suffix, Track.RANGES, marks)
+                yield Lane("" if level else ranges_title + suffix, LaneKind.RANGES, marks)
         rows = rows_where((calls.process == process) & (calls.thread == thread) & linked.outermost)
         marks = _marks(calls, rows, kinds[linked.call_kind[rows]], calls.name[rows])
-        yield Lane(f"Host calls{suffix}", Track.CALLS, marks)
+        yield Lane(f"Host calls{suffix}", LaneKind.CALLS, marks)
 
 
 def _levels(ranges: Spans, rows: Ints) -> list[Ints]:

@@ -9,8 +9,7 @@ from bench.model.columns import Ints, groups
 from bench.render.document import Cell, Role
 from bench.trace.explanation import GapCause
 from bench.trace.intervals import IntervalSet
-from bench.views.picture.kinds import KINDS
-from bench.views.picture.scene import Marks, Scene, Track
+from bench.views.picture.scene import KINDS, LaneKind, Marks, Scene
 
 WIDTH = 60
 
@@ -59,7 +58,7 @@ class TextTimeline:
         """Titled lines. A character shows what took most of its time."""
         edges_ns = start_ns + self._offsets_ns
         rows = []
-        if len(calls := scene.marks(Track.CALLS)):
+        if len(calls := scene.marks(LaneKind.CALLS)):
             busy = 2 * _covered_ns(calls, edges_ns) >= np.diff(edges_ns)
             line = "".join(self._use(_IN_A_CALL) if each else _EMPTY for each in busy)
             rows.append(("host", Cell(line, Role.MUTED)))
@@ -70,7 +69,7 @@ class TextTimeline:
         return ", ".join(f"{glyph} {meaning}" for meaning, glyph in self._used.items()) + "."
 
     def _device(self, scene: Scene, edges_ns: Ints) -> str:
-        marks = Marks.joined([scene.marks(Track.WORK), scene.marks(Track.GAPS)])
+        marks = Marks.joined([scene.marks(LaneKind.WORK), scene.marks(LaneKind.GAPS)])
         shares_ns: dict[tuple[str, str], Ints] = {}
         for (kind,), rows in groups(marks.kind):
             glyph = _GLYPHS[KINDS[kind]]

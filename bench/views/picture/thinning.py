@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, median, rows_where, sums
 from bench.trace.intervals import IntervalSet
-from bench.views.picture.scene import Marks, Scene, Track
+from bench.views.picture.scene import LaneKind, Marks, Scene
 
 _MOST_GAPS_KEPT_WHOLE = 150
 _KINDS_IN_A_LANE = 3  # a guess, which only shares out the budget
@@ -35,7 +35,7 @@ def thin_scene(scene: Scene, most: int) -> Scene:
     for_marks = most * (1 - _DEPTH_SHARE)
     if total <= for_marks and len(scene.depths) <= 2 * most:
         return scene
-    windows = _windows(scene, max(4, int(len(scene.marks(Track.WORK)) * for_marks / total / 2)))
+    windows = _windows(scene, max(4, int(len(scene.marks(LaneKind.WORK)) * for_marks / total / 2)))
     even_share = for_marks / len(scene.lanes)
     lanes = []
     for lane in scene.lanes:
@@ -63,7 +63,7 @@ def _peaks(values: Ints, count: int) -> Ints:
 
 def _windows(scene: Scene, ops: int) -> IntervalSet:
     """Stretches that hold about that many operations: half at the start, half around gaps."""
-    work = scene.marks(Track.WORK)
+    work = scene.marks(LaneKind.WORK)
     gaps = min(_MOST_GAPS_KEPT_WHOLE, max(1, ops // 24))
     reach = max(1, ops // 4 // gaps)
     after = np.searchsorted(work.start_ns, scene.gaps.end_ns[:gaps])

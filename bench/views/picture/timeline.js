@@ -6,7 +6,7 @@ const DEPTH_ROWS = 1.5;
 const SHORTEST_NAME = 10; // characters that are worth showing of a longer name
 const SHORTEST_VIEW_NS = 200;
 
-class Timeline {
+class TimelineChart {
   constructor(id) {
     this.id = id;
     this.figure = byId(id);

@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bench.analysis.choice import Choice, choose, workspace_needs
-from bench.analysis.groups import Group, group_cases
+from bench.analysis.choice import Choice
+from bench.analysis.groups import Group
+from bench.analysis.sweep import SweepResult
 from bench.errors import InputError
 from bench.model.axes import Cache, Embedding, Layout
 from bench.model.candidate import NAMED_ALGORITHMS, Candidate
@@ -50,7 +51,7 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     case: str  # the id of the case that won
 
 
-class Choices(Struct, kw_only=True, frozen=True):
+class ShippedChoices(Struct, kw_only=True, frozen=True):
     """The choices, and the machine that they hold for."""
 
     choices_format: int = 1
@@ -77,11 +78,12 @@ class Choices(Struct, kw_only=True, frozen=True):
         return major * (10_000 if major >= 9 else 1000) + minor * 100 + patch
 
 
-def choices_of(summary: Summary) -> Choices:
+def choices_of(result: SweepResult) -> ShippedChoices:
     """Raises InputError if the run has none, or has them for several cuDNNs."""
+    summary = result.summary
     environment = _environment(summary)
-    made = {group: choose(group) for group in group_cases(summary.cases)}
-    layers = [_layer_choice(group, choice) for group, choice in made.items() if choice]
+    made = {group: result.choices[group] for group in result.groups}  # The summary sets the order.
+    layers = [_layer_choice(choice) for choice in made.values() if choice]
     if not layers:
         raise InputError(
             "No case of this run ended well with a time, so there is nothing to choose. "
@@ -91,7 +93,7 @@ def choices_of(summary: Summary) -> Choices:
         name: None if environment.get(name) is None else str(environment[name])
         for name in ("device", "jetpack", "power_mode", "cuda", "cudnn")
     }
-    return Choices(
+    return ShippedChoices(
         simulated=summary.simulated,
         board=summary.board,
         **facts,
@@ -103,7 +105,7 @@ def choices_of(summary: Summary) -> Choices:
     )
 
 
-def choices_json(choices: Choices) -> str:
+def choices_json(choices: ShippedChoices) -> str:
     """The whole file."""
     return msgspec.json.format(msgspec.json.encode(choices), indent=2).decode() + "\n"
 
@@ -118,15 +120,14 @@ def _environment(summary: Summary) -> dict[str, Any]:
     return summary.environment | (summary.cudnns.get(labels[0], {}) if labels else {})
 
 
-def _layer_choice(group: Group, choice: Choice) -> LayerChoice:
+def _layer_choice(choice: Choice) -> LayerChoice:
     best, record = choice.best, choice.best.record
     if best.ran.algorithm not in NAMED_ALGORITHMS or best.stream is None:
         raise InputError(f"The case {record.id!r} does not say what ran. Run the sweep again.")
-    need_bytes = workspace_needs(group)[best] if choice.best_bytes is None else choice.best_bytes
     own: dict[str, Any] = {
         "algorithm": best.ran.algorithm,
         "math": best.ran.math,
-        "workspace_bytes": need_bytes,
+        "workspace_bytes": choice.sufficient_bytes,
         "stream_ns": best.stream.mean,
         "case": record.id,
     }

@@ -4,7 +4,7 @@ from bench.model.axes import Embedding, Setting
 from bench.model.case import StepKind, at_least_2d
 from bench.model.geometry import Geometry
 from bench.views.shipping.c_text import algorithm_constant, array, comment, constant, string
-from bench.views.shipping.choices import Choices, LayerChoice
+from bench.views.shipping.choices import LayerChoice, ShippedChoices
 
 HEADER_START = "// cuDNN forward algorithms, chosen by bench."
 
@@ -29,7 +29,7 @@ typedef struct {
 } bench_choice;"""
 
 
-def choices_header(choices: Choices) -> str:
+def choices_header(choices: ShippedChoices) -> str:
     """The whole file."""
     remarks = ["They hold for the board and the cuDNN below. On any other, measure again."]
     if choices.simulated:

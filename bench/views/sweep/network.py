@@ -1,13 +1,20 @@
 """The network view: totals, the layers that matter most, and what workspace buys."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from bench.analysis.estimate import Estimate
-from bench.analysis.idle import Bound
-from bench.analysis.network.steps import WorkspaceStep
-from bench.analysis.network.totals import LayerShare, Network
-from bench.render.document import Block, Bullets, Cell, Column, Heading, Paragraph, Role, Table
+from bench.analysis.network import LayerShare, Network, WorkspaceStep
+from bench.render.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Heading,
+    Paragraph,
+    Role,
+    Table,
+    Tile,
+)
 from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
 from bench.text import counted, listed
 from bench.units import format_ns
@@ -27,14 +34,26 @@ def network_sections(found: Sequence[Network]) -> list[Block]:
     for network in found:
         if network.convolutions == 1:
             continue
-        blocks += [Heading(f"Network: {network_name(network)}"), Bullets(list(_findings(network)))]
+        blocks += [Heading(f"Network: {_network_name(network)}"), Bullets(list(_findings(network)))]
         blocks += [_layers_table(network), _steps_table(network)]
         if len(network.limits) > 1:
             blocks.append(_limits_table(network))
     return blocks
 
 
-def network_name(network: Network) -> str:
+def network_tile(network: Network) -> Tile:
+    """Returns the network's total, as a page shows it at the top."""
+    layers = counted(len(network.layers), "layer")
+    size = bytes_rounded_up(network.workspace_bytes) if network.workspace_bytes else "no"
+    remarks = [f"{layers} × count, with {size} workspace"]
+    if network.heuristic is not None:
+        excess = percent(network.heuristic_excess)
+        remarks.append(f"cuDNN's heuristic: {format_ns(network.heuristic.mean)} (+{excess})")
+    total = format_ns(network.best.mean)
+    return Tile(f"Total: {_network_name(network)}", total, remarks + _omissions(network))
+
+
+def _network_name(network: Network) -> str:
     """Its setting, and its batch if the run has several."""
     variant, example = network.variant, network.variant.example
     others = sum(group.setting != example.setting for group in variant.groups)
@@ -48,7 +67,7 @@ def network_name(network: Network) -> str:
     return ", ".join(parts)
 
 
-def omissions(network: Network) -> list[str]:
+def _omissions(network: Network) -> list[str]:
     """Sentences that name the layers that its totals lack."""
     kinds = (
         (network.without_result, "no case ended well"),
@@ -67,12 +86,12 @@ def _findings(network: Network) -> Iterator[Paragraph]:
     yield Paragraph(_heuristic_finding(network))
     if network.enough.size_bytes < network.workspace_bytes:
         yield Paragraph(f"With {_workspace(network.enough.size_bytes)} the total ties with that.")
-    if host_bound := sum(each.choice.best.lost.bound is Bound.HOST for each in network.layers):
+    if host_bound := network.host_bound_layers:
         yield Paragraph(
             f"The time of {counted(host_bound, 'layer')} is the host's, not the GPU's. A network's "
             "longer layers may hide that, and then the least queued time is best."
         )
-    yield from (Paragraph(sentence, Role.WARNING) for sentence in omissions(network))
+    yield from (Paragraph(sentence, Role.WARNING) for sentence in _omissions(network))
     yield Paragraph(_CAVEAT, Role.MUTED)
 
 
@@ -85,32 +104,21 @@ def _heuristic_finding(network: Network) -> str:
     total = f"With cuDNN's heuristic they take {_time(network.heuristic)}"
     if not network.heuristic_loses:
         return f"{total}, which is no measurable loss."
-    return f"{total}, which is {percent(network.heuristic.mean / network.best.mean - 1)} longer."
+    return f"{total}, which is {percent(network.heuristic_excess)} longer."
 
 
 def _layers_table(network: Network) -> Table:
     """Those with the most time, and those where the heuristic loses the most."""
     scale = time_scale(layer.best_ns for layer in network.layers)
-    by_loss = sorted(network.layers, key=_loss_ns, reverse=True)[:MOST_NAMES]
-    shown = [
-        layer
-        for place, layer in enumerate(network.layers)
-        if place < MOST_LAYERS or (layer in by_loss and _loss_ns(layer) > 0)
-    ]
+    shown = network.leading_layers(by_time=MOST_LAYERS, by_loss=MOST_NAMES)
     columns = [Column("layer", figures=False), Column("count"), Column("use", figures=False)]
     columns += [Column(title) for title in ("best", "share", "heuristic")]
     rows = [_layer_row(layer, network, scale) for layer in shown]
     caption = ""
-    if rest := len(network.layers) - len(shown):
-        share = percent(1 - sum(layer.best_ns for layer in shown) / network.best.mean)
-        caption = f"The rest, {counted(rest, 'layer')}, come to {share}."
+    if rest := [layer for layer in network.layers if layer not in shown]:
+        share = percent(network.share(rest))
+        caption = f"The rest, {counted(len(rest), 'layer')}, come to {share}."
     return Table(f"The layers that matter most: time × count, {scale.unit}", columns, rows, caption)
-
-
-def _loss_ns(layer: LayerShare) -> float:
-    if layer.heuristic_ns is None or not any(cost.excess for cost in layer.choice.heuristic_costs):
-        return 0
-    return layer.heuristic_ns - layer.best_ns
 
 
 def _layer_row(layer: LayerShare, network: Network, scale: TimeScale) -> list[Cell]:
@@ -119,7 +127,7 @@ def _layer_row(layer: LayerShare, network: Network, scale: TimeScale) -> list[Ce
         Cell(f"{layer.count:,}"),
         Cell(algorithm_name(layer.choice.best)),
         Cell(scale.format(layer.best_ns)),
-        Cell(percent(layer.best_ns / network.best.mean)),
+        Cell(percent(network.share([layer]))),
         Cell(scale.format(layer.heuristic_ns)),
     ]
 
@@ -134,13 +142,12 @@ def _steps_table(network: Network) -> Table:
 
 
 def _step_row(step: WorkspaceStep, network: Network, scale: TimeScale) -> list[Cell]:
-    ties = not step.total.clearly_above(network.best)
     changes = [f"{entry.record.layer} → {algorithm_name(entry)}" for entry in step.switches]
     return [
         Cell(f"{step.size_bytes:,}"),
         Cell(bytes_rounded_up(step.size_bytes)),
-        Cell(scale.format(step.total.mean) + ("=" if ties else " ")),
-        Cell(percent(max(0, step.total.mean / network.best.mean - 1))),
+        Cell(scale.format(step.total.mean) + ("=" if network.ties_with_best(step) else " ")),
+        Cell(percent(network.excess(step))),
         Cell(_some(changes) if changes else "the least that every layer runs in"),
     ]
 
@@ -153,15 +160,14 @@ def _limits_table(network: Network) -> Table:
     ]
     caption = " ".join(
         f"The heuristic is slower with {more.limit} than with {less.limit}."
-        for less, more in pairwise(network.limits)
-        if more.heuristic.surely_above(less.heuristic)
+        for less, more in network.heuristic_reversals
     )
     columns = [Column(title) for title in ("limit", "heuristic", "best")]
     return Table(f"Totals under each workspace limit, {scale.unit}", columns, rows, caption)
 
 
 def _time(total: Estimate) -> str:
-    noise = "" if total.noise is None else f" ± {percent(total.noise / total.mean)}"
+    noise = "" if total.noise is None else f" ± {percent(total.relative_noise)}"
     return format_ns(total.mean) + noise
 
 

@@ -6,14 +6,24 @@ from math import prod
 from bench.analysis.groups import Group, group_cases, partition
 from bench.model.axes import SWITCHES
 from bench.model.summary import CaseRecord
-from bench.render.document import Block, Cell, Column, Document, Heading, Paragraph, Role, Table
+from bench.render.document import (
+    Block,
+    Cell,
+    Column,
+    Document,
+    Heading,
+    Paragraph,
+    Role,
+    Table,
+    text_columns,
+)
 from bench.render.terminal import print_document
 from bench.text import counted
 from bench.units import format_bytes, format_ns, format_shape
 from bench.views.names import filter_name, padding_name, setting_name
 
 _COLUMNS = (
-    *(Column(title, figures=False) for title in ("layer", "input", "filters", "output")),
+    *text_columns("layer", "input", "filters", "output"),
     Column("tensors"),
     Column("cases"),
 )
@@ -65,7 +75,7 @@ def _row(groups: Sequence[Group]) -> list[Cell]:
 
 def _candidates(group: Group) -> str:
     """Algorithms and their limits, exact even where `--only` has picked among them."""
-    by_algorithm = partition(group.entries, lambda entry: entry.record.algorithm)
+    by_algorithm = group.by_algorithm
     by_limits = partition(
         by_algorithm, lambda name: ", ".join(e.record.workspace for e in by_algorithm[name])
     )

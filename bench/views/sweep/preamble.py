@@ -1,22 +1,12 @@
 """What to know before reading a run's tables: the machine, what taints the run, and the key."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from bench.model.summary import FAULTS, NO_TRACE, Status, Summary
 from bench.render.document import Block, Bullets, Heading, Paragraph, Role
 from bench.text import counted
-from bench.views.names import status_name
+from bench.views.names import machine_line, status_name
 
-_ENVIRONMENT = (
-    ("device", "{}"),
-    ("sm_count", "{} SMs"),
-    ("jetpack", "JetPack {}"),
-    ("power_mode", "power mode {}"),
-    ("cudnn", "cuDNN {}"),
-    ("cuda", "CUDA {}"),
-    ("driver", "driver {}"),
-)
 _SIMULATED = (
     "Every number here is simulated. They follow from the simulator's assumptions (its Orin is a "
     "hypothesis) and are not evidence about any GPU."
@@ -75,12 +65,6 @@ def _machine(summary: Summary) -> str:
     if summary.cudnns:
         environment = environment | {"cudnn": " and ".join(summary.cudnns)}
     return machine_line(environment)
-
-
-def machine_line(environment: Mapping[str, object]) -> str:
-    """The GPU and its software."""
-    values = ((form, environment.get(field)) for field, form in _ENVIRONMENT)
-    return ", ".join(form.format(value) for form, value in values if value is not None)
 
 
 def _occasion(summary: Summary) -> str:

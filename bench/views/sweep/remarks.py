@@ -137,7 +137,7 @@ def _who(entries: Sequence[Entry], group: Group) -> str:
 
     names = []
     for algorithm, some in partition(entries, lambda entry: entry.record.algorithm).items():
-        possible = limits(entry for entry in group.entries if entry.record.algorithm == algorithm)
+        possible = limits(group.by_algorithm[algorithm])
         own = limits(some)
         where = f" (at {', '.join(own)})" if own and own != possible else ""
         names.append(algorithm + where)

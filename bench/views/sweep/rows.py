@@ -3,12 +3,13 @@
 from typing import Any
 
 from bench.analysis import figures
-from bench.analysis.choice import Choice, choose
-from bench.analysis.groups import Entry, group_cases
+from bench.analysis.choice import Choice
+from bench.analysis.groups import Entry
 from bench.analysis.idle import LossKind
+from bench.analysis.sweep import SweepResult
 from bench.model.axes import SWITCHES
 from bench.model.figure import Figure
-from bench.model.summary import CaseRecord, Pass, Summary
+from bench.model.summary import CaseRecord, Pass
 from bench.units import format_shape
 
 _MEANS = (
@@ -33,12 +34,12 @@ _MEANS = (
 _MAXIMA = (Figure.GAP_MAX, Figure.HOST_CALL_MAX)
 
 
-def case_rows(summary: Summary) -> list[dict[str, Any]]:
+def case_rows(result: SweepResult) -> list[dict[str, Any]]:
     """In the summary's order, whatever each case's status. None means not measured."""
+    summary = result.summary
     run = {key: summary.environment.get(key) for key in ("device", "cudnn")}
     rows = {}
-    for group in group_cases(summary.cases):
-        choice = choose(group)
+    for group, choice in result.choices.items():
         for entry in group.entries:
             record = entry.record
             rows[id(record)] = {

@@ -1,14 +1,15 @@
 """The tables of time: algorithms by workspace limit, and each algorithm's figures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from bench.analysis.choice import Choice, fastest
+from bench.analysis.choice import Choice
 from bench.analysis.figures import step_times_ns, tflops
-from bench.analysis.groups import Entry, Group, partition
+from bench.analysis.groups import Entry, Group, partition, timed_entries
+from bench.analysis.sweep import SweepResult
 from bench.model.candidate import candidate_order
 from bench.model.case import CONVOLUTIONS
 from bench.model.figure import Figure
-from bench.model.summary import FAULTS, OutputError, Status
+from bench.model.summary import OutputError, Status
 from bench.render.document import Band, Cell, Column, Role, Row, Table
 from bench.render.numbers import (
     MISSING,
@@ -19,26 +20,11 @@ from bench.render.numbers import (
     time_scale,
 )
 from bench.units import format_bytes
-from bench.views.names import algorithm_name, row_name, status_name
-
-Choices = Mapping[Group, Choice | None]
+from bench.views.names import algorithm_name, row_name, status_name, status_role
 
 ALGORITHM = Column("algorithm", figures=False)
 _TIMES = (Figure.CONV, Figure.HOST, Figure.STREAM, Figure.QUEUED, Figure.GRAPH)
 _NO_MARK = "  "
-
-
-def timed_entries(group: Group, *, every_pick: bool) -> list[Entry]:
-    """One case for each algorithm that has figures, at its fastest limit. Fastest first.
-
-    Without `every_pick`, cuDNN's picks are not told apart from the algorithms that they picked.
-    """
-    timed = [entry for entry in group.entries if entry.record.repeats]
-    rows = partition(timed, row_name if every_pick else algorithm_name)
-    return sorted(
-        map(fastest, rows.values()),
-        key=lambda entry: (not entry.ok, entry.stream.mean if entry.stream else float("inf")),
-    )
 
 
 def name_cell(entry: Entry, *, every_pick: bool) -> Cell:
@@ -47,8 +33,16 @@ def name_cell(entry: Entry, *, every_pick: bool) -> Cell:
     if entry.ok:
         return Cell(name)
     status = entry.record.status
-    role = Role.BAD if status in FAULTS else Role.MUTED
-    return Cell(f"{name} ({status_name(status)})", role)
+    return Cell(f"{name} ({status_name(status)})", status_role(status))
+
+
+def banded(bands: Mapping[Group, str], rows_of: Callable[[Group], Iterable[Row]]) -> list[Row]:
+    """Returns the rows of each group in turn, under its band if it has a band and any rows."""
+    rows: list[Row] = []
+    for group, band in bands.items():
+        own = list(rows_of(group))
+        rows += [Band(band), *own] if band and own else own
+    return rows
 
 
 def limits_table(group: Group, choice: Choice | None) -> Table:
@@ -70,7 +64,7 @@ def limits_table(group: Group, choice: Choice | None) -> Table:
     )
 
 
-def time_table(bands: Mapping[Group, str], choices: Choices) -> Table:
+def time_table(bands: Mapping[Group, str], result: SweepResult) -> Table:
     """The groups' algorithms, each group under its band unless that is empty."""
     # With several limits, the table of limits has already shown every pick.
     one_limit = all(len(group.limits) == 1 for group in bands)
@@ -78,20 +72,19 @@ def time_table(bands: Mapping[Group, str], choices: Choices) -> Table:
     records = [entry.record for timed in entries.values() for entry in timed]
     scale = time_scale(record.mean(figure) for record in records for figure in _TIMES)
     cold = any(record.mean(Figure.COLD) is not None for record in records)
-    rows: list[Row] = []
-    for group, band in bands.items():
-        if band and entries[group]:
-            rows.append(Band(band))
+
+    def rows_of(group: Group) -> Iterator[Row]:
         for entry in entries[group]:
-            figures = _time_cells(entry, choices[group], scale, cold)
-            rows.append([name_cell(entry, every_pick=one_limit), *figures])
+            figures = _time_cells(entry, result.choices[group], scale, cold)
+            yield [name_cell(entry, every_pick=one_limit), *figures]
+
     titles = ["needs", "conv", "TFLOP/s", "host", "stream" + _NO_MARK, "±", "queued", "graph"]
     titles += ["error", "cold start"] if cold else ["error"]
     return Table(
         f"Time{'' if one_limit else ' at the fastest limit'}, {scale.unit}",
         [ALGORITHM, *map(Column, titles)],
-        rows,
-        caption=_other_steps(choices[next(iter(bands))], scale) if len(bands) == 1 else "",
+        banded(bands, rows_of),
+        caption=_other_steps(result.choices[next(iter(bands))], scale) if len(bands) == 1 else "",
     )
 
 
@@ -110,7 +103,7 @@ def _time_cells(entry: Entry, choice: Choice | None, scale: TimeScale, cold: boo
     def time(figure: Figure) -> Cell:
         return Cell(scale.format(record.mean(figure)))
 
-    noise = percent(stream.noise / stream.mean) if stream and stream.noise is not None else MISSING
+    noise = percent(stream.relative_noise if stream else None)
     return [
         Cell(bytes_rounded_up(record.workspace_required_bytes)),
         time(Figure.CONV),
@@ -129,7 +122,7 @@ def _limit_cell(entry: Entry, choice: Choice | None, scale: TimeScale) -> Cell:
     if entry.ok:
         return _stream_cell(entry, choice, scale)
     status = entry.record.status
-    return Cell(status_name(status) + _NO_MARK, Role.BAD if status in FAULTS else Role.MUTED)
+    return Cell(status_name(status) + _NO_MARK, status_role(status))
 
 
 def _stream_cell(entry: Entry, choice: Choice | None, scale: TimeScale) -> Cell:

@@ -8,10 +8,10 @@ from bench.model.figure import Figure
 from bench.model.summary import Status
 from bench.render.document import Paragraph, Role
 from bench.render.numbers import bytes_rounded_up, percent
-from bench.text import listed
+from bench.text import listed, plural
 from bench.units import format_ns
 from bench.views.names import algorithm_name
-from bench.views.sweep.gaps import clocks, none_seen
+from bench.views.sweep.idle import clocks, none_seen
 
 
 def verdict(group: Group, choice: Choice | None) -> Paragraph:
@@ -35,7 +35,7 @@ def comparisons(group: Group, choice: Choice | None) -> list[str]:
         )
     for outcome, costs in partition(choice.heuristic_costs, _heuristic_outcome).items():
         limits = [cost.pick.record.workspace for cost in costs]
-        noun = "limit" if len(limits) == 1 else "limits"
+        noun = plural(len(limits), "limit")
         where = "" if limits == group.limits else f" at {noun} {listed(limits)}"
         lines.append(f"Trusting cuDNN's heuristic{where} {outcome}.")
     return lines
@@ -57,8 +57,8 @@ def _use(choice: Choice) -> str:
         size = bytes_rounded_up(choice.best_bytes)
         name += f" with {size} of workspace" if choice.best_bytes else " with no workspace"
     pace = f"{format_ns(best.stream.mean)} per iteration"
-    if best.stream.noisy and best.stream.noise:
-        pace += f", but noisy (±{percent(best.stream.noise / best.stream.mean)})"
+    if best.stream.noisy:
+        pace += f", but noisy (±{percent(best.stream.relative_noise)})"
     tied = [algorithm_name(tie) for tie in choice.ties if tie.ran != best.ran]
     return f"Use {name}: {pace}" + (f", tied with {listed(tied)}." if tied else ".")
 
@@ -76,17 +76,8 @@ def _workspace(group: Group, choice: Choice) -> str:
         text = f"Nothing improves beyond {size}"
     else:
         text = "Workspace improves nothing"
-    untried = _never_given_enough(group)
+    untried = group.never_fit
     return f"{text} within these limits ({listed(untried)} never fit)." if untried else f"{text}."
-
-
-def _never_given_enough(group: Group) -> list[str]:
-    algorithms = partition(group.entries, lambda entry: entry.record.algorithm)
-    return [
-        algorithm
-        for algorithm, entries in algorithms.items()
-        if all(entry.record.status is Status.OVER_LIMIT for entry in entries)
-    ]
 
 
 def _cold(best: Entry) -> str:
@@ -134,7 +125,7 @@ def _bound(best: Entry) -> str:
 
 
 def _graph(best: Entry) -> str:
-    if best.stream and best.graph and best.stream.clearly_above(best.graph):
+    if best.graph and best.faster_as_graph:
         return f" As a CUDA graph it takes {format_ns(best.graph.mean)}."
     return ""
 

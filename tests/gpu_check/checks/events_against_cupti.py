@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from bench.analysis.kernels import trace_findings
+from bench.analysis.tracing import trace_findings
 from bench.model.columns import groups
 from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat, Status, TraceRecord

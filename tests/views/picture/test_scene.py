@@ -6,8 +6,7 @@ from bench.model.columns import sums
 from bench.model.timeline import Calls, Ops, TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
-from bench.views.picture.kinds import KINDS
-from bench.views.picture.scene import Track, build_scene
+from bench.views.picture.scene import KINDS, LaneKind, build_scene
 from bench.views.picture.text import TextTimeline, sparkline
 from bench.views.picture.thinning import merged_count, thin_scene, thin_series
 
@@ -37,8 +36,8 @@ def listed(marks):
 
 def test_work_is_told_apart_and_gaps_are_split_by_cause():
     scene = small_scene()
-    assert [kind for kind, *_ in listed(scene.marks(Track.WORK))] == ["helper", "main", "step"]
-    assert listed(scene.marks(Track.GAPS)) == [
+    assert [kind for kind, *_ in listed(scene.marks(LaneKind.WORK))] == ["helper", "main", "step"]
+    assert listed(scene.marks(LaneKind.GAPS)) == [
         ("turnaround", 20_000, 22_000),
         ("host_work", 40_000, 50_000),
         ("launch", 50_000, 58_000),
@@ -54,7 +53,7 @@ def test_the_queue_holds_what_is_launched_and_not_finished():
 
 def test_nested_ranges_get_a_lane_each():
     scene = small_scene([("outer", 0, 60_000), ("inner", 1000, 5000)])
-    lanes = [lane for lane in scene.lanes if lane.track is Track.RANGES]
+    lanes = [lane for lane in scene.lanes if lane.kind is LaneKind.RANGES]
     assert [scene.names[lane.marks.name[0]] for lane in lanes] == ["outer", "inner"]
 
 

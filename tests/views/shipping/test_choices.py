@@ -3,6 +3,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from bench.analysis.sweep import SweepResult
 from bench.cli.shipping import save_choices
 from bench.errors import InputError
 from bench.model.axes import Cache, Embedding
@@ -22,7 +23,7 @@ RUN = summary(
 
 
 def test_the_json_holds_what_really_ran_and_the_machine_that_it_holds_for(tmp_path):
-    save_choices(RUN, tmp_path / "choices.json")
+    save_choices(SweepResult(RUN), tmp_path / "choices.json")
     saved = json.loads((tmp_path / "choices.json").read_text())
     fields = ("layer", "count", "algorithm", "math", "workspace_bytes")
     assert [tuple(map(layer.get, fields)) for layer in saved["layers"]] == [
@@ -38,7 +39,7 @@ def test_the_header_gives_sizes_as_cudnn_got_them():
     line = {"input": (1, 3, 50), "kernel": (5,), "stride": (2,), "pad": (1,), "dilation": (1,)}
     case = record(GEMM, 5, precision="int8", layout="NHWC", sequence=["conv_bias_relu"], **line)
     case = replace(case, embedding=Embedding.COLUMN, cache=Cache.COLD, padded_channels=4)
-    header = choices_header(choices_of(summary(case)))
+    header = choices_header(choices_of(SweepResult(summary(case))))
     assert "2, {1, 4, 50, 1}, {64, 4, 5, 1}, {2, 1}, {1, 0}, {1, 1}, 1," in header
     assert "CUDNN_DATA_INT8, CUDNN_DATA_INT32, CUDNN_TENSOR_NHWC, 1," in header
     assert "cache=cold" in header
@@ -48,20 +49,20 @@ def test_the_header_gives_sizes_as_cudnn_got_them():
 @pytest.mark.parametrize("name", ["choices.json", "choices.h"])
 def test_only_an_earlier_file_of_choices_is_replaced(tmp_path, name):
     path = tmp_path / name
-    save_choices(RUN, path)
-    save_choices(summary(record("FFT", 5)), path)
+    save_choices(SweepResult(RUN), path)
+    save_choices(SweepResult(summary(record("FFT", 5))), path)
     assert "WINOGRAD" not in path.read_text()
     path.write_text('{"format": 1}')
     with pytest.raises(InputError, match="left as it is"):
-        save_choices(RUN, path)
+        save_choices(SweepResult(RUN), path)
 
 
 def test_choices_hold_for_one_cudnn():
     cases = [record(GEMM, 5, cudnn=label) for label in ("9.3.0", "8.9.7")]
     cudnns = {case.cudnn: {"cudnn": case.cudnn} for case in cases}
     with pytest.raises(InputError, match=r"--only 'cudnn=9\.3\.0'"):
-        choices_of(summary(*cases, cudnns=cudnns))
-    assert choices_of(summary(cases[1], cudnns=cudnns)).cudnn_number == 8907
+        choices_of(SweepResult(summary(*cases, cudnns=cudnns)))
+    assert choices_of(SweepResult(summary(cases[1], cudnns=cudnns))).cudnn_number == 8907
 
 
 @pytest.mark.parametrize(
@@ -70,5 +71,5 @@ def test_choices_hold_for_one_cudnn():
 )
 def test_nothing_is_written_where_there_is_an_error(tmp_path, run, name, says):
     with pytest.raises(InputError, match=says):
-        save_choices(run, tmp_path / name)
+        save_choices(SweepResult(run), tmp_path / name)
     assert list(tmp_path.iterdir()) == []

@@ -6,10 +6,10 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench.analysis.sweep import SweepResult
 from bench.model.summary import Pass, PassRecord, Repeat, Status
 from bench.render.document import Table
-from bench.views.sweep.document import print_sweep, sweep_document
-from bench.views.sweep.files import render_files
+from bench.views.sweep.document import print_sweep, render_files, sweep_document
 from tests.views.summaries import (
     GEMM,
     PRECOMP,
@@ -26,7 +26,11 @@ from tests.views.summaries import (
 
 
 def tables_of(*cases, **fields):
-    return [block for block in sweep_document(summary(*cases, **fields)) if type(block) is Table]
+    return [
+        block
+        for block in sweep_document(SweepResult(summary(*cases, **fields)))
+        if type(block) is Table
+    ]
 
 
 def rows(text, start):
@@ -35,7 +39,9 @@ def rows(text, start):
 
 
 def test_a_pipe_gets_whole_tables_in_a_hundred_columns(capsys):
-    print_sweep(summary(*full_group(), *full_group(40, limits=(1 << 30,), size=224), *ladder()))
+    print_sweep(
+        SweepResult(summary(*full_group(), *full_group(40, limits=(1 << 30,), size=224), *ladder()))
+    )
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 100
     assert all("error" in line for line in text.splitlines() if "TFLOP/s" in line)
@@ -184,14 +190,18 @@ CASES = st.builds(
 @given(st.lists(CASES, max_size=5))
 def test_any_mix_of_statuses_and_missing_figures_is_reported(cases):
     assert not re.search(r"\b(None|nan)\b", tables(*cases))
-    assert render_files(summary(*cases))["summary.csv"].count(b"SIMULATED") == len(cases)
+    assert render_files(SweepResult(summary(*cases)))["summary.csv"].count(b"SIMULATED") == len(
+        cases
+    )
 
 
 def test_reporting_loads_nothing_of_cuda():
     program = (
-        "import sys; from bench.views.sweep.files import render_files;"
+        "import sys; from bench.views.sweep.document import render_files;"
         "from bench.store.reader import decode_summary;"
-        "render_files(decode_summary(sys.stdin.buffer.read(), 'stdin')); print(*sys.modules)"
+        "from bench.analysis.sweep import SweepResult;"
+        "render_files(SweepResult(decode_summary(sys.stdin.buffer.read(), 'stdin')));"
+        "print(*sys.modules)"
     )
     data = msgspec.json.encode(summary(*ladder()))
     done = subprocess.run([sys.executable, "-c", program], input=data, capture_output=True)

@@ -1,4 +1,5 @@
-from bench.views.sweep.page.page import sweep_page
+from bench.analysis.sweep import SweepResult
+from bench.views.sweep.page import sweep_page
 from tests.views.summaries import GEMM, MIB, PRECOMP, full_group, prose, record, summary
 
 NETWORK = (*full_group(layer="once", scale=2), *full_group(layer="often", count=5))
@@ -16,7 +17,7 @@ def test_the_tables_give_both_totals_the_exact_steps_and_the_caveat():
 
 
 def test_the_page_shows_the_same_totals():
-    page = sweep_page(summary(*NETWORK), None).decode()
+    page = sweep_page(SweepResult(summary(*NETWORK)), None).decode()
     assert "1.32 ms" in page
     assert "1.65 ms (+26%)" in page
 

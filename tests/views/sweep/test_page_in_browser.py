@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
+from bench.analysis.sweep import SweepResult
 from bench.model.summary import Status
-from bench.views.sweep.page.page import sweep_page
+from bench.views.sweep.page import sweep_page
 from tests.browser import Tab
 from tests.views.runs import HOSTILE, write_run
 from tests.views.summaries import GEMM, PRECOMP, full_group, record, refused, summary
@@ -24,7 +25,7 @@ def opened(browser, tmp_path_factory):
     ]
     run = summary(*cases, label=HOSTILE, warnings=[HOSTILE], notes=[HOSTILE])
     folder = write_run(tmp_path_factory.mktemp("run"), run, spikes=[(39, SPIKE_NS)])
-    (folder / "report.html").write_bytes(sweep_page(run, folder))
+    (folder / "report.html").write_bytes(sweep_page(SweepResult(run), folder))
     with Tab(browser, folder / "report.html") as tab:
         yield tab
 
@@ -167,7 +168,7 @@ def test_the_theme_changes_the_page_and_its_charts(tab):
 
 def test_a_bare_summary_of_a_real_gpu_draws_what_it_can_and_says_what_is_missing(browser, tmp_path):
     run = summary(record(GEMM, 70), record(PRECOMP, 60), refused("FFT", size=7), device="Orin")
-    (tmp_path / "page.html").write_bytes(sweep_page(run, None))
+    (tmp_path / "page.html").write_bytes(sweep_page(SweepResult(run), None))
     with Tab(browser, tmp_path / "page.html", theme="dark") as tab:
         assert len(tab.charts()) == 3
         assert "launch series are missing for 2 cases" in tab.text("#use")

@@ -8,20 +8,28 @@ from bench.analysis.choice import Choice
 from bench.analysis.figures import pass_reasons
 from bench.analysis.groups import Entry, Group
 from bench.analysis.idle import LossKind
+from bench.analysis.sweep import SweepResult
 from bench.model.figure import Figure
-from bench.model.summary import FAULTS, SUMMARY, CaseRecord, TracedKernel
+from bench.model.summary import SUMMARY, CaseRecord, TracedKernel
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
 from bench.units import format_ns
-from bench.views.names import algorithm_name, row_name, setting_name, status_name
-from bench.views.sweep.page.kernels import kernel_lines
-from bench.views.sweep.times import Choices, error_figure
+from bench.views.names import (
+    algorithm_name,
+    kernel_lines,
+    row_name,
+    setting_name,
+    status_name,
+    status_role,
+)
+from bench.views.sweep.times import error_figure
 
 _TIMES = (Figure.STREAM, Figure.QUEUED, Figure.GRAPH, Figure.CONV, Figure.HOST)
 
 
-def case_table(choices: Choices, shapes: Mapping[Group, str]) -> Table:
+def case_table(result: SweepResult, shapes: Mapping[Group, str]) -> Table:
     """Keys count the cases group by group. Cases that did not run keep their rows and reasons."""
+    choices = result.choices
     cases = [(group, entry) for group in choices for entry in group.entries]
     scale = time_scale(entry.stream.mean for _, entry in cases if entry.stream)
     columns = [
@@ -31,7 +39,7 @@ def case_table(choices: Choices, shapes: Mapping[Group, str]) -> Table:
         *(Column(f"{figure.label}, {scale.unit}") for figure in _TIMES),
         *map(Column, ("lost", f"gap max, {scale.unit}")),
     ]
-    layers = _layer_names(choices, shapes)
+    layers = _layer_names(shapes)
     rows = [
         KeyedRow(_cells(entry, layers[group], choices[group], scale), key)
         for key, (group, entry) in enumerate(cases)
@@ -60,11 +68,11 @@ def case_details(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _layer_names(choices: Choices, shapes: Mapping[Group, str]) -> dict[Group, str]:
+def _layer_names(shapes: Mapping[Group, str]) -> dict[Group, str]:
     """With only as much of the shape and setting as it takes to tell groups apart."""
-    settings = {group: setting_name(group.setting).split(", ") for group in choices}
+    settings = {group: setting_name(group.setting).split(", ") for group in shapes}
     shared = set.intersection(*map(set, settings.values())) if settings else set()
-    shaped = {(group.layer, shapes[group]) for group in choices}
+    shaped = {(group.layer, shapes[group]) for group in shapes}
     layers = [layer for layer, _ in shaped]
     return {
         group: ", ".join(
@@ -73,7 +81,7 @@ def _layer_names(choices: Choices, shapes: Mapping[Group, str]) -> dict[Group, s
                 *(part for part in settings[group] if part not in shared),
             )
         )
-        for group in choices
+        for group in shapes
     }
 
 
@@ -111,8 +119,7 @@ def _status(entry: Entry, choice: Choice | None) -> Cell:
     if choice and entry in choice.ties:
         return Cell("tied", Role.GOOD)
     status = entry.record.status
-    role = Role.PLAIN if entry.ok else Role.BAD if status in FAULTS else Role.MUTED
-    return Cell(status_name(status), role)
+    return Cell(status_name(status), status_role(status))
 
 
 def _kernel_time(kernel: TracedKernel) -> str:

@@ -1,6 +1,6 @@
 """Findings from a made-up traced pass."""
 
-from bench.analysis.kernels import trace_findings
+from bench.analysis.tracing import trace_findings
 from bench.model.timeline import TraceSource
 from bench.trace.builder import TimelineBuilder
 

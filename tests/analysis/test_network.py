@@ -4,7 +4,7 @@ import pytest
 
 from bench.analysis.choice import choose
 from bench.analysis.groups import group_cases
-from bench.analysis.network.totals import networks
+from bench.analysis.network import networks
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Status
 from tests.views.summaries import GEMM, MIB, PRECOMP, US, full_group, ladder, record, refused

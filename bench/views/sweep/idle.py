@@ -1,19 +1,25 @@
 """The tables of idle time: what each algorithm loses, and where it stops being host-bound."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from bench.analysis.crossover import Crossover
 from bench.analysis.figures import gpu_mhz
-from bench.analysis.groups import Entry, Group
+from bench.analysis.groups import Entry, Group, timed_entries
 from bench.analysis.idle import LossKind, TimeLost, event_cost_ns, events_explain_device_gaps
+from bench.analysis.sweep import SweepResult, contrasting_pair
 from bench.model.axes import Cache
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass
-from bench.render.document import Band, Cell, Column, Role, Row, Table
+from bench.render.document import Band, Block, Cell, Column, Heading, Role, Row, Table, text_columns
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
-from bench.text import listed
-from bench.units import format_ns
-from bench.views.sweep.times import ALGORITHM, name_cell, timed_entries
+from bench.units import format_ns, format_shape
+from bench.views.names import algorithm_name, setting_name, with_padding
+from bench.views.picture.profile import Profile, read_profile
+from bench.views.picture.scene import LaneKind
+from bench.views.picture.text import TextTimeline, sparkline
+from bench.views.sweep.times import ALGORITHM, banded, name_cell
+
+ITERATIONS_SHOWN = 3
 
 _IDLE_COLUMNS = (
     ALGORITHM,
@@ -28,26 +34,8 @@ def idle_table(bands: Mapping[Group, str]) -> Table:
     entries = {group: timed_entries(group, every_pick=False) for group in bands}
     records = [entry.record for timed in entries.values() for entry in timed]
     scale = time_scale(())  # gaps are microseconds however long the kernels are
-    rows: list[Row] = []
-    for group, band in bands.items():
-        if band and entries[group]:
-            rows.append(Band(band))
-        rows += (_idle_row(entry, scale) for entry in entries[group])
+    rows = banded(bands, lambda group: (_idle_row(entry, scale) for entry in entries[group]))
     return Table(f"Idle time and gaps, {scale.unit}", _IDLE_COLUMNS, rows, _events(records, scale))
-
-
-def crossover_table(crossovers: Sequence[Crossover], shapes: Mapping[Group, str]) -> Table:
-    """One row for each algorithm."""
-    remarks = [_exceptions(crossover, shapes) for crossover in crossovers]
-    titles = ["host-bound up to", "GPU-bound from", *(["except"] if any(remarks) else [])]
-    rows: list[Row] = []
-    for crossover, remark in zip(crossovers, remarks, strict=True):
-        ends = (crossover.host_bound_up_to, crossover.gpu_bound_from)
-        cells = [Cell(shapes[end]) if end else Cell("none seen", Role.MUTED) for end in ends]
-        row = [Cell(crossover.algorithm), *cells, Cell(remark, Role.WARNING)]
-        rows.append(row[: 1 + len(titles)])
-    columns = [ALGORITHM, *(Column(title, figures=False) for title in titles)]
-    return Table("Crossover, with shapes in order of work", columns, rows)
 
 
 def none_seen(lost: TimeLost) -> str:
@@ -116,8 +104,38 @@ def _events(records: Sequence[CaseRecord], scale: TimeScale) -> str:
     return " ".join(parts)
 
 
-def _exceptions(crossover: Crossover, shapes: Mapping[Group, str]) -> str:
-    kinds = (("unclear", crossover.unclear), ("GPU-bound", crossover.out_of_order))
-    return "; ".join(
-        f"{kind} at {listed(shapes[rung] for rung in rungs)}" for kind, rungs in kinds if rungs
+def glance(result: SweepResult, folder: Path) -> list[Block]:
+    """Two algorithms of the layer that takes most time. Empty if the raw data is not there."""
+    group = result.spotlight
+    if group is None:
+        return []
+    pair = contrasting_pair(group)
+    profiles = {entry: found for entry in pair if (found := read_profile(folder, entry.record))}
+    if len(profiles) < len(pair):
+        return []
+    length_ns = ITERATIONS_SHOWN * max(profile.iteration_ns for profile in profiles.values())
+    timeline = TextTimeline(length_ns)
+    rows = [row for each in profiles.items() for row in _profile_rows(*each, timeline, length_ns)]
+    origin = "event brackets" if any(p.brackets for p in profiles.values()) else "traced kernels"
+    caption = (
+        f"{timeline.key()} conv and wait are every launch in order, from 0 to their longest. "
+        "--only picks other cases, and report.html has them all."
     )
+    shape = with_padding(format_shape(group.geometry.input), group)
+    return [
+        Heading(f"Idle profile of {group.layer}: {shape}; {setting_name(group.setting)}"),
+        Table(f"Timelines on one scale, from {origin}", text_columns("", "", ""), rows, caption),
+    ]
+
+
+def _profile_rows(
+    entry: Entry, profile: Profile, timeline: TextTimeline, length_ns: int
+) -> list[Row]:
+    start_ns = int(profile.scene.marks(LaneKind.WORK).start_ns[0])
+    span = Cell(f"0 to {format_ns(length_ns)}", Role.MUTED)
+    rows: list[Row] = [Band(algorithm_name(entry))]
+    rows += ([Cell(title), line, span] for title, line in timeline.rows(profile.scene, start_ns))
+    for title, times_ns in (("conv", profile.conv_ns), ("wait", profile.wait_ns)):
+        longest = Cell(f"up to {format_ns(times_ns.max(initial=0))}", Role.MUTED)
+        rows.append([Cell(title), Cell(sparkline(times_ns)), longest])
+    return rows

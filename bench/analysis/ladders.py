@@ -1,13 +1,16 @@
 """Cliffs: shapes of one layer that are far slower than a shape much like them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bench.analysis.estimate import Estimate
 from bench.analysis.figures import pace
-from bench.analysis.groups import Group
+from bench.analysis.groups import Group, fastest, partition
+from bench.analysis.idle import Bound
+from bench.model.axes import Cache
 from bench.model.candidate import Candidate
 from bench.model.figure import Figure
 
@@ -28,13 +31,18 @@ class Cliff:
     fast_ns: float
     work_ratio: float  # of operations or of elements, whichever grew more
 
+    @property
+    def time_ratio(self) -> float:
+        """How many times longer the slow shape takes than the fast one."""
+        return self.slow_ns / self.fast_ns
 
-def cliffs(ladder: Sequence[Group]) -> list[Cliff]:
+
+def cliffs(rungs: Sequence[Group]) -> list[Cliff]:
     """Judged by `conv_ns`, since a loop that waits for the host would hide them."""
-    if len(ladder) < 2:
+    if len(rungs) < 2:
         return []
     times: dict[Candidate | None, _Times] = {None: {}}
-    for rung in ladder:
+    for rung in rungs:
         for entry in rung.entries:
             if entry.ok and (time := pace(entry.record, Figure.CONV)):
                 for key in (None, entry.record.algorithm):
@@ -73,3 +81,69 @@ def _sizes(rung: Group) -> tuple[int, ...]:
     shape = rung.geometry
     spatial = (*shape.kernel, *shape.stride, *shape.pad, *shape.dilation)
     return (*shape.input, shape.filters, shape.groups, *spatial)
+
+
+@dataclass(frozen=True)
+class Crossover:
+    """One algorithm along a ladder. Each rung is judged at its fastest workspace limit."""
+
+    algorithm: Candidate
+    host_bound_up_to: Group | None
+    gpu_bound_from: Group | None  # the first GPU-bound rung above every host-bound one
+    unclear: tuple[Group, ...]
+    out_of_order: tuple[Group, ...]  # GPU-bound, though a larger shape is host-bound
+
+
+def crossovers(rungs: Sequence[Group]) -> list[Crossover]:
+    """For each algorithm that was timed at two or more of the rungs, given least work first."""
+    if any(rung.setting.cache is Cache.COLD for rung in rungs):
+        return []  # Time lost to the host is not measured then.
+    bounds: dict[Candidate, dict[Group, Bound]] = {}
+    for rung in rungs:
+        timed = (entry for entry in rung.entries if entry.ok and entry.stream)
+        for algorithm, entries in partition(timed, lambda entry: entry.record.algorithm).items():
+            bounds.setdefault(algorithm, {})[rung] = fastest(entries).lost.bound
+    return [_crossover(algorithm, each) for algorithm, each in bounds.items() if len(each) > 1]
+
+
+def _crossover(algorithm: Candidate, bounds: dict[Group, Bound]) -> Crossover:
+    last_host_bound = None
+    gpu_bound: list[Group] = []
+    out_of_order: list[Group] = []
+    for rung, bound in bounds.items():
+        if bound is Bound.HOST:
+            last_host_bound = rung
+            out_of_order += gpu_bound
+            gpu_bound = []
+        elif bound is Bound.GPU:
+            gpu_bound.append(rung)
+    return Crossover(
+        algorithm=algorithm,
+        host_bound_up_to=last_host_bound,
+        gpu_bound_from=gpu_bound[0] if gpu_bound else None,
+        unclear=tuple(rung for rung, bound in bounds.items() if bound is Bound.UNCLEAR),
+        out_of_order=tuple(out_of_order),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """One layer at one setting, over all its shapes. Most ladders have a single rung."""
+
+    rungs: Sequence[Group]  # These go from least work to most.
+
+    @cached_property
+    def cliffs(self) -> list[Cliff]:
+        """The shapes that are far slower than one much like them."""
+        return cliffs(self.rungs)
+
+    @cached_property
+    def crossovers(self) -> list[Crossover]:
+        """The shapes at which each algorithm stops being host-bound."""
+        return crossovers(self.rungs)
+
+
+def ladders(groups: Iterable[Group]) -> list[Ladder]:
+    """Sorts groups into one ladder for each layer and setting, in order of first appearance."""
+    parts = partition(groups, lambda group: (group.layer, group.setting))
+    return [Ladder(sorted(rungs, key=lambda group: group.flops)) for rungs in parts.values()]

@@ -1,5 +1,5 @@
 from bench.analysis.groups import group_cases
-from bench.analysis.staircase import delegated_stairs, fastest_stairs
+from bench.analysis.workspace import delegated_stairs, fastest_stairs
 from bench.model.candidate import HEURISTIC
 from bench.model.summary import Status
 from tests.views.summaries import GEMM, MIB, PRECOMP, full_group, record

@@ -1,5 +1,6 @@
+from bench.analysis.sweep import SweepResult
 from bench.text import encodable
-from bench.views.sweep.glance import glance
+from bench.views.sweep.idle import glance
 from tests.views.runs import write_run
 from tests.views.summaries import GEMM, PRECOMP, record, shown, summary
 
@@ -11,7 +12,9 @@ def lines(text, title):
 
 
 def test_the_algorithm_that_waits_is_seen_to_wait_and_a_spike_stands_out(tmp_path):
-    text = shown(glance(RUN, write_run(tmp_path, RUN, spikes=[(30, 5_000_000)])), width=80)
+    text = shown(
+        glance(SweepResult(RUN), write_run(tmp_path, RUN, spikes=[(30, 5_000_000)])), width=80
+    )
     waiting, busy = lines(text, "GPU")
     assert text.index(PRECOMP) < text.index(GEMM + "\n")
     assert waiting.count("~") > 20
@@ -23,4 +26,4 @@ def test_the_algorithm_that_waits_is_seen_to_wait_and_a_spike_stands_out(tmp_pat
 
 
 def test_a_run_without_its_launches_has_no_picture(tmp_path):
-    assert glance(RUN, tmp_path) == []
+    assert glance(SweepResult(RUN), tmp_path) == []

@@ -1,0 +1,87 @@
+"""Which two cases to show side by side before anyone has chosen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from bench.analysis.choice import Choice, choose
+from bench.analysis.contrasts import GroupContrast, contrasts
+from bench.analysis.groups import Entry, Group, group_cases, timed_entries
+from bench.analysis.ladders import Ladder, ladders
+from bench.analysis.network import Network, networks
+from bench.model.axes import Cache
+from bench.model.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class SweepResult:
+    """Everything that follows from a run's summary. Every view of a sweep is given one.
+
+    Each part is worked out when it is first used, so the summary must not change afterwards.
+    """
+
+    summary: Summary
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The sets of cases that can be ranked against each other, in the summary's order."""
+        return group_cases(self.summary.cases)
+
+    @cached_property
+    def ladders(self) -> list[Ladder]:
+        """The groups of each layer and setting, with their cliffs and crossovers."""
+        return ladders(self.groups)
+
+    @cached_property
+    def choices(self) -> Mapping[Group, Choice | None]:
+        """What to use in each group, ladder by ladder. A group with no sound time has None."""
+        return {rung: choose(rung) for ladder in self.ladders for rung in ladder.rungs}
+
+    @cached_property
+    def networks(self) -> list[Network]:
+        """The totals over all layers, for each setting and batch size."""
+        return networks(self.choices)
+
+    @cached_property
+    def contrasts(self) -> list[GroupContrast]:
+        """The pairs of groups that do the same work in two ways."""
+        return contrasts(list(self.choices))
+
+    @cached_property
+    def unavoidable_cliffs(self) -> set[Group]:
+        """The shapes that are a cliff even with their best algorithm."""
+        found = (cliff for ladder in self.ladders for cliff in ladder.cliffs)
+        return {cliff.slow for cliff in found if cliff.algorithm is None}
+
+    @cached_property
+    def spotlight(self) -> Group | None:
+        """The group to show first: the one that takes most time, where a choice matters most.
+
+        Groups with few algorithms to compare come later. A cold group has no idle profile, so it
+        comes last.
+        """
+        bests = {group: pair[0] for group in self.choices if (pair := contrasting_pair(group))}
+
+        def weight(group: Group) -> tuple[bool, int, float]:
+            best = bests[group]
+            rivals = len({entry.ran for entry in group.entries if entry.record.repeats})
+            time_ns = best.record.count * best.stream.mean if best.stream else 0.0
+            return group.setting.cache is Cache.WARM, min(rivals, 3), time_ns
+
+        return max(bests, key=weight, default=None)
+
+
+def contrasting_pair(group: Group) -> list[Entry]:
+    """The fastest algorithm, and the one whose idle time differs most, if it has two."""
+    timed = timed_entries(group, every_pick=True)
+    named = [entry for entry in timed if not entry.delegated]
+    timed = named if len(named) > 1 else timed
+    if len(timed) < 2:
+        return timed
+    best, *others = timed
+    return [best, max(others, key=lambda entry: (entry.ok, _idle_difference(best, entry)))]
+
+
+def _idle_difference(one: Entry, other: Entry) -> float:
+    """In steps of 5%, so that among cases that are alike the faster comes first."""
+    return round(20 * abs(one.lost.share - other.lost.share))

@@ -1,0 +1,84 @@
+"""Time as a function of the workspace allowed, which changes only at the sizes that cases need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bench.analysis.groups import Entry, Group, fastest, partition
+from bench.model.candidate import Candidate
+
+
+@dataclass(frozen=True)
+class Stair:
+    """From this much workspace on, this case is what runs."""
+
+    size_bytes: int
+    time_ns: float
+    entry: Entry
+
+
+def fastest_stairs(group: Group) -> list[Stair]:
+    """The sizes at which something clearly faster first fits."""
+    times = group.times
+    stairs: list[Stair] = []
+    for stair in _by_size(group, times):
+        if not stairs or times[stairs[-1].entry].clearly_above(times[stair.entry]):
+            stairs.append(stair)
+    return stairs
+
+
+def delegated_stairs(group: Group, chooser: Candidate) -> list[Stair]:
+    """What `heuristic` or `find` picked, each from the size that it needs. These can step up."""
+    return _by_size(group, group.by_algorithm.get(chooser, ()))
+
+
+def _by_size(group: Group, entries: Iterable[Entry]) -> list[Stair]:
+    times = group.times
+    sizes = {
+        entry: size_bytes
+        for entry in entries
+        if entry in times and (size_bytes := workspace_to_give(entry, group)) is not None
+    }
+    winners = map(fastest, partition(sizes, sizes.__getitem__).values())
+    stairs = (Stair(sizes[entry], times[entry].mean, entry) for entry in winners)
+    return sorted(stairs, key=lambda stair: stair.size_bytes)
+
+
+def workspace_needs(group: Group) -> dict[Entry, int]:
+    """Returns, for each case that may win, the least workspace that is known to give its time."""
+    needs = {entry: workspace_to_give(entry, group) for entry in group.times}
+    return {entry: given_bytes(entry) if need is None else need for entry, need in needs.items()}
+
+
+def workspace_to_give(entry: Entry, group: Group) -> int | None:
+    """Returns the bytes to recommend for a case that may win, or None if they are unknown.
+
+    That is what cuDNN requires, or what the case was given if a smaller workspace was measurably
+    slower.
+    """
+    surplus_matters = any(
+        other.ran == entry.ran
+        and given_bytes(other) < given_bytes(entry)
+        and time.surely_above(group.times[entry])
+        and not same_work(other, entry)
+        for other, time in group.times.items()
+    )
+    return given_bytes(entry) if surplus_matters else entry.record.workspace_required_bytes
+
+
+def same_work(slower: Entry, faster: Entry) -> bool:
+    """The same kernels at the same pace behind the gate: only a noisy host tells the two apart."""
+    if slower.queued is None or faster.queued is None or not slower.record.kernels:
+        return False
+    return (
+        slower.ran.algorithm == faster.ran.algorithm
+        and slower.record.kernels == faster.record.kernels
+        and not slower.queued.clearly_above(faster.queued)
+    )
+
+
+def given_bytes(entry: Entry) -> int:
+    """Returns the workspace that a case ran with."""
+    record = entry.record
+    if record.workspace_given_bytes is not None:
+        return record.workspace_given_bytes
+    return record.workspace_limit_bytes or record.workspace_required_bytes or 0

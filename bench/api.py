@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def load_launches(run: "str | PathLike[str]") -> "DataFrame":
-    """One row for every launch that a run bracketed with events."""
+    """Returns one row for every launch that a run bracketed with events."""
     from pathlib import Path
 
     from bench.store.archive import read_launches
@@ -18,7 +18,7 @@ def load_launches(run: "str | PathLike[str]") -> "DataFrame":
 
 
 def load_cases(run: "str | PathLike[str]") -> "DataFrame":
-    """One row for every case of a run, with the columns of its `summary.csv`."""
+    """Returns one row for every case of a run, with the columns of its `summary.csv`."""
     from pathlib import Path
 
     from pandas import DataFrame

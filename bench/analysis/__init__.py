@@ -1,1 +1,1 @@
-"""Pure functions from measurements to conclusions."""
+"""Draws conclusions from measurements. Nothing here reads a file or touches a GPU."""

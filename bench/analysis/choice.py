@@ -1,4 +1,4 @@
-"""Which case of a group to use, with how much workspace, and what cuDNN's own choice costs."""
+"""Chooses the case to use in a group, and works out what cuDNN's own choice would cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from bench.model.candidate import HEURISTIC
 
 @dataclass(frozen=True)
 class HeuristicCost:
-    """The heuristic's pick against the fastest other case under the same limit."""
+    """The heuristic's pick, set against the fastest other case under the same limit."""
 
     pick: Entry
     rival: Entry
@@ -20,7 +20,7 @@ class HeuristicCost:
 
 @dataclass(frozen=True)
 class Choice:
-    """The outcome of one group."""
+    """The case to use in one group, with its workspace, its ties and its rivals."""
 
     best: Entry
     ties: tuple[Entry, ...]  # fastest first, starting with the best
@@ -43,7 +43,7 @@ class Choice:
 
 
 def choose(group: Group) -> Choice | None:
-    """None if no case both ended well and has a free-running time."""
+    """Ranks a group's cases. Returns None if none of them ended well with a free-running time."""
     times = group.times
     if not times:
         return None

@@ -1,4 +1,4 @@
-"""Pairs of groups that do the same work in two ways, algorithm by algorithm."""
+"""Pairs groups that do the same work in two ways, and compares them algorithm by algorithm."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from bench.model.figure import Figure
 
 
 class Departure(Enum):
-    """How the second group of a pair departs from the first."""
+    """The way in which the second group of a pair differs from the first."""
 
     FUSED = "fused"
     COLUMN = "column"
@@ -23,7 +23,7 @@ class Departure(Enum):
 
 
 class Lead(Enum):
-    """Which side of a contrast is faster."""
+    """The side of a contrast that is faster."""
 
     USUAL = "usual"
     VARIED = "varied"
@@ -88,7 +88,7 @@ class GroupContrast:
 
 
 def contrasts(groups: Sequence[Group]) -> list[GroupContrast]:
-    """Every departure whose usual twin was measured too."""
+    """Pairs each fused, cold or re-embedded group with its usual twin, if either could run."""
     known = {(group.layer, group.geometry, group.setting): group for group in groups}
     found = [
         GroupContrast(departure, usual, group)

@@ -1,4 +1,4 @@
-"""A mean across processes, its noise, and when two such means differ."""
+"""Estimates a mean and its noise from several processes, and says when two such means differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,11 +32,11 @@ class Estimate:
         return self.mean / other.mean - 1
 
     def clearly_above(self, other: "Estimate") -> bool:
-        """Whether this is larger than `other` by more than a tie."""
+        """Returns whether this is larger than `other` by more than a tie."""
         return self.surely_above(other) or self.mean - other.mean > LARGEST_TIE * other.mean
 
     def surely_above(self, other: "Estimate") -> bool:
-        """Whether this is larger than `other` by more than all their noise, however wide."""
+        """Returns whether this is larger than `other` by more than their noise, however wide."""
         noise = hypot(self.noise or 0.0, other.noise or 0.0)
         return self.mean - other.mean > max(noise, SMALLEST_DIFFERENCE * other.mean)
 

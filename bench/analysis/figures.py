@@ -1,4 +1,4 @@
-"""One case's figures across its repeats. Means throughout, so that rare holes count."""
+"""Combines a case's repeats into its figures. They are means, so that rare holes count."""
 
 from math import sqrt
 
@@ -6,47 +6,6 @@ from bench.analysis.estimate import Estimate, estimate
 from bench.model.axes import Cache
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass, PassRecord
-
-
-def pace(record: CaseRecord, figure: Figure) -> Estimate | None:
-    """A time per iteration that can be ranked. No iteration takes no time, so zero is unknown."""
-    values = [value for value in record.samples(figure) if value > 0]
-    if not values:
-        return None
-    return estimate(values, tick_ns(record) * errors_in_ticks(record).get(figure, 0.0))
-
-
-def tflops(record: CaseRecord) -> float | None:
-    """The direct method's operations over the convolution's time, whichever algorithm ran."""
-    conv_ns = record.mean(Figure.CONV)
-    return record.flops / conv_ns / 1e3 if conv_ns else None
-
-
-def step_times_ns(record: CaseRecord) -> dict[str, float]:
-    """The mean time of each step, by label."""
-    times: dict[str, list[float]] = {}
-    for repeat in record.repeats:
-        for label, time_ns in repeat.step_ns.items():
-            times.setdefault(label, []).append(time_ns)
-    return {label: sum(values) / len(values) for label, values in times.items()}
-
-
-def gpu_mhz(record: CaseRecord, which: Pass) -> float | None:
-    """The mean GPU clock of one pass."""
-    passes = (repeat.passes.get(which) for repeat in record.repeats)
-    clocks = [ran.gpu_mhz for ran in passes if ran and ran.gpu_mhz]
-    return sum(clocks) / len(clocks) if clocks else None
-
-
-def pass_reasons(record: CaseRecord) -> dict[str, list[Pass]]:
-    """Each reason why a pass left a figure empty in some repeat, with the passes that gave it."""
-    reasons: dict[str, list[Pass]] = {}
-    for repeat in record.repeats:
-        for which, ran in repeat.passes.items():
-            if ran.reason and which not in reasons.setdefault(ran.reason, []):
-                reasons[ran.reason].append(which)
-    return reasons
-
 
 # Standard deviations, in ticks. One interval reads either of two neighbouring multiples of the
 # tick. A median or a percentile stays on one of them, however many launches there are.
@@ -56,15 +15,59 @@ _PACES = {Figure.STREAM: Pass.STREAM, Figure.QUEUED: Pass.QUEUED, Figure.GRAPH: 
 _NOT_RUN = PassRecord()
 
 
+def pace(record: CaseRecord, figure: Figure) -> Estimate | None:
+    """Returns a time per iteration with its noise, or None if it was not measured.
+
+    No iteration takes no time, so a zero counts as not measured.
+    """
+    values = [value for value in record.samples(figure) if value > 0]
+    if not values:
+        return None
+    return estimate(values, tick_ns(record) * errors_in_ticks(record).get(figure, 0.0))
+
+
+def tflops(record: CaseRecord) -> float | None:
+    """Returns the rate of work, counting the direct method's operations whatever ran."""
+    conv_ns = record.mean(Figure.CONV)
+    return record.flops / conv_ns / 1e3 if conv_ns else None
+
+
+def step_times_ns(record: CaseRecord) -> dict[str, float]:
+    """Returns the mean time of each step, by its label."""
+    times: dict[str, list[float]] = {}
+    for repeat in record.repeats:
+        for label, time_ns in repeat.step_ns.items():
+            times.setdefault(label, []).append(time_ns)
+    return {label: sum(values) / len(values) for label, values in times.items()}
+
+
+def gpu_mhz(record: CaseRecord, which: Pass) -> float | None:
+    """Returns the mean GPU clock of one pass."""
+    passes = (repeat.passes.get(which) for repeat in record.repeats)
+    clocks = [ran.gpu_mhz for ran in passes if ran and ran.gpu_mhz]
+    return sum(clocks) / len(clocks) if clocks else None
+
+
+def pass_reasons(record: CaseRecord) -> dict[str, list[Pass]]:
+    """Returns each reason why a pass left a figure empty, with the passes that gave it."""
+    reasons: dict[str, list[Pass]] = {}
+    for repeat in record.repeats:
+        for which, ran in repeat.passes.items():
+            if ran.reason and which not in reasons.setdefault(ran.reason, []):
+                reasons[ran.reason].append(which)
+    return reasons
+
+
 def tick_ns(record: CaseRecord) -> int:
     """Returns the tick that the case was measured with, or 0 if none was recorded."""
     return max((repeat.tick_ns or 0 for repeat in record.repeats), default=0)
 
 
 def errors_in_ticks(record: CaseRecord) -> dict[Figure, float]:
-    """Returns the standard error of each figure's mean that ticks cause.
+    """Returns the standard error that the event clock's ticks cause in each figure's mean.
 
-    The launches of a block can all start at the same point of a tick, so only blocks count as
+    Repeats can agree closely and still be off together, so this sets a floor on their noise. The
+    launches of a block can all start at the same point of a tick, so only blocks count as
     independent. The first repeat stands for all, since they share their sampling.
     """
     if not record.repeats:

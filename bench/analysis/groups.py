@@ -26,32 +26,32 @@ class Entry:
 
     @cached_property
     def stream(self) -> Estimate | None:
-        """Time per free-running iteration."""
+        """The time of one free-running iteration."""
         return pace(self.record, Figure.STREAM)
 
     @cached_property
     def queued(self) -> Estimate | None:
-        """Time per iteration at the GPU's own pace."""
+        """The time of one iteration at the GPU's own pace."""
         return pace(self.record, Figure.QUEUED)
 
     @cached_property
     def graph(self) -> Estimate | None:
-        """Time per iteration, replayed as a graph."""
+        """The time of one iteration that is replayed as a CUDA graph."""
         return pace(self.record, Figure.GRAPH)
 
     @cached_property
     def lost(self) -> TimeLost:
-        """What running free loses against the GPU's own pace."""
+        """The time that running free loses against the GPU's own pace."""
         return time_lost(self.record)
 
     @cached_property
     def ran(self) -> Resolved:
-        """The algorithm and math type that ran; those asked for, if it never got that far."""
+        """The algorithm and math type that ran, or those asked for if the case never ran."""
         return self.record.resolved or Resolved(self.record.algorithm, self.record.math)
 
     @property
     def ok(self) -> bool:
-        """Whether it may win."""
+        """Whether the case ended well, and so may win."""
         return self.record.status is Status.OK
 
     @property
@@ -100,12 +100,12 @@ class Group:
 
     @property
     def flops(self) -> int:
-        """Operations in one convolution."""
+        """The number of operations in one convolution."""
         return self.entries[0].record.flops
 
 
 def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """Items by key, both in order of first appearance."""
+    """Sorts items into lists by key. Keys and items stay in order of first appearance."""
     parts: dict[Key, list[Item]] = {}
     for item in items:
         parts.setdefault(key(item), []).append(item)
@@ -113,13 +113,13 @@ def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 
 
 def group_cases(records: Iterable[CaseRecord]) -> list[Group]:
-    """Groups in order of first appearance."""
+    """Sorts cases into groups, in order of first appearance."""
     parts = partition(records, lambda record: record.key.work)
     return [Group(*key, tuple(map(Entry, members))) for key, members in parts.items()]
 
 
 def fastest(entries: Iterable[Entry]) -> Entry:
-    """The case that stands for several: a sound one before any other, then by time."""
+    """Returns the fastest of some cases, preferring any that ended well to any that did not."""
 
     def order(entry: Entry) -> tuple[bool, bool, float]:
         return (not entry.ok, entry.stream is None, entry.stream.mean if entry.stream else 0.0)
@@ -128,9 +128,10 @@ def fastest(entries: Iterable[Entry]) -> Entry:
 
 
 def timed_entries(group: Group, *, every_pick: bool) -> list[Entry]:
-    """One case for each algorithm that has figures, at its fastest limit. Fastest first.
+    """Returns each measured algorithm's case at its fastest limit, the fastest first.
 
-    Without `every_pick`, cuDNN's picks are not told apart from the algorithms that they picked.
+    With `every_pick`, a pick of `heuristic` or `find` is listed apart from the algorithm that it
+    picked.
     """
     timed = [entry for entry in group.entries if entry.record.repeats]
 

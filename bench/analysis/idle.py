@@ -1,4 +1,4 @@
-"""Time that a free-running loop loses against the GPU's own pace, and what it may be called."""
+"""Measures what a free-running loop loses against the GPU's own pace, and says what caused it."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -19,7 +19,7 @@ EVENT_TOLERANCE = 0.10  # device gaps are means and the empty pair is a median
 
 
 class LossKind(str, Enum):
-    """What the evidence allows to be said of a loss."""
+    """The most that the evidence allows to be said of a loss."""
 
     NOT_MEASURED = "not_measured"
     NONE_SEEN = "none_seen"
@@ -32,7 +32,7 @@ class LossKind(str, Enum):
 
 
 class Bound(str, Enum):
-    """Which side sets the pace."""
+    """The side that sets a loop's pace."""
 
     HOST = "host-bound"
     GPU = "GPU-bound"
@@ -41,7 +41,10 @@ class Bound(str, Enum):
 
 @dataclass(frozen=True)
 class TimeLost:
-    """`stream_ns − queued_ns` per iteration. The numbers are zero when it was not measured."""
+    """The time that an iteration loses by running free: `stream_ns − queued_ns`.
+
+    The numbers are zero when it was not measured.
+    """
 
     kind: LossKind
     lost_ns: float
@@ -58,7 +61,11 @@ class TimeLost:
 
     @property
     def bound(self) -> Bound:
-        """GPU-bound takes a loss known to be small, host-bound a large one traced to the host."""
+        """The side that sets the pace.
+
+        It is the GPU if the loss is known to be small, and the host if a large loss is traced to
+        it.
+        """
         if self.kind is LossKind.HOST_BOUND:
             return Bound.HOST
         if self.kind in (LossKind.NOT_MEASURED, LossKind.NOISY) or self.share >= HOST_BOUND_LOSS:
@@ -67,7 +74,7 @@ class TimeLost:
 
 
 def time_lost(record: CaseRecord) -> TimeLost:
-    """Judges the repeats that ran both the stream and the queued pass."""
+    """Returns what a case loses, from the repeats that ran both the stream and the queued pass."""
     if record.cache is Cache.COLD:
         # The host works ahead during each flush, which hides what a real loop would lose.
         return TimeLost(LossKind.NOT_MEASURED, 0.0, 0.0, 0)
@@ -90,7 +97,7 @@ def time_lost(record: CaseRecord) -> TimeLost:
 
 
 def events_explain_device_gaps(record: CaseRecord) -> bool:
-    """Whether the gaps between queued launches are no more than an empty event pair for each."""
+    """Returns whether the gaps between queued launches are no longer than empty event pairs."""
     gap_ns, pair_ns = record.mean(Figure.DEVICE_GAP), record.mean(Figure.EVENT_PAIR)
     if gap_ns is None or pair_ns is None:
         return False
@@ -98,7 +105,7 @@ def events_explain_device_gaps(record: CaseRecord) -> bool:
 
 
 def event_cost_ns(record: CaseRecord) -> float | None:
-    """What events around every launch add to a free-running iteration."""
+    """Returns the time that events around every launch add to a free-running iteration."""
     with_events_ns, plain_ns = record.mean(Figure.STREAM_LAUNCHES), record.mean(Figure.STREAM)
     return None if with_events_ns is None or plain_ns is None else with_events_ns - plain_ns
 

@@ -1,4 +1,4 @@
-"""Where one free-running iteration's time goes."""
+"""Splits the time of one free-running iteration into kernels, other steps and idle time."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -11,7 +11,7 @@ from bench.model.summary import CaseRecord, Pass
 
 
 class IterationPart(str, Enum):
-    """The parts of an iteration."""
+    """Something that an iteration spends time on."""
 
     MAIN = "main"
     HELPER = "helper"
@@ -24,14 +24,14 @@ class IterationPart(str, Enum):
 
 @dataclass(frozen=True)
 class IterationSplit:
-    """Parts that add up to the case's `stream` time."""
+    """The parts of one iteration, which add up to the case's `stream` time."""
 
     parts_ns: dict[IterationPart, float]
     scaled: bool  # the GPU's work was measured longer than the iteration, and shrunk to fit
 
 
 def split_iteration(entry: Entry) -> IterationSplit | None:
-    """None without both the free-running and the queued pass."""
+    """Splits a case's iteration, or returns None if its stream or queued pass is missing."""
     work_ns = _traced_ns(entry.record) or _bracketed_ns(entry.record)
     if entry.stream is None or entry.queued is None or not any(work_ns.values()):
         return None
@@ -48,7 +48,7 @@ def split_iteration(entry: Entry) -> IterationSplit | None:
 
 
 def _traced_ns(record: CaseRecord) -> dict[IterationPart, float] | None:
-    """None without a whole trace at the queued pass's clock."""
+    """Returns the GPU's work by part, if a whole trace was taken at the queued pass's clock."""
     trace, queued_mhz = record.trace, gpu_mhz(record, Pass.QUEUED)
     if trace is None or trace.traced_ns is None:
         return None

@@ -1,4 +1,8 @@
-"""Cliffs: shapes of one layer that are far slower than a shape much like them."""
+"""Follows one layer over its shapes, which make a ladder, to find its cliffs and crossovers.
+
+A cliff is a shape that is far slower than one much like it. A crossover is the shape at which an
+algorithm stops being host-bound.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +26,7 @@ _Times = dict[Group, Estimate]
 
 @dataclass(frozen=True)
 class Cliff:
-    """A shape, and the shape like it against which it does worst."""
+    """A slow shape, and the shape like it against which it does worst."""
 
     algorithm: Candidate | None  # None for the best of each shape, whichever that is
     slow: Group
@@ -38,7 +42,10 @@ class Cliff:
 
 
 def cliffs(rungs: Sequence[Group]) -> list[Cliff]:
-    """Judged by `conv_ns`, since a loop that waits for the host would hide them."""
+    """Finds the cliffs of each algorithm, and those of the best algorithm of each shape.
+
+    They are judged by `conv_ns`, since a loop that waits for the host would hide them.
+    """
     if len(rungs) < 2:
         return []
     times: dict[Candidate | None, _Times] = {None: {}}
@@ -85,7 +92,7 @@ def _sizes(rung: Group) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Crossover:
-    """One algorithm along a ladder. Each rung is judged at its fastest workspace limit."""
+    """The shapes at which one algorithm is host-bound, each judged at its fastest limit."""
 
     algorithm: Candidate
     host_bound_up_to: Group | None
@@ -95,7 +102,10 @@ class Crossover:
 
 
 def crossovers(rungs: Sequence[Group]) -> list[Crossover]:
-    """For each algorithm that was timed at two or more of the rungs, given least work first."""
+    """Returns the crossover of each algorithm that was timed at two or more rungs.
+
+    The rungs must go from least work to most.
+    """
     if any(rung.setting.cache is Cache.COLD for rung in rungs):
         return []  # Time lost to the host is not measured then.
     bounds: dict[Candidate, dict[Group, Bound]] = {}

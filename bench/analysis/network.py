@@ -1,4 +1,4 @@
-"""Which groups of a run make up one network.
+"""Adds a run's layers up into networks. Each layer is measured alone and weighted by its count.
 
 An axis such as precision measures the same network several times. But an imported network can also
 have one layer in fp16 and the next in fp32. Only what varies within a layer tells networks apart.
@@ -21,7 +21,7 @@ _Position = frozenset[tuple[str, Hashable]]  # a value on each axis that varies
 
 @dataclass(frozen=True)
 class NetworkVariant:
-    """One group for each layer."""
+    """The groups that make up one network: one for each layer."""
 
     example: Group  # it has the setting that sets this variant apart
     axes: frozenset[str]  # those that vary: "batch", or fields of a Setting
@@ -30,7 +30,10 @@ class NetworkVariant:
 
 
 def variants(groups: Iterable[Group]) -> list[NetworkVariant]:
-    """Those that hold most of the layers. A layer with one value on an axis is in them all."""
+    """Returns the variants that hold most of the layers.
+
+    A layer that has only one value on an axis belongs to every variant along that axis.
+    """
     layers = partition(groups, lambda group: group.layer)
     placed = {name: _positions(own) for name, own in layers.items() if _has_one_shape(own)}
     axes = {name: _axes_of(next(iter(positions))) for name, positions in placed.items()}
@@ -59,7 +62,7 @@ def variants(groups: Iterable[Group]) -> list[NetworkVariant]:
 
 
 def _has_one_shape(groups: Sequence[Group]) -> bool:
-    """Whatever the batch."""
+    """Returns whether the groups have the same shape, apart from their batch."""
     return len({replace(each.geometry, input=each.geometry.input[1:]) for each in groups}) == 1
 
 
@@ -82,7 +85,7 @@ def _along(position: _Position, axes: frozenset[str]) -> _Position:
 
 @dataclass(frozen=True)
 class WorkspaceStep:
-    """With one byte less, the total is that of the step before."""
+    """A size of the one workspace that all layers share, at which the best total improves."""
 
     size_bytes: int
     total: Estimate
@@ -90,7 +93,10 @@ class WorkspaceStep:
 
 
 def weighted_total(entries: Iterable[Entry]) -> Estimate:
-    """Free-running times, each times its count. Cases are timed apart, so noises are too."""
+    """Adds up the free-running times of some cases, each multiplied by its layer's count.
+
+    Cases are timed apart, so their noises are independent.
+    """
     times = [(entry.record.count, entry.stream) for entry in entries if entry.stream]
     noises = [count * time.noise for count, time in times if time.noise is not None]
     noise = hypot(*noises) if len(noises) == len(times) else None
@@ -98,7 +104,7 @@ def weighted_total(entries: Iterable[Entry]) -> Estimate:
 
 
 def workspace_steps(groups: Sequence[Group]) -> tuple[WorkspaceStep, ...]:
-    """From the least size that every layer can run in, up to the best total."""
+    """Returns the steps from the least size that every layer runs in up to the best total."""
     gains = [
         (need, group, entry)
         for group in groups
@@ -116,7 +122,7 @@ def workspace_steps(groups: Sequence[Group]) -> tuple[WorkspaceStep, ...]:
 
 
 def _staircase(needs: Mapping[Entry, int]) -> dict[int, Entry]:
-    """By workspace, each case that is faster than all that do with as little."""
+    """Returns each case that beats all those that need no more workspace, by its need."""
     times_ns = {entry: entry.stream.mean for entry in needs if entry.stream}
     stairs, least_ns = {}, float("inf")
     for entry in sorted(times_ns, key=needs.__getitem__):
@@ -137,7 +143,7 @@ class LayerShare:
 
     @property
     def heuristic_ns(self) -> float | None:
-        """None if the heuristic has no result here."""
+        """The time with the heuristic's pick, or None if it has no result for this layer."""
         return weighted_total([self.pick]).mean if self.pick else None
 
     @property
@@ -158,7 +164,7 @@ class LimitTotal:
 
 @dataclass(frozen=True)
 class Network:
-    """One variant's totals."""
+    """The totals of one variant, with the best choices and with those of cuDNN's heuristic."""
 
     variant: NetworkVariant
     layers: tuple[LayerShare, ...]  # the most time first
@@ -171,12 +177,12 @@ class Network:
 
     @property
     def convolutions(self) -> int:
-        """Layers, counting each occurrence."""
+        """The number of layers, counting each occurrence."""
         return sum(layer.count for layer in self.layers)
 
     @property
     def heuristic_loses(self) -> bool:
-        """Whether it picks other algorithms, and is slower for it by more than noise."""
+        """Whether the heuristic picks other algorithms, and is clearly slower for it."""
         differs = any(each.pick and each.pick.ran != each.choice.best.ran for each in self.layers)
         return differs and self.heuristic is not None and self.heuristic.clearly_above(self.best)
 
@@ -227,7 +233,7 @@ class Network:
 
 
 def networks(choices: Mapping[Group, Choice | None]) -> list[Network]:
-    """One for each variant in which any layer has a result."""
+    """Returns the totals of each variant in which any layer has a result."""
     found = []
     for variant in variants(choices):
         shares = [_share(group, choice) for group in variant.groups if (choice := choices[group])]
@@ -276,7 +282,7 @@ def _limit_totals(
 
 
 def _picks(group: Group) -> dict[str, Entry]:
-    """The heuristic's cases that ended well, by limit."""
+    """Returns the heuristic's cases that ended well, by limit."""
     return {
         entry.record.workspace: entry
         for entry in group.times

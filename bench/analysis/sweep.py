@@ -1,4 +1,4 @@
-"""Which two cases to show side by side before anyone has chosen."""
+"""Holds the result of a sweep: its groups, the choice for each, and what they add up to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -72,7 +72,10 @@ class SweepResult:
 
 
 def contrasting_pair(group: Group) -> list[Entry]:
-    """The fastest algorithm, and the one whose idle time differs most, if it has two."""
+    """Returns a group's fastest case, and the rival whose idle time differs most from it.
+
+    A group with fewer than two measured algorithms gives fewer cases.
+    """
     timed = timed_entries(group, every_pick=True)
     named = [entry for entry in timed if not entry.delegated]
     timed = named if len(named) > 1 else timed
@@ -83,5 +86,5 @@ def contrasting_pair(group: Group) -> list[Entry]:
 
 
 def _idle_difference(one: Entry, other: Entry) -> float:
-    """In steps of 5%, so that among cases that are alike the faster comes first."""
+    """Counts the difference in steps of 5%, so that the faster of two like cases comes first."""
     return round(20 * abs(one.lost.share - other.lost.share))

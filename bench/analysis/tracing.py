@@ -1,4 +1,4 @@
-"""Sets a case's traced pass against its other figures, and against its neighbours'."""
+"""Works out what a case's traced pass shows: its kernels, its true gaps and CUPTI's own cost."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,10 +25,10 @@ _LEAST_CAUSE = 0.02  # A cause with less than this share of every idle time is l
 def trace_findings(
     timeline: Timeline, steps: int, dropped_records: int = 0, gpu_mhz: float | None = None
 ) -> TraceRecord:
-    """From the timeline of a pass whose iterations have that many steps.
+    """Summarises the timeline of a traced pass whose iterations have that many steps.
 
-    The first iteration only marks the start, so that busy time and gaps add up to `traced_ns`.
-    A missing record looks like a gap, so after a loss only the kernels are given.
+    The first iteration only marks the start, so that busy time and gaps add up to `traced_ns`. A
+    missing record looks like a gap, so if any was dropped only the kernels are given.
     """
     analysis = analyse(timeline)
     calls = step_calls(analysis.linked)
@@ -53,7 +53,7 @@ def trace_findings(
 
 
 def _kernels(timeline: Timeline, calls: Ints, steps: int) -> list[TracedKernel]:
-    """The work of one convolution call, in the order of its first launch."""
+    """Returns the kernels of one convolution call, in the order of their first launch."""
     is_conv = np.array(
         [timeline.names[code] in CONVOLUTIONS for code in timeline.ranges.name], bool
     )
@@ -79,7 +79,7 @@ def _by_cause(analysis: Analysis, chosen: Mask, iterations: int) -> dict[str, fl
 
 @dataclass(frozen=True)
 class TracingCost:
-    """What CUPTI added to a free-running iteration. Noise can make it negative."""
+    """The time that CUPTI added to a free-running iteration. Noise can make it negative."""
 
     added_ns: float
     share: float  # of the untraced time
@@ -93,7 +93,7 @@ class TracingCost:
 
 
 def tracing_cost(entry: Entry) -> TracingCost | None:
-    """The traced pass against the stream pass, whose processes never load CUPTI."""
+    """Compares the traced pass with the stream pass, whose processes never load CUPTI."""
     trace = entry.record.trace
     if trace is None or trace.traced_ns is None or entry.stream is None:
         return None
@@ -142,7 +142,10 @@ def main_causes(traces: Iterable[TraceRecord]) -> list[str]:
 
 
 def kernels_by_limit(group: Group) -> list[dict[tuple[str, ...], list[Entry]]]:
-    """For each algorithm whose kernels are known at several limits, its cases by their kernels."""
+    """Sorts each algorithm's cases by the kernels that they launch.
+
+    An algorithm is left out unless its kernels are known at several workspace limits.
+    """
     found = []
     for entries in partition(
         (each for each in group.entries if each.ok), lambda each: each.ran
@@ -154,9 +157,9 @@ def kernels_by_limit(group: Group) -> list[dict[tuple[str, ...], list[Entry]]]:
 
 
 def _named(entries: Sequence[Entry]) -> dict[Entry, tuple[str, ...]]:
-    """Whole names from the captured call; the trace's where that tells of more cases.
+    """Returns each case's kernel names, sorted since a graph lists its nodes in no fixed order.
 
-    Sorted, since a graph lists its nodes in no promised order.
+    The whole names from the captured call are used, unless the traces cover more cases.
     """
     captured = {each: each.record.kernels for each in entries if each.record.kernels is not None}
     traced = {

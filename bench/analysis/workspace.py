@@ -1,4 +1,4 @@
-"""Time as a function of the workspace allowed, which changes only at the sizes that cases need."""
+"""Works out how much workspace each case needs, and what time each size of workspace buys."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from bench.model.candidate import Candidate
 
 @dataclass(frozen=True)
 class Stair:
-    """From this much workspace on, this case is what runs."""
+    """A size of workspace, and the case that runs from that size on."""
 
     size_bytes: int
     time_ns: float
@@ -17,7 +17,7 @@ class Stair:
 
 
 def fastest_stairs(group: Group) -> list[Stair]:
-    """The sizes at which something clearly faster first fits."""
+    """Returns the sizes at which something clearly faster first fits."""
     times = group.times
     stairs: list[Stair] = []
     for stair in _by_size(group, times):
@@ -27,7 +27,10 @@ def fastest_stairs(group: Group) -> list[Stair]:
 
 
 def delegated_stairs(group: Group, chooser: Candidate) -> list[Stair]:
-    """What `heuristic` or `find` picked, each from the size that it needs. These can step up."""
+    """Returns the picks of `heuristic` or `find` by the size that they need.
+
+    Unlike the fastest stairs, these can get slower with more workspace.
+    """
     return _by_size(group, group.by_algorithm.get(chooser, ()))
 
 
@@ -66,7 +69,10 @@ def workspace_to_give(entry: Entry, group: Group) -> int | None:
 
 
 def same_work(slower: Entry, faster: Entry) -> bool:
-    """The same kernels at the same pace behind the gate: only a noisy host tells the two apart."""
+    """Returns whether two cases run the same kernels at the same pace behind the gate.
+
+    Then only a noisy host tells them apart.
+    """
     if slower.queued is None or faster.queued is None or not slower.record.kernels:
         return False
     return (

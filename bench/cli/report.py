@@ -1,4 +1,4 @@
-"""`bench report`: a run's tables again, on any machine."""
+"""Implements `bench report`, which shows a stored run again on any machine."""
 
 import sys
 from pathlib import Path

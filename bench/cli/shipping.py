@@ -1,4 +1,4 @@
-"""`bench report --choices` and `--reproducer`: a run's results as code."""
+"""Saves a run's results as code, for `bench report --choices` and `--reproducer`."""
 
 import hashlib
 import sys
@@ -27,7 +27,7 @@ _FORMATS = {
 
 
 def save_choices(result: SweepResult, path: Path) -> None:
-    """Replaces an earlier file of choices, and no other file."""
+    """Writes each layer's choice. It replaces an earlier file of choices, and no other file."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(
             f"--choices {printable(str(path))} names no format. "
@@ -52,7 +52,7 @@ def reproducer_of(summary: Summary, pattern: str) -> Reproducer:
 
 
 def save_reproducer(summary: Summary, pattern: str) -> None:
-    """Writes it to the working directory, under a name that its run and case decide."""
+    """Writes a reproducer to the working directory, under a name that its run and case decide."""
     reproducer = reproducer_of(summary, pattern)
     digest = hashlib.sha256(reproducer_source(reproducer, "").encode()).hexdigest()
     name = f"reproducer-{digest[:8]}.cpp"

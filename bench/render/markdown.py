@@ -27,7 +27,7 @@ _BOLD = (Role.STRONG, Role.BEST, Role.BAD)
 
 
 def render_markdown(document: Document) -> str:
-    """The whole file."""
+    """Returns the text of the whole Markdown file."""
     return "\n\n".join(map(_block, document)) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""Figures as tables and verdicts spell them."""
+"""Spells times, sizes and shares for tables and verdicts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class TimeScale:
     decimals: int
 
     def format(self, time_ns: float | None) -> str:
-        """The figure without its unit."""
+        """Returns a time as a figure without its unit."""
         if time_ns is None:
             return MISSING
         # Adding zero turns the -0.0 of a tiny negative difference into 0.0.
@@ -23,7 +23,7 @@ class TimeScale:
 
 
 def time_scale(times_ns: Iterable[float | None]) -> TimeScale:
-    """Microseconds, unless every time is long enough to read better in milliseconds."""
+    """Chooses a table's unit: microseconds, unless every time reads better in milliseconds."""
     shortest_ns = min((abs(time_ns) for time_ns in times_ns if time_ns), default=0.0)
     if shortest_ns >= 1e6:
         return TimeScale("ms", 1e6, 2)
@@ -31,7 +31,7 @@ def time_scale(times_ns: Iterable[float | None]) -> TimeScale:
 
 
 def bytes_rounded_up(size_bytes: int | None) -> str:
-    """A size to three figures that is never too small: a workspace of this size is enough."""
+    """Returns a size to three figures, rounded up so that a workspace of that size is enough."""
     if size_bytes is None:
         return MISSING
     for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
@@ -50,7 +50,7 @@ def percent(share: float | None) -> str:
 
 
 def three_figures(value: float | None) -> str:
-    """`0.00123`, `12.3`, `1234`."""
+    """Returns a number with at least three figures, such as `0.00123`, `12.3` or `1234`."""
     if value is None:
         return MISSING
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"

@@ -10,7 +10,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render_csv(rows: Sequence[Mapping[str, object]]) -> str:
-    """The first row's keys are the header. None is an empty field, and numbers stay numbers."""
+    """Returns rows as CSV, with the first row's keys as the header.
+
+    None becomes an empty field, and numbers stay numbers.
+    """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if rows:

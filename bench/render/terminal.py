@@ -1,4 +1,8 @@
-"""Shows a document in a terminal, or as plain text down a pipe."""
+"""Shows a document in a terminal, or as plain text down a pipe.
+
+Text and tables are fitted to the width without ever cutting a word or a figure. Rich's own tables
+would shorten cells to fit, and cannot move columns to a second part.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +52,7 @@ _Clean = Callable[[str], str]
 
 
 def print_document(document: Document, console: Console | None = None) -> None:
-    """Prints to stdout, unless given another console."""
+    """Prints a document to stdout, unless it is given another console."""
     if console is None:
         console = Console()
         if not console.is_terminal:
@@ -98,7 +102,7 @@ def _clean_row(row: Sequence[Cell] | Band, clean: _Clean) -> Row:
 
 
 def _wrap(text: str, width: int, hang: str = "") -> list[str]:
-    """Lines of at most `width` cells, but for a word that is longer."""
+    """Breaks text into lines of at most `width` cells. Only a longer word runs over."""
     if cell_len(text) <= width:
         return [text]
     first, *words = _BREAK.split(text)
@@ -112,7 +116,10 @@ def _wrap(text: str, width: int, hang: str = "") -> list[str]:
 
 
 def _table_lines(table: Table, width: int, rule: str) -> Iterator[_Line]:
-    """The header and rows. To fit, text wraps, then gutters narrow, then the table is split."""
+    """Yields a table's header and rows.
+
+    To make it fit, text is wrapped first, then the gutters narrow, and then the table is split.
+    """
     rows = [row for row in table.text_rows() if not isinstance(row, Band)]
     texts = [[row[index].text for row in rows] for index in range(len(table.columns))]
     sizes = [_size(column, cells) for column, cells in zip(table.columns, texts, strict=True)]
@@ -138,7 +145,7 @@ def _table_lines(table: Table, width: int, rule: str) -> Iterator[_Line]:
 
 @dataclass(frozen=True)
 class _Grid:
-    """Columns whose widths are settled."""
+    """A set of columns whose widths are settled."""
 
     columns: Sequence[Column]
     widths: Sequence[int]
@@ -174,7 +181,7 @@ class _Grid:
 
 
 def _size(column: Column, texts: Sequence[str]) -> tuple[int, int]:
-    """The least width that a column can do with, and the width that it would like."""
+    """Returns the least width that a column can do with, and the width that it would like."""
     title = max(map(cell_len, _wrap(column.title, 0)))
     whole = max(map(cell_len, texts), default=0)
     if column.figures:

@@ -1,4 +1,4 @@
-"""What tables call shapes, settings, algorithms and statuses."""
+"""Names shapes, settings, algorithms, statuses, kernels and machines for every view."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ _ENVIRONMENT = (
 
 
 def status_name(status: Status) -> str:
-    """`over limit`."""
+    """Returns a status in words, such as `over limit`."""
     return status.value.replace("_", " ")
 
 
@@ -39,13 +39,13 @@ def status_role(status: Status) -> Role:
 
 
 def setting_name(setting: Setting) -> str:
-    """`tf32, NCHW, conv+relu, NAME=value`."""
+    """Returns a setting's values, such as `tf32, NCHW, conv+relu, NAME=value`."""
     always, unusual = setting.labels()
     return ", ".join((*always, *unusual))
 
 
 def filter_name(geometry: Geometry) -> str:
-    """`64 filters 3x3, pad 1`, leaving out what has its default."""
+    """Describes a layer's filters without the defaults, such as `64 filters 3x3, pad 1`."""
     parts = [f"{geometry.filters} filters {format_shape(geometry.kernel)}"]
     for name, sizes, default in (
         ("stride", geometry.stride, 1),
@@ -60,7 +60,7 @@ def filter_name(geometry: Geometry) -> str:
 
 
 def padding_name(record: CaseRecord) -> str:
-    """`channels padded 3 → 4`, or nothing if cuDNN was given the layer as it is."""
+    """Describes a layer's padding, such as `channels padded 3 → 4`, or returns nothing."""
     counts = (
         ("channels", record.input[1], record.padded_channels),
         ("filters", record.filters, record.padded_filters),
@@ -69,7 +69,7 @@ def padding_name(record: CaseRecord) -> str:
 
 
 def with_padding(name: str, group: Group) -> str:
-    """The name of a shape, followed by any padding."""
+    """Returns the name of a shape, followed by any padding in brackets."""
     padding = padding_name(group.entries[0].record)
     return f"{name} ({padding})" if padding else name
 
@@ -80,7 +80,7 @@ def shape_names(result: SweepResult) -> dict[Group, str]:
 
 
 def _rung_names(ladder: Sequence[Group]) -> dict[Group, str]:
-    """Each rung's input, with the parts of its filter that vary if inputs alone are ambiguous."""
+    """Names each rung by its input, adding the parts of its filter that vary if need be."""
     inputs = {rung: format_shape(rung.geometry.input) for rung in ladder}
     if len(set(inputs.values())) == len(ladder):
         return {rung: with_padding(name, rung) for rung, name in inputs.items()}
@@ -95,27 +95,27 @@ def _rung_names(ladder: Sequence[Group]) -> dict[Group, str]:
 
 
 def algorithm_name(entry: Entry) -> str:
-    """What really ran, with its math type if that is not the precision's own."""
+    """Names the algorithm that really ran, and its math type if that is not the usual one."""
     name = entry.ran.algorithm
     return name if entry.ran.math is entry.record.math else f"{name} ({entry.ran.math.value} math)"
 
 
 def row_name(entry: Entry) -> str:
-    """`GEMM`, or `heuristic → GEMM`."""
+    """Names a case's algorithm and who picked it, such as `GEMM` or `heuristic → GEMM`."""
     if entry.delegated and entry.record.resolved:
         return f"{entry.record.algorithm} → {algorithm_name(entry)}"
     return algorithm_name(entry)
 
 
 def environment_lines(environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Fields and their values, without those that are unknown."""
+    """Returns each field of a run's environment with its value, except the unknown ones."""
     return [
         (field, field_value(value)) for field, value in environment.items() if value is not None
     ]
 
 
 def kernel_lines(kernels: Iterable[str]) -> list[str]:
-    """Each kernel once, demangled but not shortened: template arguments tell variants apart."""
+    """Lists each kernel once, with its template arguments, since those tell variants apart."""
     return [
         (f"{count:,} × " if count > 1 else "")
         + elide(demangle(name), _LONGEST_NAME)
@@ -125,7 +125,7 @@ def kernel_lines(kernels: Iterable[str]) -> list[str]:
 
 
 def field_value(value: Any) -> str:
-    """Of any JSON type."""
+    """Spells the value of an environment's field, which may be of any JSON type."""
     if value is None:
         return "unknown"
     if isinstance(value, bool):
@@ -136,6 +136,6 @@ def field_value(value: Any) -> str:
 
 
 def machine_line(environment: Mapping[str, object]) -> str:
-    """The GPU and its software."""
+    """Names the GPU and its software in one line."""
     values = ((form, environment.get(field)) for field, form in _ENVIRONMENT)
     return ", ".join(form.format(value) for form, value in values if value is not None)

@@ -1,4 +1,4 @@
-"""Scenes as the data that `timeline.js` draws."""
+"""Turns scenes and profiles into the data that a page's scripts draw, thinned to fit a budget."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,11 +43,14 @@ class SceneWriter:
         self._names: dict[str, int] = {}
 
     def shared(self) -> dict[str, Any]:
-        """What the scenes refer to. Call it after the last of them."""
+        """Returns the names and kinds that the scenes refer to. Call it after the last scene."""
         return {"names": list(self._names), "kinds": list(LABELS.items())}
 
     def write(self, scene: Scene, origin_ns: int, most_marks: int) -> dict[str, Any]:
-        """With times counted from the origin. Starts are differences, which take fewer digits."""
+        """Returns a scene's data, with times counted from the origin.
+
+        Starts are written as differences, which take fewer digits.
+        """
         thinned = thin_scene(scene, most_marks)
         work = scene.marks(LaneKind.WORK)
         largest = scene.gaps.take(np.arange(min(1, len(scene.gaps))))
@@ -88,7 +91,7 @@ def _differences(times_ns: Ints, origin_ns: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Profiles:
-    """One for each case, None where it has no profile or its files cannot be read."""
+    """The profiles on a page. A case has None if it has no profile, or if that is unreadable."""
 
     cases: list[dict[str, Any] | None]
     shared: dict[str, Any]
@@ -98,7 +101,10 @@ class Profiles:
 def read_profiles(
     folder: Path | None, records: Sequence[CaseRecord], *, strict: bool = False
 ) -> Profiles:
-    """Only one case's raw data is in memory at a time."""
+    """Reads and thins the profile of each case. `strict` means what it does in `read_profile`.
+
+    Only one case's raw data is in memory at a time.
+    """
     timed = sum(map(has_profile, records))
     marks = int(np.clip(MARKS // max(1, timed), *MARKS_EACH))
     points = int(np.clip(POINTS // 2 // max(1, timed), *POINTS_EACH))
@@ -132,7 +138,7 @@ def _series(times_ns: Ints, most: int) -> dict[str, Any]:
 
 
 def _histogram(times_ns: Ints) -> list[int]:
-    """Counts of every launch in bins of equal ratio. The first also holds all that are shorter."""
+    """Counts the launches in bins of equal ratio. The first bin also holds all shorter ones."""
     decades = np.log10(np.maximum(times_ns, SHORTEST_BIN_NS) / SHORTEST_BIN_NS)
     counts: list[int] = np.bincount((decades * BINS_PER_DECADE).astype(np.int64)).tolist()
     return counts

@@ -1,4 +1,4 @@
-"""What a run's raw data shows of one case: a timeline, and every free-running launch."""
+"""Reads what a run's raw data shows of one case: a timeline, and every free-running launch."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +28,7 @@ class DamagedRawDataError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """The series run through all repeats in order."""
+    """A case's timeline, and its series of launches through all repeats in order."""
 
     scene: Scene
     brackets: bool  # the scene is made of event brackets, not of traced kernels
@@ -39,7 +39,10 @@ class Profile:
 
 
 def has_profile(record: CaseRecord) -> bool:
-    """Not with a cold cache: its flushes would be drawn as gaps, and they hide the real ones."""
+    """Returns whether a case was timed with a warm cache.
+
+    A cold cache's flushes would be drawn as gaps, and they hide the real ones.
+    """
     return bool(record.repeats) and record.cache is Cache.WARM
 
 
@@ -85,7 +88,10 @@ def _free_running(columns: LaunchColumns) -> LaunchColumns:
 
 
 def _traced(folder: Path, record: CaseRecord, strict: bool) -> Timeline | None:
-    """None where the events have to do. A dropped record would look like a gap."""
+    """Reads a case's trace, or returns None if it has no whole one.
+
+    A dropped record would look like a gap.
+    """
     if record.trace is None or record.trace.dropped_records:
         return None
     try:
@@ -98,7 +104,7 @@ def _traced(folder: Path, record: CaseRecord, strict: bool) -> Timeline | None:
 
 
 def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeline:
-    """The block that holds the longest wait of all repeats."""
+    """Builds a timeline from the events of the block that holds the longest wait of all."""
     worst = int(np.argmax([each.max() for each in waits_ns]))
     launches = _free_running(read_columns(folder, record, worst, _TIMELINE))
     in_block = launches["block"] == launches["block"][waits_ns[worst].argmax()]
@@ -113,7 +119,7 @@ def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeli
 
 
 def _iteration_ns(timeline: Timeline, steps: int) -> int:
-    """The median, so that one long hole does not set the scale."""
+    """Returns the median length of an iteration, so that one long hole does not set the scale."""
     ops = timeline.ops
     calls = len(ops) if timeline.source.brackets else len(timeline.ranges)
     ops_in_each = max(1, len(ops) * steps // max(1, calls))

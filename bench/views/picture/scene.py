@@ -1,4 +1,4 @@
-"""An analysed timeline as lanes of marks."""
+"""Lays an analysed timeline out as lanes of marks. looks.js has a colour for each kind of mark."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ MOST_RANGE_LANES = 4
 
 
 class LaneKind(Enum):
-    """What a lane holds."""
+    """The sort of thing that a lane holds."""
 
     RANGES = "ranges"
     CALLS = "calls"
@@ -68,7 +68,7 @@ class LaneKind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Marks(Spans):
-    """In order of their starts. A mark may stand for several that were merged."""
+    """The bars of one lane, in order of their starts. One may stand for several merged ones."""
 
     kind: Ints  # a position in KINDS
     name: Ints  # a position in the timeline's names, or NONE
@@ -89,7 +89,7 @@ class Lane:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """One device. Times are on the timeline's own clock."""
+    """The picture of one device. Its times are on the timeline's own clock."""
 
     lanes: Sequence[Lane]
     names: Sequence[str]
@@ -99,12 +99,15 @@ class Scene:
     left_out: tuple[str, ...] = ()  # in sentences
 
     def marks(self, kind: LaneKind) -> Marks:
-        """Those of the first lane of that kind."""
+        """Returns the marks of the first lane of that kind."""
         return next((lane.marks for lane in self.lanes if lane.kind is kind), Marks.joined([]))
 
 
 def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Scene:
-    """With `of_case`, kernels are told apart as the convolution's or another step's."""
+    """Lays out one device's work, its gaps and the host calls that launched the work.
+
+    With `of_case`, the convolution's kernels are told apart from those of the other steps.
+    """
     ops = rows_where((analysis.linked.ops.device == device) & analysis.counted)
     threads = sorted(
         analysis.linked.threads(analysis.linked.launch[ops]).items(), key=lambda each: -len(each[1])
@@ -155,7 +158,7 @@ def _host_lanes(analysis: Analysis, threads: Sequence[Thread], ranges_title: str
 
 
 def _levels(ranges: Spans, rows: Ints) -> list[Ints]:
-    """The rows at each depth of nesting, outermost first."""
+    """Returns the rows at each depth of nesting, outermost first."""
     rows = rows[np.lexsort((-ranges.end_ns[rows], ranges.start_ns[rows]))]
     ended = np.searchsorted(np.sort(ranges.end_ns[rows]), ranges.start_ns[rows], "right")
     depth = np.maximum(0, np.arange(len(rows)) - ended)

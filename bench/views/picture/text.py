@@ -1,4 +1,4 @@
-"""Timelines and sparklines made of characters, for a terminal."""
+"""Draws timelines and sparklines with characters, for a terminal."""
 
 from math import isnan
 
@@ -33,9 +33,10 @@ _IN_A_CALL = ("▄", "host in a call")
 
 
 def sparkline(series: ArrayLike, width: int = WIDTH, low: float = 0.0, high: float = 0.0) -> str:
-    """From `low` to `high`, or to the largest value if that is more. NaN is not measured.
+    """Draws a series as a line of bars, with a dot for each NaN.
 
-    Where values share a character, it shows their largest.
+    The scale runs from `low` to `high`, or to the largest value if that is more. Where values share
+    a character, it shows their largest.
     """
     values = np.asarray(series, np.float64)
     if not len(values):
@@ -55,7 +56,7 @@ class TextTimeline:
         self._used: dict[str, str] = {}
 
     def rows(self, scene: Scene, start_ns: int) -> list[tuple[str, Cell]]:
-        """Titled lines. A character shows what took most of its time."""
+        """Draws a scene as titled lines. A character shows what took most of its time."""
         edges_ns = start_ns + self._offsets_ns
         rows = []
         if len(calls := scene.marks(LaneKind.CALLS)):
@@ -65,7 +66,7 @@ class TextTimeline:
         return [*rows, ("GPU", Cell(self._device(scene, edges_ns)))]
 
     def key(self) -> str:
-        """What each character drawn so far means."""
+        """Returns a sentence that explains each character drawn so far."""
         return ", ".join(f"{glyph} {meaning}" for meaning, glyph in self._used.items()) + "."
 
     def _device(self, scene: Scene, edges_ns: Ints) -> str:

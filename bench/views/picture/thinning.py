@@ -14,7 +14,7 @@ _DEPTH_SHARE = 0.2
 
 
 def thin_series(values: Ints, most: int) -> Ints:
-    """At most that many positions: the farthest from the median, local peaks, and a sample."""
+    """Picks at most that many positions: the farthest from the median, peaks, and a sample."""
     if len(values) <= most:
         return np.arange(len(values))
     third = max(1, most // 3)
@@ -26,7 +26,7 @@ def thin_series(values: Ints, most: int) -> Ints:
 
 
 def thin_scene(scene: Scene, most: int) -> Scene:
-    """About that many marks, with every lane's total time unchanged.
+    """Reduces a scene to about that many marks, keeping every lane's total time.
 
     The opening, the surroundings of the largest gaps and the longest marks stay as they are. The
     rest is merged by kind into stretches that remember how full they were.
@@ -48,12 +48,12 @@ def thin_scene(scene: Scene, most: int) -> Scene:
 
 
 def merged_count(scene: Scene) -> int:
-    """How many marks can no longer be seen one by one."""
+    """Returns how many marks were merged, and so cannot be seen one by one."""
     return sum(int(lane.marks.count[lane.marks.count > 1].sum()) for lane in scene.lanes)
 
 
 def _peaks(values: Ints, count: int) -> Ints:
-    """The position of the largest value in each of about that many stretches."""
+    """Returns the position of the largest value in each of about that many stretches."""
     width = -(-len(values) // count)
     padded = np.full(-(-len(values) // width) * width, np.iinfo(np.int64).min)
     padded[: len(values)] = values
@@ -62,7 +62,7 @@ def _peaks(values: Ints, count: int) -> Ints:
 
 
 def _windows(scene: Scene, ops: int) -> IntervalSet:
-    """Stretches that hold about that many operations: half at the start, half around gaps."""
+    """Picks stretches with about that many operations: half at the start, half around gaps."""
     work = scene.marks(LaneKind.WORK)
     gaps = min(_MOST_GAPS_KEPT_WHOLE, max(1, ops // 24))
     reach = max(1, ops // 4 // gaps)
@@ -113,7 +113,7 @@ def _merged(marks: Marks, windows: IntervalSet, stretches: int) -> Marks:
 
 
 def _thin_depths(scene: Scene, windows: IntervalSet, most: int) -> Ints:
-    """Every step in the windows, and elsewhere each stretch's deepest and shallowest."""
+    """Keeps every step in the windows, and elsewhere each stretch's deepest and shallowest."""
     times_ns, depths = scene.depth_times_ns, scene.depths
     if len(depths) <= most:
         return np.arange(len(depths))

@@ -1,4 +1,4 @@
-"""Values as C and C++ spell them. No text from a run can end a string or a comment."""
+"""Spells values in C and C++, so that no text from a run can end a string or a comment."""
 
 import re
 from collections.abc import Iterable
@@ -20,23 +20,23 @@ _UNSAFE_IN_A_COMMENT = re.compile(r"[^ -~]|[\\*?]")
 
 
 def string(text: str) -> str:
-    """A literal that holds the text's UTF-8."""
+    """Returns a string literal that holds the text's UTF-8."""
     data = text.encode(errors="backslashreplace")
     return f'"{_UNSAFE_IN_A_STRING.sub(lambda match: _octal(match[0]), data).decode()}"'
 
 
 def comment(text: str) -> str:
-    """One line, with `_` for whatever a compiler might act on."""
+    """Returns a one-line comment, with `_` in place of whatever a compiler might act on."""
     return f"// {_UNSAFE_IN_A_COMMENT.sub('_', text)}".rstrip()
 
 
 def array(numbers: Iterable[int]) -> str:
-    """`{1, 2}`."""
+    """Returns an initialiser such as `{1, 2}`."""
     return f"{{{', '.join(map(str, numbers))}}}"
 
 
 def constant(value: MathType | DataType | Layout) -> str:
-    """Its name in cudnn.h."""
+    """Returns the value's name in cudnn.h."""
     match value:
         case MathType.TENSOR_OP_ALLOW_CONVERSION:
             return "CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION"
@@ -55,5 +55,5 @@ def algorithm_constant(algorithm: Candidate) -> str:
 
 
 def _octal(byte: bytes) -> bytes:
-    """Unlike a hexadecimal escape, it ends after three digits."""
+    """Returns a byte's octal escape, which unlike a hexadecimal one ends after three digits."""
     return b"\\%03o" % byte[0]

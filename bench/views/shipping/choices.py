@@ -1,4 +1,4 @@
-"""A run's best choices as plain data, which is also their JSON."""
+"""Lists a run's best choices as plain data, which is also their JSON."""
 
 import re
 from typing import Any
@@ -70,7 +70,7 @@ class ShippedChoices(Struct, kw_only=True, frozen=True):
 
     @property
     def cudnn_number(self) -> int:
-        """As `cudnnGetVersion` returns it; 0 if unknown."""
+        """The cuDNN version as `cudnnGetVersion` returns it, or 0 if it is unknown."""
         version = re.match(r"([0-9]{1,2})\.([0-9]{1,2})\.([0-9]{1,2})", self.cudnn or "")
         if version is None:
             return 0
@@ -79,7 +79,7 @@ class ShippedChoices(Struct, kw_only=True, frozen=True):
 
 
 def choices_of(result: SweepResult) -> ShippedChoices:
-    """Raises InputError if the run has none, or has them for several cuDNNs."""
+    """Returns the choices to ship. Raises InputError if there are none, or several cuDNNs."""
     summary = result.summary
     environment = _environment(summary)
     made = {group: result.choices[group] for group in result.groups}  # The summary sets the order.
@@ -106,7 +106,7 @@ def choices_of(result: SweepResult) -> ShippedChoices:
 
 
 def choices_json(choices: ShippedChoices) -> str:
-    """The whole file."""
+    """Returns the text of the whole JSON file."""
     return msgspec.json.format(msgspec.json.encode(choices), indent=2).decode() + "\n"
 
 

@@ -1,4 +1,4 @@
-"""A run's best choices as a header for C or C++."""
+"""Writes a run's best choices as a header for C or C++."""
 
 from bench.model.axes import Embedding, Setting
 from bench.model.case import StepKind, at_least_2d
@@ -30,7 +30,7 @@ typedef struct {
 
 
 def choices_header(choices: ShippedChoices) -> str:
-    """The whole file."""
+    """Returns the text of the whole header."""
     remarks = ["They hold for the board and the cuDNN below. On any other, measure again."]
     if choices.simulated:
         remarks.append("SIMULATED: they come from a simulator, and say nothing about any GPU.")

@@ -1,4 +1,4 @@
-"""One case as a stand-alone C++ program: kernels/reproducer.cpp, with the case filled in."""
+"""Writes one case as a stand-alone C++ program, by filling it into kernels/reproducer.cpp."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Reproducer:
 
 
 def build_command(file_name: str) -> list[str]:
-    """What compiles it where CUDA and cuDNN are in their usual places, as on a Jetson."""
+    """Returns the command that compiles it where CUDA and cuDNN are in their usual places."""
     return [
         *("c++", "-O2", "-std=c++14", file_name, "-o", "reproducer", f"-I{_CUDA}/include"),
         *(f"-L{_CUDA}/lib64", f"-L{_CUDA}/lib64/stubs", "-lcudnn", "-lnvrtc", "-lcuda"),
@@ -48,7 +48,7 @@ def build_command(file_name: str) -> list[str]:
 
 
 def reproducer_source(reproducer: Reproducer, file_name: str) -> str:
-    """The whole file. The layer's name is left out, since the file is meant for strangers."""
+    """Returns the whole program. It omits the layer's name, since it is meant for strangers."""
     case = reproducer.case
     opening = [
         "Repeats one cuDNN convolution on random data: checks its output, then times it.",
@@ -107,7 +107,10 @@ def _sampling(reproducer: Reproducer) -> Iterator[str]:
 
 
 def _operands(reproducer: Reproducer) -> Iterator[str]:
-    """Floats are sized for an output near 1, and int8 so that its output is exact."""
+    """Yields the constants that size the random operands and bound the output's error.
+
+    Floats are sized for an output near 1, and int8 so that its output is exact.
+    """
     shape, precision = reproducer.case.run_geometry, reproducer.case.precision
     exponent = round(-log2(shape.fan_in * _MEAN_SQUARE**2) / 4)
     typical = sqrt(shape.fan_in) * _MEAN_SQUARE * 4.0**exponent

@@ -1,4 +1,4 @@
-"""Every case of a run, as a row of the table and as the details behind that row."""
+"""Shows every case on a sweep's page, as a row of a table and as the details behind that row."""
 
 import shlex
 from collections.abc import Mapping
@@ -28,7 +28,10 @@ _TIMES = (Figure.STREAM, Figure.QUEUED, Figure.GRAPH, Figure.CONV, Figure.HOST)
 
 
 def case_table(result: SweepResult, shapes: Mapping[Group, str]) -> Table:
-    """Keys count the cases group by group. Cases that did not run keep their rows and reasons."""
+    """Returns a row for every case. One that did not run has its reason in place of figures.
+
+    The rows' keys count the cases group by group, in the order of `result.choices`.
+    """
     choices = result.choices
     cases = [(group, entry) for group in choices for entry in group.entries]
     scale = time_scale(entry.stream.mean for _, entry in cases if entry.stream)
@@ -48,7 +51,7 @@ def case_table(result: SweepResult, shapes: Mapping[Group, str]) -> Table:
 
 
 def case_details(entry: Entry) -> dict[str, Any]:
-    """What the page shows of a case that has been picked."""
+    """Returns what the page shows of a case that has been picked."""
     record = entry.record
     traced = record.trace.kernels if record.trace else []
     return {
@@ -69,7 +72,7 @@ def case_details(entry: Entry) -> dict[str, Any]:
 
 
 def _layer_names(shapes: Mapping[Group, str]) -> dict[Group, str]:
-    """With only as much of the shape and setting as it takes to tell groups apart."""
+    """Names each group, with only as much of its shape and setting as tells it from the rest."""
     settings = {group: setting_name(group.setting).split(", ") for group in shapes}
     shared = set.intersection(*map(set, settings.values())) if settings else set()
     shaped = {(group.layer, shapes[group]) for group in shapes}

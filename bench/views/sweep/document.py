@@ -1,4 +1,4 @@
-"""A run's tables, put in order."""
+"""Puts a sweep's tables in order, for the terminal and for the files in its run folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -74,7 +74,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
 
 
 def _folds(ladder: Ladder) -> bool:
-    """Whether the rungs are small enough to read better in one table than in a section each."""
+    """Returns whether the rungs are small enough to read better in one table than apart."""
     return len(ladder.rungs) > 1 and all(
         len(rung.limits) == 1 and len(rung.entries) <= MOST_CASES_IN_A_FOLDED_RUNG
         for rung in ladder.rungs
@@ -132,5 +132,5 @@ def _about(subject: str, paragraph: Paragraph) -> Paragraph:
 
 
 def _marked_simulated(block: Block) -> Block:
-    """Tables get copied out one at a time, so each has to say it."""
+    """Marks a table as simulated. Tables get copied out one at a time, so each has to say it."""
     return replace(block, title=f"{block.title} (SIMULATED)") if isinstance(block, Table) else block

@@ -1,4 +1,4 @@
-"""The tables of idle time: what each algorithm loses, and where it stops being host-bound."""
+"""Shows each algorithm's idle time, as a table and as a timeline made of characters."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,7 +30,7 @@ _IDLE_COLUMNS = (
 
 
 def idle_table(bands: Mapping[Group, str]) -> Table:
-    """The groups' algorithms, each group under its band unless that is empty."""
+    """Returns what each algorithm loses. `bands` holds the groups, each with its band's text."""
     entries = {group: timed_entries(group, every_pick=False) for group in bands}
     records = [entry.record for timed in entries.values() for entry in timed]
     scale = time_scale(())  # gaps are microseconds however long the kernels are
@@ -39,12 +39,12 @@ def idle_table(bands: Mapping[Group, str]) -> Table:
 
 
 def none_seen(lost: TimeLost) -> str:
-    """`none seen in 400 ms`."""
+    """Says that no loss was seen, and for how long it was watched: `none seen in 400 ms`."""
     return f"none seen in {format_ns(lost.covered_ns)}" if lost.covered_ns else "none seen"
 
 
 def clocks(record: CaseRecord) -> tuple[str, str]:
-    """The GPU's MHz in the stream and the queued pass."""
+    """Returns the GPU's MHz in the stream pass and in the queued pass, as text."""
     stream, queued = gpu_mhz(record, Pass.STREAM), gpu_mhz(record, Pass.QUEUED)
     return f"{stream:.0f}" if stream else "unknown", f"{queued:.0f}" if queued else "unknown"
 
@@ -105,7 +105,7 @@ def _events(records: Sequence[CaseRecord], scale: TimeScale) -> str:
 
 
 def glance(result: SweepResult, folder: Path) -> list[Block]:
-    """Two algorithms of the layer that takes most time. Empty if the raw data is not there."""
+    """Draws two algorithms of the layer that takes most time, if their raw data is there."""
     group = result.spotlight
     if group is None:
         return []

@@ -1,4 +1,4 @@
-"""The tables of the traced pass: the kernels behind each call, and the true gaps between them."""
+"""Builds the traced pass's tables: the kernels behind each call, and the true gaps between them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ def trace_tables(bands: Mapping[Group, str]) -> list[Table]:
 
 
 def kernel_changes(group: Group) -> list[Paragraph]:
-    """A sentence for each algorithm that launches other kernels at another limit."""
+    """Returns a sentence for each algorithm that launches other kernels at another limit."""
     changes = []
     for variants in kernels_by_limit(group):
         if len(variants) == 1:
@@ -53,7 +53,7 @@ def kernel_changes(group: Group) -> list[Paragraph]:
 
 
 def _traced(group: Group) -> list[tuple[Entry, TraceRecord]]:
-    """The rows of the idle table, so that the tables can be read side by side."""
+    """Returns the traced cases among the idle table's rows, so that the tables line up."""
     entries = timed_entries(group, every_pick=False)
     return [(entry, entry.record.trace) for entry in entries if entry.record.trace]
 

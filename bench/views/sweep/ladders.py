@@ -1,4 +1,4 @@
-"""The table of cliffs."""
+"""Builds the tables that compare a layer's shapes: its cliffs and its crossovers."""
 
 from collections.abc import Mapping
 
@@ -29,7 +29,7 @@ _COLUMNS = (
 
 
 def cliff_tables(ladder: Ladder, shapes: Mapping[Group, str]) -> list[Block]:
-    """One table, or none if there is no cliff."""
+    """Returns the table of a ladder's cliffs, or nothing if it has none."""
     if not ladder.cliffs:
         return []
     scale = time_scale(cliff.fast_ns for cliff in ladder.cliffs)
@@ -49,7 +49,7 @@ def cliff_tables(ladder: Ladder, shapes: Mapping[Group, str]) -> list[Block]:
 
 
 def crossover_tables(ladder: Ladder, shapes: Mapping[Group, str]) -> list[Block]:
-    """One row for each algorithm."""
+    """Returns the table of a ladder's crossovers, or nothing if it has none."""
     crossovers = ladder.crossovers
     if not crossovers:
         return []

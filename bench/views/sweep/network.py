@@ -1,4 +1,4 @@
-"""The network view: totals, the layers that matter most, and what workspace buys."""
+"""Shows a network: its totals, the layers that matter most, and what workspace buys."""
 
 from collections.abc import Iterator, Sequence
 
@@ -29,7 +29,7 @@ _CAVEAT = (
 
 
 def network_sections(found: Sequence[Network]) -> list[Block]:
-    """A section for each network of more than one convolution."""
+    """Returns a section for each network of more than one convolution."""
     blocks: list[Block] = []
     for network in found:
         if network.convolutions == 1:
@@ -54,7 +54,7 @@ def network_tile(network: Network) -> Tile:
 
 
 def _network_name(network: Network) -> str:
-    """Its setting, and its batch if the run has several."""
+    """Names a network by its setting, and by its batch if the run has several."""
     variant, example = network.variant, network.variant.example
     others = sum(group.setting != example.setting for group in variant.groups)
     parts = [setting_name(example.setting)]
@@ -68,7 +68,7 @@ def _network_name(network: Network) -> str:
 
 
 def _omissions(network: Network) -> list[str]:
-    """Sentences that name the layers that its totals lack."""
+    """Returns sentences that name the layers that a network's totals lack."""
     kinds = (
         (network.without_result, "no case ended well"),
         (network.variant.unmatched, "several shapes, or other settings"),
@@ -108,7 +108,7 @@ def _heuristic_finding(network: Network) -> str:
 
 
 def _layers_table(network: Network) -> Table:
-    """Those with the most time, and those where the heuristic loses the most."""
+    """Lists the layers that take most time, and those where the heuristic loses most."""
     scale = time_scale(layer.best_ns for layer in network.layers)
     shown = network.leading_layers(by_time=MOST_LAYERS, by_loss=MOST_NAMES)
     columns = [Column("layer", figures=False), Column("count"), Column("use", figures=False)]

@@ -1,4 +1,4 @@
-"""`report.html`."""
+"""Builds a sweep's report.html: the values for page.html, and the data that page.js draws."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -70,7 +70,7 @@ def sweep_page(result: SweepResult, folder: Path | None, *, strict: bool = False
 
 
 def _layer_charts(group: Group, choice: Choice | None, shape: str, keys: Keys) -> dict[str, Any]:
-    """The heat map, the stairs, the split iterations and the pair to open with."""
+    """Returns the data of one group's charts, and the pair of cases that it opens with."""
     limits_bytes = (entry.record.workspace_limit_bytes for entry in group.entries)
     return {
         "name": f"{group.layer} {shape}; {setting_name(group.setting)}",

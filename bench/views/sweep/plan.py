@@ -1,4 +1,4 @@
-"""What a sweep would run, for `--dry-run`."""
+"""Shows what a sweep would run, for `--dry-run`."""
 
 from collections.abc import Sequence
 from math import prod
@@ -39,7 +39,7 @@ def print_plan(name: str, records: Sequence[CaseRecord], likely_ns: float, most_
 def plan_document(
     name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float
 ) -> Document:
-    """A table for each set of axes, listing the shapes that run at every point of it."""
+    """Returns a table for each set of axes, listing the shapes that run at every point of it."""
     shapes = partition(
         group_cases(records), lambda group: (group.layer, group.geometry, _candidates(group))
     )
@@ -74,7 +74,7 @@ def _row(groups: Sequence[Group]) -> list[Cell]:
 
 
 def _candidates(group: Group) -> str:
-    """Algorithms and their limits, exact even where `--only` has picked among them."""
+    """Lists a group's algorithms and their limits, exactly even where `--only` picked some."""
     by_algorithm = group.by_algorithm
     by_limits = partition(
         by_algorithm, lambda name: ", ".join(e.record.workspace for e in by_algorithm[name])
@@ -86,7 +86,7 @@ def _candidates(group: Group) -> str:
 
 
 def _settings(groups: Sequence[Group]) -> str:
-    """Axis by axis if the settings are a full product, and one by one if not."""
+    """Lists the settings axis by axis if they are a full product, and one by one if not."""
     settings = [group.setting for group in groups]
     spelt = [setting.spelt() for setting in settings]
     axes = {name: list(dict.fromkeys(each[name] for each in spelt)) for name in spelt[0]}

@@ -1,4 +1,4 @@
-"""What to know before reading a run's tables: the machine, what taints the run, and the key."""
+"""Says what to know before reading a run's tables: the machine, any warnings, and the key."""
 
 from collections import Counter
 
@@ -28,7 +28,7 @@ _UNTRACED_KEY = "Gaps inside a cuDNN call are not measured."
 
 
 def preamble(summary: Summary) -> list[Block]:
-    """The title, the facts of the run, then its warnings."""
+    """Returns the title, the facts of the run, and then its warnings."""
     blocks: list[Block] = [
         Heading(run_title(summary), level=1),
         Bullets([Paragraph(fact) for fact in run_facts(summary)]),
@@ -39,19 +39,19 @@ def preamble(summary: Summary) -> list[Block]:
 
 
 def run_title(summary: Summary) -> str:
-    """`Sweep orin: before the upgrade`."""
+    """Returns the run's name and label, such as `Sweep orin: before the upgrade`."""
     name = summary.config.get("name")
     title = f"Sweep {name}" if name else "Sweep"
     return f"{title}: {summary.label}" if summary.label else title
 
 
 def run_facts(summary: Summary) -> list[str]:
-    """The machine, the date, how the cases ended, and what was measured."""
+    """Returns lines on the machine, the date, how the cases ended, and what was measured."""
     return list(filter(None, (_machine(summary), _occasion(summary), _tally(summary), _API)))
 
 
 def key(summary: Summary) -> Block:
-    """What the marks and columns mean."""
+    """Returns the list that explains the tables' marks and columns."""
     lines = list(_KEY)
     if any(record.trace for record in summary.cases):
         lines += _TRACED_KEY
@@ -82,7 +82,7 @@ def _tally(summary: Summary) -> str:
 
 
 def run_warnings(summary: Summary) -> list[Paragraph]:
-    """Everything that taints the run."""
+    """Returns a warning for everything that makes the run less trustworthy."""
     warnings = list(summary.warnings)
     if not summary.complete:
         warnings.insert(

@@ -1,4 +1,4 @@
-"""What tables cannot hold: cases that did not run, faults, notes and passes that were skipped."""
+"""Words what tables cannot hold: cases that did not run, faults, notes and skipped passes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,11 @@ _REFUSALS = (Status.UNSUPPORTED, Status.OUT_OF_MEMORY)
 
 
 class Remarks:
-    """Says each thing once: reasons become numbered notes, and what all cases share is hoisted."""
+    """The remarks on one run, arranged so that each thing is said once.
+
+    Reasons for not running become numbered notes, and a note that all timed cases share is given
+    once for the whole run.
+    """
 
     def __init__(self, summary: Summary) -> None:
         self._run_notes = [*summary.notes, *_dropped(summary)]
@@ -29,11 +33,11 @@ class Remarks:
         self._shared = [note for note, count in counts.items() if count == len(timed) > 1]
 
     def on_group(self, group: Group) -> list[Paragraph]:
-        """Faults first, since they matter most."""
+        """Returns a group's faults, then its cases' notes, then the cases that did not run."""
         return [*_faults(group), *self._case_notes(group), *self._not_run(group)]
 
     def on_run(self) -> list[Paragraph]:
-        """The run's own notes, those of every case, and the numbered reasons."""
+        """Returns the run's own notes, those that all cases share, and the numbered reasons."""
         reasons = (
             f"[{self._numbers[reason]}] {reason} ({counted(count, 'case')})"
             for reason, count in self._refusals.items()
@@ -130,7 +134,7 @@ def _one_line(text: str) -> str:
 
 
 def _who(entries: Sequence[Entry], group: Group) -> str:
-    """Their algorithms, each with its limits unless that is all of them that got to run."""
+    """Names the cases' algorithms, adding the limits where only some of them are meant."""
 
     def limits(some: Iterable[Entry]) -> list[str]:
         return [e.record.workspace for e in some if e.record.status is not Status.OVER_LIMIT]

@@ -1,4 +1,4 @@
-"""One flat row for each case: the columns of `summary.csv` and of `bench.load_cases`."""
+"""Flattens each case into one row, with the columns of summary.csv and `bench.load_cases`."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ _MAXIMA = (Figure.GAP_MAX, Figure.HOST_CALL_MAX)
 
 
 def case_rows(result: SweepResult) -> list[dict[str, Any]]:
-    """In the summary's order, whatever each case's status. None means not measured."""
+    """Returns a row for every case, in the summary's order. None means not measured."""
     summary = result.summary
     run = {key: summary.environment.get(key) for key in ("device", "cudnn")}
     rows = {}

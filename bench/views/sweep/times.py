@@ -1,4 +1,4 @@
-"""The tables of time: algorithms by workspace limit, and each algorithm's figures."""
+"""Builds the tables of time: algorithms by workspace limit, and each algorithm's figures."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -28,7 +28,7 @@ _NO_MARK = "  "
 
 
 def name_cell(entry: Entry, *, every_pick: bool) -> Cell:
-    """The algorithm, and its status if its figures are not to be relied on."""
+    """Returns a row's algorithm, with its status if its figures are not to be relied on."""
     name = row_name(entry) if every_pick else algorithm_name(entry)
     if entry.ok:
         return Cell(name)
@@ -46,7 +46,7 @@ def banded(bands: Mapping[Group, str], rows_of: Callable[[Group], Iterable[Row]]
 
 
 def limits_table(group: Group, choice: Choice | None) -> Table:
-    """Algorithms by workspace limits, without those that cuDNN refuses under every limit."""
+    """Returns the time of each algorithm at each limit, except those that cuDNN always refuses."""
     scale = time_scale(entry.stream.mean for entry in group.entries if entry.stream)
     in_order = sorted(group.entries, key=lambda entry: candidate_order(entry.record.algorithm))
     rows: list[Row] = []
@@ -65,7 +65,7 @@ def limits_table(group: Group, choice: Choice | None) -> Table:
 
 
 def time_table(bands: Mapping[Group, str], result: SweepResult) -> Table:
-    """The groups' algorithms, each group under its band unless that is empty."""
+    """Returns each algorithm's figures. `bands` holds the groups, each with its band's text."""
     # With several limits, the table of limits has already shown every pick.
     one_limit = all(len(group.limits) == 1 for group in bands)
     entries = {group: timed_entries(group, every_pick=one_limit) for group in bands}
@@ -89,7 +89,7 @@ def time_table(bands: Mapping[Group, str], result: SweepResult) -> Table:
 
 
 def error_figure(error: OutputError | None) -> str:
-    """The relative RMS error."""
+    """Returns the relative RMS error as a table shows it."""
     if error is None:
         return MISSING
     if error.acceptable and not error.max_bound:

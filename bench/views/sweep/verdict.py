@@ -1,4 +1,4 @@
-"""A group's conclusion in plain words."""
+"""Puts the conclusion about one group into plain words."""
 
 from bench.analysis.choice import Choice, HeuristicCost
 from bench.analysis.groups import Entry, Group, partition
@@ -15,7 +15,7 @@ from bench.views.sweep.idle import clocks, none_seen
 
 
 def verdict(group: Group, choice: Choice | None) -> Paragraph:
-    """What to use, the workspace beyond which nothing improves, and whether it is host-bound."""
+    """Says what to use, how much workspace is enough, and whether the loop is host-bound."""
     if choice is None:
         return Paragraph(f"No recommendation: {_why_none(group)}.", Role.WARNING)
     sentences = (_use(choice), _workspace(group, choice), _bound(choice.best))
@@ -23,7 +23,7 @@ def verdict(group: Group, choice: Choice | None) -> Paragraph:
 
 
 def comparisons(group: Group, choice: Choice | None) -> list[str]:
-    """What else the ranking shows: the winner behind the gate, and the heuristic's cost."""
+    """Says what else the ranking shows: the winner behind the gate, and the heuristic's cost."""
     if choice is None:
         return []
     lines = []

@@ -135,9 +135,8 @@ def _show(comparison: "Comparison", markdown: str | None, junit: str | None, jso
 
     from bench.render.markdown import render_markdown
     from bench.render.terminal import print_document
-    from bench.views.compare.data import comparison_data
     from bench.views.compare.document import comparison_document
-    from bench.views.compare.junit import render_junit
+    from bench.views.compare.exports import comparison_data, render_junit
 
     if markdown is not None:
         _write(markdown, render_markdown(comparison_document(comparison, full_ids=True)).encode())

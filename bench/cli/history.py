@@ -55,8 +55,8 @@ def history(
     from bench.analysis.history.boards import build_history
     from bench.cli.sources import collector_paused
     from bench.render.terminal import print_document
-    from bench.views.history.data import history_data
     from bench.views.history.document import history_document
+    from bench.views.history.exports import history_data
     from bench.views.history.wording import warnings
 
     thresholds = parse_thresholds(threshold or ())
@@ -146,7 +146,7 @@ def _of_boards(runs: list["CondensedRun"], names: Sequence[str]) -> list["Conden
 
 
 def _export(found: "History", folder: Path) -> None:
-    from bench.views.history.export import exported_files
+    from bench.views.history.exports import exported_files
 
     for name, data in exported_files(found):
         write_output(folder / name, data, make_folder=True)

@@ -145,8 +145,8 @@ def _valuable_text(path: Path, text: str) -> str | None:
 def _is_own_output(head: bytes) -> bool:
     """Recognises those of bench's own outputs that can pass for a trace, a run or a table."""
     from bench.render.html import PAGE_START
-    from bench.views.compare.junit import JUNIT_START
+    from bench.views.compare.exports import JUNIT_START
     from bench.views.explain.exports import GAPS_CSV_START, PERFETTO_START
-    from bench.views.history.export import EXPORT_START
+    from bench.views.history.exports import EXPORT_START
 
     return head.startswith((PAGE_START, JUNIT_START, GAPS_CSV_START, PERFETTO_START, EXPORT_START))

@@ -1,7 +1,7 @@
 """Shows the checks of `bench doctor` as a document."""
 
 from bench.model.checkup import Checkup, Health
-from bench.render.document import Cell, Column, Document, Paragraph, Role, Table
+from bench.render.document import Cell, Document, Paragraph, Role, Table, text_columns
 
 _ROLES = {
     Health.OK: Role.GOOD,
@@ -12,8 +12,8 @@ _ROLES = {
 
 
 def checkup_document(checkup: Checkup) -> Document:
-    """A row for each check, then the verdict."""
-    columns = [Column(title, figures=False) for title in ("check", "status", "found")]
+    """Returns a table with a row for each check, and then whether a sweep can run."""
+    columns = text_columns("check", "status", "found")
     rows = [
         [
             Cell(finding.name),

@@ -6,7 +6,7 @@ from bench.analysis.comparison.result import Outcome
 from bench.analysis.figures import pace
 from bench.model.figure import Figure
 from bench.model.summary import Pass, PassRecord
-from bench.views.compare.why import why
+from bench.views.compare.reasons import why
 from tests.analysis.comparison.runs import case, judged
 
 

@@ -11,13 +11,11 @@ from bench.analysis.history.run import condense
 from bench.model.precision import MathType
 from bench.model.summary import Repeat, Status
 from bench.render.markdown import render_markdown
-from bench.views.compare.advice import advice
-from bench.views.compare.data import comparison_data
 from bench.views.compare.document import comparison_document
-from bench.views.compare.junit import render_junit
-from bench.views.compare.why import why
+from bench.views.compare.exports import comparison_data, render_junit
+from bench.views.compare.reasons import advice, why
 from bench.views.history.document import history_document
-from bench.views.history.export import exported_files
+from bench.views.history.exports import exported_files
 from tests.analysis.comparison.runs import case, compared, judged, on_machine, quiet_cases
 from tests.views.summaries import GEMM, MIB, PRECOMP, record, refused, shown, summary
 

@@ -1,13 +1,18 @@
 """Keeps what a history needs of each run, since hundreds of whole summaries would fill a board."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import fsum, sqrt
+from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from bench.analysis.comparison.samples import JUDGED, Samples
 from bench.model.summary import Status, Summary
 
 UNNAMED_BOARD = "unnamed board"
+OUTLIER_RANGES = 1.5  # An outlier lies this many interquartile ranges beyond a quartile.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +40,34 @@ def condense(name: str, summary: Summary) -> CondensedRun:
         for record, empty in zip(summary.cases, bare, strict=True)
     ]
     return CondensedRun(name, replace(summary, cases=bare, config={}), Samples(sound, JUDGED))
+
+
+def sample_statistics(seconds: Sequence[float]) -> dict[str, Any]:
+    """Describes one case's samples by the statistics of pytest-benchmark, under its names."""
+    rounds, total = len(seconds), fsum(seconds)
+    mean = total / rounds
+    deviation = sqrt(fsum((each - mean) ** 2 for each in seconds) / max(1, rounds - 1))
+    q1, median, q3 = np.quantile(seconds, [0.25, 0.5, 0.75], method="hazen").tolist()
+    reach = OUTLIER_RANGES * (q3 - q1)
+    usual = [each for each in seconds if q1 - reach <= each <= q3 + reach] or seconds
+    far = sum(abs(each - mean) > deviation > 0 for each in seconds)
+    return {
+        "min": min(seconds),
+        "max": max(seconds),
+        "mean": mean,
+        "stddev": deviation,
+        "rounds": rounds,
+        "median": median,
+        "iqr": q3 - q1,
+        "q1": q1,
+        "q3": q3,
+        "iqr_outliers": rounds - len(usual),
+        "stddev_outliers": far,
+        "outliers": f"{far};{rounds - len(usual)}",
+        "ld15iqr": min(usual),
+        "hd15iqr": max(usual),
+        "ops": 1 / mean,
+        "total": total,
+        "data": seconds,
+        "iterations": 1,
+    }

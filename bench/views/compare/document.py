@@ -1,4 +1,4 @@
-"""A comparison as a document, for the terminal and for Markdown."""
+"""Shows a comparison as a document, for the terminal and for Markdown."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,48 +9,47 @@ from bench.render.document import (
     Block,
     Bullets,
     Cell,
-    Column,
     Document,
     Heading,
     Paragraph,
     Role,
     Table,
+    text_columns,
 )
-from bench.views.compare import headline, tables
-from bench.views.compare.names import case_names, field_name, run_description
+from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
+from bench.views.compare.names import SCOPE, case_names, field_name
+from bench.views.compare.tables import Names, idle_profiles, timed_cases, untimed_cases
 from bench.views.names import field_value
 
 MOST_REGRESSIONS = 40  # of each kind: a pull request's comment has a size limit
 MOST_OTHERS = 10
 
-_Section = Callable[[str, Sequence[CaseComparison], tables.Names], Iterator[Block]]
+_Section = Callable[[str, Sequence[CaseComparison], Names], Iterator[Block]]
 
 
 def comparison_document(comparison: Comparison, *, full_ids: bool = False) -> Document:
-    """With `full_ids`, a reader who lacks the config can still tell each case's shape."""
+    """Returns the verdict on the runs, and then the cases in sections by their own verdicts.
+
+    `full_ids` names each case by its whole id, for a reader who does not have the config.
+    """
     records = [case.record for case in comparison.cases]
     names = {record.id: record.id for record in records} if full_ids else case_names(records)
     return [*_opening(comparison), *_sections(comparison, names), key_block(comparison)]
 
 
 def _opening(comparison: Comparison) -> Iterator[Block]:
-    yield Heading(headline.headline(comparison), level=1)
+    yield Heading(headline(comparison), level=1)
     for blocker in comparison.blockers:
-        yield Paragraph(headline.blocker_message(comparison, blocker), Role.BAD)
-    facts = (
-        f"Old: {run_description(comparison.old)}",
-        f"New: {run_description(comparison.new)}",
-        headline.tally(comparison),
-        headline.SCOPE,
-    )
+        yield Paragraph(blocker_message(comparison, blocker), Role.BAD)
+    facts = (*run_lines(comparison), tally(comparison), SCOPE)
     yield Bullets([Paragraph(fact) for fact in facts])
     yield environment_block(comparison)
-    for warning in headline.warnings(comparison):
+    for warning in warnings(comparison):
         yield Paragraph(f"Warning: {warning}", Role.WARNING)
 
 
 def environment_block(comparison: Comparison) -> Block:
-    """What differs between the two machines, hardware first."""
+    """Returns a table of what differs between the two machines, hardware first."""
     if not comparison.environment:
         return Paragraph("Nothing differs in the recorded environment.")
     rows = [
@@ -60,18 +59,18 @@ def environment_block(comparison: Comparison) -> Block:
         ]
         for field, values in comparison.environment.items()
     ]
-    columns = [Column(title, figures=False) for title in ("field", "old", "new")]
+    columns = text_columns("field", "old", "new")
     return Table("What differs in the environment:", columns, rows)
 
 
-def _sections(comparison: Comparison, names: tables.Names) -> Iterator[Block]:
+def _sections(comparison: Comparison, names: Names) -> Iterator[Block]:
     by_verdict = partition(comparison.cases, lambda case: case.verdict)
 
     def having(verdict: Verdict) -> list[CaseComparison]:
-        """Accepted cases go last, so that they never crowd out the failures."""
+        """Returns the cases with a verdict, accepted ones last so that they hide no failure."""
         return sorted(by_verdict.get(verdict, ()), key=lambda case: case.accepted)
 
-    timed, untimed = tables.timed_cases, tables.untimed_cases
+    timed, untimed = timed_cases, untimed_cases
     idle = [case for case in comparison.cases if case.idle_figures]
     otherwise = [case for case in having(Verdict.UNCHANGED) if case.causes]
     sections: list[tuple[str, list[CaseComparison], _Section, int]] = [
@@ -80,7 +79,7 @@ def _sections(comparison: Comparison, names: tables.Names) -> Iterator[Block]:
         ("Slower, by time lost per inference", having(Verdict.SLOWER), timed, MOST_REGRESSIONS),
         ("Missing", having(Verdict.MISSING), untimed, MOST_OTHERS),
         ("Inconclusive", having(Verdict.INCONCLUSIVE), timed, MOST_OTHERS),
-        ("Idle profiles that changed", idle, tables.idle_profiles, MOST_OTHERS),
+        ("Idle profiles that changed", idle, idle_profiles, MOST_OTHERS),
         ("No slower, but different", otherwise, untimed, MOST_OTHERS),
         ("Faster", having(Verdict.FASTER)[::-1], timed, MOST_OTHERS),
         ("Gained", having(Verdict.GAINED), untimed, MOST_OTHERS),
@@ -93,7 +92,7 @@ def _sections(comparison: Comparison, names: tables.Names) -> Iterator[Block]:
 
 
 def key_block(comparison: Comparison) -> Block:
-    """What the figures are, and the least change that counts."""
+    """Returns a paragraph that defines the figures, and gives the least change that counts."""
     by_size = partition(JUDGED, comparison.thresholds.__getitem__)
     thresholds = "; ".join(
         f"{100 * size:g}% in {', '.join(figure.label for figure in figures)}"

@@ -1,14 +1,10 @@
-"""Pass or fail, and what must be known before any case is read."""
+"""Puts a whole comparison into words: whether it passed, and what to know before reading on."""
 
 from collections import Counter
 
 from bench.analysis.comparison.result import Blocker, Comparison, Verdict
-from bench.model.summary import FAULTS
 from bench.text import counted
-from bench.views.compare.names import field_change
-
-SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
-SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
+from bench.views.compare.names import SIMULATED, field_change, run_description
 
 _BLOCKER_NAMES = {
     Blocker.HARDWARE: "the boards cannot be compared",
@@ -28,7 +24,7 @@ _BLOCKER_STEPS = {
 
 
 def headline(comparison: Comparison) -> str:
-    """`FAIL: 3 slower, 1 lost` or `PASS: no regression in 200 cases`."""
+    """Returns the first line, such as `FAIL: 3 slower, 1 lost`."""
     failures = Counter(case.verdict for case in comparison.cases if comparison.fails(case))
     if not comparison.passed:
         blockers = [_BLOCKER_NAMES[blocker] for blocker in comparison.blockers]
@@ -42,13 +38,18 @@ def headline(comparison: Comparison) -> str:
 
 
 def tally(comparison: Comparison) -> str:
-    """`200 cases: 3 slower, 197 unchanged.`"""
+    """Counts the cases by verdict, as in `200 cases: 3 slower, 197 unchanged.`"""
     total = counted(len(comparison.cases), "case")
     return f"{total}: {_tally(comparison.counts)}." if comparison.cases else f"{total}."
 
 
+def run_lines(comparison: Comparison) -> list[str]:
+    """Returns a line that describes the old run, and one for the new."""
+    return [f"Old: {run_description(comparison.old)}", f"New: {run_description(comparison.new)}"]
+
+
 def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
-    """The cause and the next step."""
+    """Says why a blocker fails the comparison, and what to do next."""
     if blocker is Blocker.HARDWARE:
         changes = (field_change(each, comparison.environment[each]) for each in comparison.hardware)
         return (
@@ -62,7 +63,7 @@ def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
 
 
 def warnings(comparison: Comparison) -> list[str]:
-    """What weakens the comparison without failing it."""
+    """Returns a sentence on each thing that weakens the comparison without failing it."""
     old, new = comparison.old, comparison.new
     found = [SIMULATED] if new.simulated else []
     if old.method != new.method:
@@ -75,10 +76,7 @@ def warnings(comparison: Comparison) -> list[str]:
         found.append(f"In {f'the {sides[0]} run' if len(sides) == 1 else 'both runs'}: {warning}")
     if renamed := sum(case.renamed for case in comparison.cases):
         found.append(f"{counted(renamed, 'case')} matched only under another layer name.")
-    if faults := sum(
-        case.record.status in FAULTS and case.verdict in (Verdict.UNCHANGED, Verdict.NEW)
-        for case in comparison.cases
-    ):
+    if faults := len(comparison.known_faults):
         found.append(
             f"{counted(faults, 'case')} ended as wrong, failed, crashed or timeout in the new run, "
             "but did not work in the old one either."
@@ -91,13 +89,12 @@ def warnings(comparison: Comparison) -> list[str]:
 
 
 def _how_to_settle(comparison: Comparison) -> str:
-    doubts = [case.change for case in comparison.cases if case.verdict is Verdict.INCONCLUSIVE]
-    needs = sorted(change.repeats_needed for change in doubts if change and change.repeats_needed)
-    if not needs:
+    advised = comparison.repeats_to_settle()
+    if advised is None:
         return "More repeats would not settle them: run bench doctor to find what disturbs them."
-    repeats = needs[len(needs) * 3 // 4]
-    settled = sum(need <= repeats for need in needs)
-    return f"{repeats} repeats in each run would settle {settled:,} of the {len(doubts):,}."
+    repeats, settled = advised
+    doubts = comparison.counts[Verdict.INCONCLUSIVE]
+    return f"{repeats} repeats in each run would settle {settled:,} of the {doubts:,}."
 
 
 def _tally(counts: dict[Verdict, int]) -> str:

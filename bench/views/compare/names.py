@@ -7,6 +7,9 @@ from bench.analysis.groups import partition
 from bench.model.summary import CaseRecord, Summary
 from bench.views.names import field_value
 
+SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
+SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
+
 _FIELDS = {
     "sm_count": "SM count",
     "jetpack": "JetPack",
@@ -25,7 +28,10 @@ _FIELDS = {
 
 
 def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
-    """By id: the layer, the algorithm, and only those other parts that vary within the layer."""
+    """Returns a short name for each case, by its id.
+
+    The name has the layer, the algorithm, and only those other parts that vary within the layer.
+    """
     names = {}
     for layer, members in partition(records, lambda record: record.layer).items():
         parts = {record.id: record.id.removeprefix(f"{layer}/").split("/") for record in members}
@@ -38,17 +44,17 @@ def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
 
 
 def field_name(field: str) -> str:
-    """`cuDNN` for `cudnn`."""
+    """Returns what people call a field of the environment, such as `cuDNN` for `cudnn`."""
     return _FIELDS.get(field, field)
 
 
 def field_change(field: str, values: tuple[Any, Any]) -> str:
-    """`cuDNN 8.9.4 → 9.3.0`."""
+    """Describes how a field of the environment changed, as in `cuDNN 8.9.4 → 9.3.0`."""
     return f"{field_name(field)} {field_value(values[0])} → {field_value(values[1])}"
 
 
 def run_description(summary: Summary) -> str:
-    """Its label, device, versions and date, as far as it has them."""
+    """Returns a run's label, device, versions and date, as far as it recorded them."""
     environment = summary.environment
     versions = (
         f"{field_name(field)} {environment[field]}"

@@ -1,6 +1,7 @@
-"""The page of `bench compare`."""
+"""Builds the page of `bench compare`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from bench.analysis.comparison.result import (
@@ -13,12 +14,14 @@ from bench.analysis.comparison.result import (
 from bench.analysis.comparison.samples import JUDGED
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
-from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
+from bench.render.document import Cell, Role, Table
 from bench.render.html import Frame, render_page
-from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, time_scale
-from bench.views.compare import headline, tables
+from bench.render.numbers import bytes_rounded_up
 from bench.views.compare.document import environment_block, key_block
-from bench.views.compare.names import case_names, run_description
+from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
+from bench.views.compare.names import SCOPE, SIMULATED, case_names
+from bench.views.compare.reasons import explanation, verdict_name
+from bench.views.compare.tables import Names, change_table, idle_profiles
 from bench.views.names import kernel_lines, status_name
 
 MOST_CASES = 1000
@@ -36,67 +39,46 @@ _ROLES = {
 
 
 def comparison_page(comparison: Comparison) -> bytes:
-    """Unchanged cases go last, and are the first to be left out of a very long list."""
+    """Returns the page. Unchanged cases go last, so a very long list drops them first."""
     names = case_names(case.record for case in comparison.cases)
     ranked = sorted(comparison.cases, key=lambda case: case.verdict is Verdict.UNCHANGED)
     cases = ranked[:MOST_CASES]
     idle = [case for case in ranked if case.idle_figures][:MOST_IDLE_PROFILES]
-    facts = [
-        f"Old: {run_description(comparison.old)}",
-        f"New: {run_description(comparison.new)}",
-        headline.SCOPE,
-    ]
     return render_page(
-        Frame(_TEMPLATE, "Comparison", facts, comparison.new.simulated, _SCRIPTS),
+        Frame(
+            _TEMPLATE,
+            "Comparison",
+            [*run_lines(comparison), SCOPE],
+            comparison.new.simulated,
+            _SCRIPTS,
+        ),
         {
             "cases": [_details(case, names[case.record.id]) for case in cases],
             "threshold": comparison.thresholds[Figure.STREAM],
         },
         passed=comparison.passed,
-        headline=headline.headline(comparison),
-        tally=headline.tally(comparison),
-        blockers=[headline.blocker_message(comparison, each) for each in comparison.blockers],
-        warnings=[each for each in headline.warnings(comparison) if each != headline.SIMULATED],
+        headline=headline(comparison),
+        tally=tally(comparison),
+        blockers=[blocker_message(comparison, each) for each in comparison.blockers],
+        warnings=[each for each in warnings(comparison) if each != SIMULATED],
         environment=environment_block(comparison),
         cases=_table(cases, names),
         left_out=len(ranked) - len(cases),
-        idle=list(tables.idle_profiles("Idle profiles that changed", idle, names)) if idle else [],
+        idle=list(idle_profiles("Idle profiles that changed", idle, names)) if idle else [],
         key=key_block(comparison),
     )
 
 
-def _table(cases: Sequence[CaseComparison], names: Mapping[str, str]) -> Table:
-    scale = time_scale(case.change.old for case in cases if case.change)
-    columns = [
-        *text_columns("case", "verdict", "figure"),
-        *(Column(f"{side}, {scale.unit}") for side in ("old", "new")),
-        *map(Column, ("ratio", "95% interval", f"lost per inference, {scale.unit}")),
+def _table(cases: Sequence[CaseComparison], names: Names) -> Table:
+    labels = [
+        [
+            Cell(names[case.record.id]),
+            Cell(verdict_name(case), _ROLES.get(case.verdict, Role.PLAIN)),
+        ]
+        for case in cases
     ]
-    rows = []
-    for key, case in enumerate(cases):
-        verdict = case.verdict.value + (" (accepted)" if case.accepted else "")
-        role = _ROLES.get(case.verdict, Role.PLAIN)
-        cells = [Cell(names[case.record.id]), Cell(verdict, role), *_figures(case, scale)]
-        rows.append(KeyedRow(cells, key))
-    return Table("Every case", columns, rows, id="cases", facets=("verdict",))
-
-
-def _figures(case: CaseComparison, scale: TimeScale) -> list[Cell]:
-    change = case.change
-    if case.figure is None or change is None:
-        return [Cell(tables.explanation(case), Role.MUTED, span=6)]
-    interval = change.interval
-    return [
-        Cell(case.figure.label),
-        time_cell(change.old, scale),
-        time_cell(change.new, scale),
-        Cell(f"{change.ratio:.2f}×", order=round(change.ratio, 4)),
-        Cell(
-            "{:.2f}–{:.2f}".format(*interval) if interval else MISSING,
-            order=interval and interval[0],
-        ),
-        time_cell(case.lost_ns, scale),
-    ]
+    table = change_table("Every case", cases, ["case", "verdict"], labels, pickable=True)
+    return replace(table, id="cases", facets=("verdict",))
 
 
 def _details(case: CaseComparison, name: str) -> dict[str, Any]:
@@ -104,7 +86,7 @@ def _details(case: CaseComparison, name: str) -> dict[str, Any]:
         "name": name,
         "id": case.record.id,
         "verdict": case.verdict.value,
-        "why": tables.explanation(case),
+        "why": explanation(case),
         "figure": case.figure and case.figure.label,
         "changes": {
             each.label: _change(case.changes[each]) for each in JUDGED if each in case.changes

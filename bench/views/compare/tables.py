@@ -1,35 +1,66 @@
-"""The cases of a comparison, as tables with their reasons below."""
+"""Builds the tables and lists of a comparison's cases, for its document and its page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from bench.analysis.comparison.result import CaseComparison, Change, Outcome
+from bench.analysis.comparison.result import CaseComparison, Outcome
 from bench.analysis.comparison.samples import IDLE_PROFILE
 from bench.analysis.groups import partition
 from bench.model.figure import Figure
-from bench.render.document import Block, Bullets, Cell, Column, Paragraph, Role, Table
+from bench.render.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    KeyedRow,
+    Paragraph,
+    Role,
+    Row,
+    Table,
+    text_columns,
+    time_cell,
+)
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
-from bench.views.compare.advice import advice
-from bench.views.compare.why import signed, why
+from bench.views.compare.reasons import explanation
 
 Names = Mapping[str, str]
 
 _ROLES = {Outcome.SLOWER: Role.BAD, Outcome.FASTER: Role.GOOD, Outcome.UNPROVEN: Role.WARNING}
 
 
-def timed_cases(title: str, cases: Sequence[CaseComparison], names: Names) -> Iterator[Block]:
-    """Numbered rows, then each distinct reason once."""
+def change_table(
+    title: str,
+    cases: Sequence[CaseComparison],
+    label_titles: Sequence[str],
+    labels: Sequence[Sequence[Cell]],
+    *,
+    pickable: bool = False,
+) -> Table:
+    """Returns a row for each case: its `labels`, then the change in the figure that decided.
+
+    In a `pickable` table, for a page, each row's key is its position, and a case with no such
+    figure says why across the empty columns.
+    """
     scale = time_scale(case.change.old for case in cases if case.change)
     columns = [
-        Column("case", figures=False),
         Column("figure", figures=False),
         *(Column(f"{side} {scale.unit}") for side in ("old", "new")),
         *map(Column, ("ratio", "95% interval", f"lost per inference {scale.unit}")),
     ]
-    rows = [
-        [Cell(f"{number}. {_name(case, names)}"), *_figures(case, scale)]
-        for number, case in enumerate(cases, 1)
-    ]
-    yield Table(title, columns, rows)
+    rows: list[Row] = []
+    for key, (case, label) in enumerate(zip(cases, labels, strict=True)):
+        cells = _change_cells(case, scale)
+        if pickable:
+            cells = cells or [Cell(explanation(case), Role.MUTED, span=len(columns))]
+            rows.append(KeyedRow([*label, *cells], key))
+        else:
+            rows.append([*label, *(cells or [Cell(MISSING)] * len(columns))])
+    return Table(title, [*text_columns(*label_titles), *columns], rows)
+
+
+def timed_cases(title: str, cases: Sequence[CaseComparison], names: Names) -> Iterator[Block]:
+    """Yields a table of numbered cases, and then each distinct reason once with its rows."""
+    labels = [[Cell(f"{number}. {_name(case, names)}")] for number, case in enumerate(cases, 1)]
+    yield change_table(title, cases, ["case"], labels)
     numbers = partition(range(len(cases)), lambda index: explanation(cases[index]))
     reasons = [f"{_numbers(shared)}: {text}" for text, shared in numbers.items() if text]
     if reasons:
@@ -37,7 +68,7 @@ def timed_cases(title: str, cases: Sequence[CaseComparison], names: Names) -> It
 
 
 def untimed_cases(title: str, cases: Sequence[CaseComparison], names: Names) -> Iterator[Block]:
-    """Cases with the same story share a line."""
+    """Yields a list of cases, in which those with the same explanation share a line."""
     yield Paragraph(title)
     yield Bullets(
         [
@@ -48,7 +79,7 @@ def untimed_cases(title: str, cases: Sequence[CaseComparison], names: Names) -> 
 
 
 def idle_profiles(title: str, cases: Sequence[CaseComparison], names: Names) -> Iterator[Block]:
-    """Old and new, side by side."""
+    """Yields a table of each case's old and new idle figures, side by side."""
     titles = ("lost", "gap p50 µs", "gap p99 µs", "device gaps µs")
     rows = [
         [Cell(names[case.record.id]), *(_idle_cell(case, figure) for figure in IDLE_PROFILE)]
@@ -61,44 +92,22 @@ def idle_profiles(title: str, cases: Sequence[CaseComparison], names: Names) -> 
     yield Table(title, [Column("case", figures=False), *map(Column, titles)], rows, caption)
 
 
-def _lost_share(stream_over_queued: float) -> float:
-    """The share of a free-running iteration that the GPU's own pace does not account for."""
-    return max(0.0, 1 - 1 / stream_over_queued)
-
-
 def _name(case: CaseComparison, names: Names) -> str:
     return names[case.record.id] + (" (accepted)" if case.accepted else "")
 
 
-def explanation(case: CaseComparison) -> str:
-    """Why, and what to do, as sentences."""
-    reason, action = why(case), advice(case)
-    others = [
-        f"{figure.label} {signed(case.changes[figure].ratio)}"
-        for figure in case.slower_figures
-        if figure not in (case.figure, Figure.COLD) and _stands_out(case.changes[figure], case)
-    ]
-    sentences = (reason + (f" ({', '.join(others)})" if others else ""), action)
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
-
-
-def _stands_out(change: Change, case: CaseComparison) -> bool:
-    """Whether the row's own ratio would hide how much slower this figure is."""
-    return case.change is not None and change.ratio > case.change.ratio**2
-
-
-def _figures(case: CaseComparison, scale: TimeScale) -> list[Cell]:
+def _change_cells(case: CaseComparison, scale: TimeScale) -> list[Cell]:
     change = case.change
     if case.figure is None or change is None:
-        return [Cell(MISSING)] * 6
-    interval = "{:.2f}–{:.2f}".format(*change.interval) if change.interval else MISSING
+        return []
+    interval, role = change.interval, _ROLES.get(change.outcome, Role.PLAIN)
     return [
         Cell(case.figure.label),
-        Cell(scale.format(change.old)),
-        Cell(scale.format(change.new)),
-        Cell(f"{change.ratio:.2f}×", _ROLES.get(change.outcome, Role.PLAIN)),
-        Cell(interval),
-        Cell(scale.format(case.lost_ns)),
+        time_cell(change.old, scale),
+        time_cell(change.new, scale),
+        Cell(f"{change.ratio:.2f}×", role, order=round(change.ratio, 4)),
+        Cell("{:.2f}–{:.2f}".format(*interval), order=interval[0]) if interval else Cell(MISSING),
+        time_cell(case.lost_ns, scale),
     ]
 
 
@@ -107,7 +116,7 @@ def _idle_cell(case: CaseComparison, figure: Figure) -> Cell:
     if change is None:
         return Cell(f"{MISSING} ")
     if figure is Figure.STREAM_OVER_QUEUED:
-        text = f"{percent(_lost_share(change.old))} → {percent(_lost_share(change.new))}"
+        text = " → ".join(map(percent, change.lost_shares))
     else:
         text = f"{change.old / 1e3:.1f} → {change.new / 1e3:.1f}"
     if figure in case.idle_figures:
@@ -116,7 +125,7 @@ def _idle_cell(case: CaseComparison, figure: Figure) -> Cell:
 
 
 def _numbers(indexes: Sequence[int]) -> str:
-    """`Row 3`, `Rows 1–4, 7`."""
+    """Names rows by their numbers, as in `Row 3` or `Rows 1–4, 7`."""
     spans = partition(enumerate(indexes), lambda pair: pair[1] - pair[0]).values()
     ends = ((span[0][1] + 1, span[-1][1] + 1) for span in spans)
     listed = ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in ends)

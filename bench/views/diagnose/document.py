@@ -1,4 +1,4 @@
-"""A diagnosis as a document: each case's experiments, then the causes, remedies and answers."""
+"""Shows a diagnosis as a document: the experiments, then the causes, remedies and answers."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from bench.render.terminal import print_document
 from bench.store.reader import DIAGNOSIS, DIAGNOSIS_MARKDOWN
 from bench.store.writer import encode_diagnosis
 from bench.units import format_ns
-from bench.views.compare.headline import SCOPE, SIMULATED
+from bench.views.compare.names import SCOPE, SIMULATED
 from bench.views.names import machine_line
 
 _ROLES = {LossCause.GPU_BOUND: Role.GOOD, LossCause.INCONCLUSIVE: Role.WARNING}
@@ -34,18 +34,21 @@ _PROFILER = (
 
 
 def print_diagnosis(diagnosis: Diagnosis, folder: Path) -> None:
-    """Its commands name the run by `folder`."""
+    """Prints a diagnosis. The commands that it suggests call the run `folder`."""
     print_document(diagnosis_document(diagnosis, folder))
 
 
 def diagnosis_files(diagnosis: Diagnosis) -> dict[str, bytes]:
-    """Contents by file name. Their commands are for use inside the run folder."""
+    """Returns the content of each file that a diagnosis adds to its run folder, by name.
+
+    The commands in them are meant to be run inside that folder.
+    """
     markdown = render_markdown(diagnosis_document(diagnosis, Path()))
     return {DIAGNOSIS: encode_diagnosis(diagnosis), DIAGNOSIS_MARKDOWN: markdown.encode()}
 
 
 def diagnosis_document(diagnosis: Diagnosis, folder: Path) -> list[Block]:
-    """It ends with what to act on, which is what a terminal leaves in view."""
+    """Returns the document. What to act on comes last, where a terminal leaves it in view."""
     mark = " (simulated)" if diagnosis.simulated else ""
     blocks = _preamble(diagnosis)
     if tried := [case for case in diagnosis.cases if case.experiments]:
@@ -61,14 +64,14 @@ def diagnosis_document(diagnosis: Diagnosis, folder: Path) -> list[Block]:
 
 
 def diagnosis_facts(diagnosis: Diagnosis) -> list[str]:
-    """The machine, the date, and what was and was not measured."""
+    """Returns lines on the machine, the date, and what was and was not measured."""
     started = diagnosis.started and f"Started {diagnosis.started}."
     facts = [machine_line(diagnosis.environment), started, SCOPE, *diagnosis.notes]
     return list(filter(None, facts))
 
 
 def diagnosis_warnings(diagnosis: Diagnosis) -> list[Block]:
-    """What taints it."""
+    """Returns a paragraph on each thing that makes the diagnosis less trustworthy."""
     warnings = diagnosis.warnings if diagnosis.complete else [_UNFINISHED, *diagnosis.warnings]
     return [Paragraph(f"Warning: {warning}", Role.WARNING) for warning in warnings]
 
@@ -83,7 +86,7 @@ def _preamble(diagnosis: Diagnosis) -> list[Block]:
 
 
 def experiment_table(case: CaseDiagnosis) -> Table:
-    """What was changed, its effect, and what that rules in or out."""
+    """Returns a table of what each experiment changed, its effect, and what follows."""
     scale = _scale(case)
     usual = f"A usual free-running iteration takes {' '.join(_figures(case.iteration, scale))}"
     return Table(
@@ -112,7 +115,7 @@ def _experiment_row(experiment: ExperimentResult, scale: TimeScale) -> list[Cell
 
 
 def conclusions(case: CaseDiagnosis, folder: Path) -> list[Block]:
-    """Its causes with their evidence, and its remedies."""
+    """Returns a case's causes with their evidence, and then its remedies."""
     findings = []
     for each in case.findings:
         cost = "" if each.lost_ns is None else f", {format_ns(each.lost_ns)} per iteration"
@@ -135,11 +138,11 @@ def conclusions(case: CaseDiagnosis, folder: Path) -> list[Block]:
 
 
 def _scale(case: CaseDiagnosis) -> TimeScale:
-    """Fine enough for a tenth of the iteration."""
+    """Returns a unit that is fine enough to show a tenth of the case's iteration."""
     return time_scale([case.iteration.mean_ns / 10 if case.iteration else None])
 
 
 def _figures(effect: Effect | None, scale: TimeScale) -> tuple[str, str]:
-    if effect is None or effect.interval_ns is None:
+    if effect is None or effect.margin_ns is None:
         return scale.format(effect.mean_ns if effect else None), MISSING
-    return scale.format(effect.mean_ns), f"±{scale.format(effect.interval_ns[1] - effect.mean_ns)}"
+    return scale.format(effect.mean_ns), f"±{scale.format(effect.margin_ns)}"

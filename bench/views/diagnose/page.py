@@ -1,4 +1,4 @@
-"""The page of `bench diagnose`."""
+"""Builds the page of `bench diagnose`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,8 +22,6 @@ from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 _TEMPLATE = "views/diagnose/page.html"
 _SCRIPTS = (*PAIR_SCRIPTS, "views/diagnose/page.js")
 _CAUSE_NAMES = {LossCause.HOST_BOUND: "Host-bound", LossCause.GPU_BOUND: "GPU-bound"}
-# Their figures are times of their own, and not changes to the case's iteration.
-_NOT_CHANGES = ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
 _NO_SUMMARY = (
     "Timelines and launch series are missing: they need the whole run folder, and "
     "diagnosis.json does not hold them."
@@ -31,7 +29,7 @@ _NO_SUMMARY = (
 
 
 def diagnosis_page(diagnosis: Diagnosis, folder: Path, *, strict: bool = False) -> bytes:
-    """The conclusions first, then the timelines and experiments that they rest on."""
+    """Returns a page with the conclusions, then the timelines and experiments behind them."""
     ids = [case.id for case in diagnosis.cases]
     names = _short_names(ids)
     records = _records(folder, diagnosis)
@@ -56,7 +54,7 @@ def diagnosis_page(diagnosis: Diagnosis, folder: Path, *, strict: bool = False) 
 
 
 def _records(folder: Path, diagnosis: Diagnosis) -> list[CaseRecord]:
-    """None from a summary that belongs to another run."""
+    """Returns the diagnosed cases' rows, or none if the folder has no summary of this run."""
     try:
         summary = read_summary(folder)
     except InputError:
@@ -66,7 +64,7 @@ def _records(folder: Path, diagnosis: Diagnosis) -> list[CaseRecord]:
 
 
 def _short_names(ids: Sequence[str]) -> dict[str, str]:
-    """The layer, and the parts of each id that the others do not all share."""
+    """Names each case by its layer, and the parts of its id that not all cases share."""
     parts = {each: each.split("/") for each in ids}
     shared = set.intersection(*map(set, parts.values())) if len(parts) > 1 else set()
     return {
@@ -99,7 +97,7 @@ def _charted(case: CaseDiagnosis, name: str) -> dict[str, Any]:
 
 
 def _effect(experiment: ExperimentResult) -> dict[str, Any] | None:
-    if experiment.effect is None or experiment.name in _NOT_CHANGES:
+    if experiment.effect is None or not experiment.measures_change:
         return None
     return {
         "changed": experiment.changed,

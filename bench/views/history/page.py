@@ -1,20 +1,16 @@
-"""The page of `bench history`."""
+"""Builds the page of `bench history`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bench.analysis.comparison.result import REGRESSIONS
 from bench.analysis.groups import partition
 from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.html import Frame, render_page
-from bench.text import counted
 from bench.units import format_shape
-from bench.views.compare.headline import SCOPE
-from bench.views.compare.names import case_names
-from bench.views.history.document import board_tables
-from bench.views.history.grids import side_by_side
-from bench.views.history.wording import step_note, warnings, what_changed
+from bench.views.compare.names import SCOPE, case_names
+from bench.views.history.document import board_tables, side_by_side
+from bench.views.history.wording import history_title, step_note, warnings, what_changed
 
 _TEMPLATE = "views/history/page.html"
 _SCRIPTS = ("views/history/page.js",)
@@ -23,14 +19,12 @@ _Layer = tuple[int, str, Sequence[CaseHistory]]  # its board's position, its nam
 
 
 def history_page(history: History) -> bytes:
-    """One plot for each layer on each board, and the tables of steps and creep."""
+    """Returns a page with a plot for each layer of each board, and tables of steps and creep."""
     boards = history.boards
     names = case_names(case.record for board in boards for case in board.cases)
     layers = sorted(_layers(boards), key=lambda layer: -_regressions(layer[2]))
-    runs = counted(sum(len(board.runs) for board in boards), "run")
-    title = f"History of {runs} on {counted(len(boards), 'board')}"
     return render_page(
-        Frame(_TEMPLATE, title, [SCOPE], history.simulated, _SCRIPTS),
+        Frame(_TEMPLATE, history_title(history), [SCOPE], history.simulated, _SCRIPTS),
         {
             "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
             "layers": [
@@ -55,7 +49,7 @@ def _layers(boards: Sequence[BoardHistory]) -> Iterator[_Layer]:
 
 
 def _regressions(cases: Sequence[CaseHistory]) -> int:
-    return sum(step.verdict in REGRESSIONS for case in cases for step in case.steps)
+    return sum(step.is_regression for case in cases for step in case.steps)
 
 
 def _runs(board: BoardHistory) -> list[dict[str, str]]:
@@ -66,18 +60,17 @@ def _runs(board: BoardHistory) -> list[dict[str, str]]:
 
 
 def _lines(cases: Sequence[CaseHistory]) -> list[dict[str, Any]]:
-    """Those that stepped come first, and then the fastest."""
+    """Returns the lines of a layer's plot: first the cases that stepped, then the fastest."""
     names = case_names(case.record for case in cases)
     lines = [_line(case, names) for case in cases]
     return sorted(lines, key=lambda line: (not line["steps"], min(filter(None, line["times"]))))
 
 
 def _line(case: CaseHistory, names: Mapping[str, str]) -> dict[str, Any]:
-    figure, times_ns = next(iter(case.times_ns.items()))
     return {
         "name": names[case.record.id].removeprefix(case.record.layer).strip(),
-        "figure": figure.label,
-        "times": [time_ns and max(1, round(time_ns)) for time_ns in times_ns],
+        "figure": case.main_figure.label,
+        "times": [time_ns and max(1, round(time_ns)) for time_ns in case.main_times_ns],
         "steps": [
             {
                 "run": step.run,

@@ -1,15 +1,15 @@
-"""A history's warnings and steps, in words."""
+"""Puts a history's title, warnings and steps into words."""
 
 from collections.abc import Sequence
 
+from bench.analysis.comparison.causes import kernels_differ
 from bench.analysis.comparison.matching import (
     VERSIONS,
     Differences,
     hardware_fields,
-    machine_differences,
 )
-from bench.analysis.history.result import BoardHistory, CaseHistory, History, HistoryStep, RunCaveat
-from bench.text import listed, plural
+from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
+from bench.text import counted, listed, plural
 from bench.views.compare.names import field_change
 
 _RUNS_NAMED = 8
@@ -26,8 +26,14 @@ _CAVEATS = {
 }
 
 
+def history_title(history: History) -> str:
+    """Returns a title such as `History of 12 runs on 2 boards`."""
+    runs = counted(sum(len(board.runs) for board in history.boards), "run")
+    return f"History of {runs} on {counted(len(history.boards), 'board')}"
+
+
 def warnings(history: History) -> list[str]:
-    """Runs are numbered from 1, as in the tables."""
+    """Returns a sentence for each caveat. It numbers runs from 1, as the tables do."""
     return [
         f"On {board.name}, {_CAVEATS[caveat].format(runs=_runs(runs))}"
         for board in history.boards
@@ -36,7 +42,10 @@ def warnings(history: History) -> list[str]:
 
 
 def what_changed(differences: Differences) -> str:
-    """Hardware and versions with their values; of the rest, the names."""
+    """Describes how a machine changed, giving values for its hardware and versions.
+
+    Other fields are only named, and only if neither of those changed.
+    """
     fields = (*hardware_fields(differences), *VERSIONS)
     shown = [field_change(field, differences[field]) for field in fields if field in differences]
     if shown or not differences:
@@ -44,15 +53,8 @@ def what_changed(differences: Differences) -> str:
     return f"other {', '.join(differences)}"
 
 
-def step_differences(board: BoardHistory, step: HistoryStep) -> Differences:
-    """The environment across a step, which may span runs that lack the case."""
-    if step.since == step.run - 1:
-        return board.changes[step.run]
-    return machine_differences(board.runs[step.since].summary, board.runs[step.run].summary)
-
-
 def step_note(case: CaseHistory, step: HistoryStep) -> str:
-    """What else changed in the case. `compare` on the two runs says more."""
+    """Says briefly what else changed in a case at a step. `compare` can say more."""
     old, new = case.records[step.since], case.records[step.run]
     if old is None or new is None:
         return ""
@@ -61,7 +63,7 @@ def step_note(case: CaseHistory, step: HistoryStep) -> str:
     if old.resolved and new.resolved and old.resolved.algorithm != new.resolved.algorithm:
         return f"{old.resolved.algorithm} → {new.resolved.algorithm}"
     if old.kernels and new.kernels:
-        return "same kernels" if sorted(old.kernels) == sorted(new.kernels) else "other kernels"
+        return "other kernels" if kernels_differ(old, new) else "same kernels"
     return ""
 
 

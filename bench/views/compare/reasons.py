@@ -1,7 +1,15 @@
-"""Why a case got its verdict, in words."""
+"""Puts one case of a comparison into words: why it got its verdict, and what to do about it."""
 
 from bench.analysis.comparison.causes import gpu_clocks_mhz
-from bench.analysis.comparison.result import CaseComparison, Change, ChangeCause, Outcome, Verdict
+from bench.analysis.comparison.result import (
+    Action,
+    ActionKind,
+    CaseComparison,
+    Change,
+    ChangeCause,
+    Outcome,
+    Verdict,
+)
 from bench.model.candidate import FIND
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
@@ -20,13 +28,37 @@ _PLAIN_CAUSES = {
     ChangeCause.GRAPH_REPLAY: "replaying it as a graph is slower, though plain launches are not",
     ChangeCause.IDLE: "the GPU's own pace is unchanged, and the free-running loop loses more time",
 }
+_PLAIN_REMEDIES = {
+    ActionKind.MATCH_HARDWARE: "measure again on the old run's board, power mode and clocks",
+    ActionKind.FIX_CLOCKS: "lock the clocks, check the cooling, and measure again",
+    ActionKind.FREE_MEMORY: "close other programs or reboot, to free memory, and measure again",
+    ActionKind.CHECK_HOST: "look for other load on the CPU, and check its clock",
+    ActionKind.CHECK_STEPS: "compare step_ns in the two summaries to find which, and fuse or "
+    "drop it",
+    ActionKind.WARM_UP: "run the layer once at start-up, before its time matters",
+    ActionKind.SWEEP_ALGORITHMS: "sweep this layer with algorithms: all, to look for a better one",
+    ActionKind.STAY_OR_REPORT: "no other algorithm measured does better: keep the old version, "
+    "or report it",
+    ActionKind.MEASURE: "measure it by giving the old summary.json to bench sweep",
+}
 _FIGURE_CAUSES = (ChangeCause.SAME_KERNELS, ChangeCause.GPU_TIME, ChangeCause.OTHER_STEPS)
 _KERNELS_NAMED = 2
 _KERNEL_WIDTH = 80
 
 
+def explanation(case: CaseComparison) -> str:
+    """Returns the reason for a case's verdict and the advice on it, as whole sentences."""
+    reason, action = why(case), advice(case)
+    others = [
+        f"{figure.label} {signed(case.changes[figure].ratio)}"
+        for figure in case.much_slower_figures
+    ]
+    sentences = (reason + (f" ({', '.join(others)})" if others else ""), action)
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
+
+
 def why(case: CaseComparison) -> str:
-    """Clauses joined by semicolons. Empty if there is nothing to say."""
+    """Returns the reasons for a verdict, as clauses joined by semicolons. There may be none."""
     clauses = [_opening(case), *(_cause(case, cause) for cause in case.causes)]
     if case.verdict is Verdict.SLOWER and not case.causes:
         clauses.append("the summaries hold too few figures to tell why")
@@ -35,13 +67,18 @@ def why(case: CaseComparison) -> str:
     return "; ".join(filter(None, clauses))
 
 
+def verdict_name(case: CaseComparison) -> str:
+    """Returns a case's verdict, marked if the user has accepted it."""
+    return case.verdict.value + (" (accepted)" if case.accepted else "")
+
+
 def signed(ratio: float) -> str:
-    """`+5.2%`, `-31%`."""
+    """Writes a ratio as a change in percent, such as `+5.2%` or `-31%`."""
     return f"{'+' if round(ratio, 3) >= 1 else '-'}{percent(abs(ratio - 1))}"
 
 
 def old_to_new(change: Change) -> str:
-    """`1.12 ms → 1.5 ms`."""
+    """Writes a change as its two times, such as `1.12 ms → 1.5 ms`."""
     return f"{format_ns(change.old)} → {format_ns(change.new)}"
 
 
@@ -138,3 +175,30 @@ def _other_kernels(old: list[str], new: list[str]) -> str:
 
 def _ending(record: CaseRecord) -> str:
     return status_name(record.status) + (f" ({record.reason})" if record.reason else "")
+
+
+def advice(case: CaseComparison) -> str:
+    """Returns what to do about a case, if anything, such as `pin WINOGRAD: 1.12 ms`."""
+    action = case.action
+    if action is None:
+        return ""
+    time = "" if action.time_ns is None else f": {format_ns(action.time_ns)}"
+    workspace = bytes_rounded_up(action.workspace_bytes)
+    match action.kind:
+        case ActionKind.PIN:
+            room = f", with {workspace} of workspace" if action.workspace_bytes else ""
+            return f"pin {_algorithm(action, case)}{time}{room}"
+        case ActionKind.TRY_OLD_PICK:
+            then = f", which took {format_ns(action.time_ns)}" if action.time_ns else ""
+            return f"pin {_algorithm(action, case)}{then} before; sweep it first, to confirm"
+        case ActionKind.RAISE_WORKSPACE:
+            return f"raise the workspace limit to {workspace}{time}"
+        case ActionKind.USE_GRAPH:
+            return f"replay the launches as a CUDA graph{time}"
+    return _PLAIN_REMEDIES[action.kind]
+
+
+def _algorithm(action: Action, case: CaseComparison) -> str:
+    assert action.algorithm is not None
+    name, math = action.algorithm.algorithm, action.algorithm.math
+    return name if math is case.record.math else f"{name} with {math.value} math"

@@ -1,19 +1,57 @@
-"""A comparison as JUnit XML: one test for each case, and one for the runs as a whole."""
+"""Writes a comparison for other programs, as JSON or as JUnit XML."""
 
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bench.analysis.comparison.result import CaseComparison, Comparison, Verdict
 from bench.text import printable
-from bench.views.compare import headline
-from bench.views.compare.advice import advice
-from bench.views.compare.names import field_change
-from bench.views.compare.why import old_to_new, why
+from bench.views.compare.headline import blocker_message, warnings
+from bench.views.compare.names import SCOPE, field_change
+from bench.views.compare.reasons import advice, old_to_new, verdict_name, why
 
 JUNIT_START = b"<?xml"  # how an earlier output is recognised
 
 
+def comparison_data(comparison: Comparison) -> dict[str, Any]:
+    """Returns what `compare --json` prints, ready for `msgspec.json.encode`."""
+    return {
+        "passed": comparison.passed,
+        "blockers": [
+            {"kind": blocker, "message": blocker_message(comparison, blocker)}
+            for blocker in comparison.blockers
+        ],
+        "environment": comparison.environment,
+        "warnings": warnings(comparison),
+        "api": "legacy",
+        "simulated": comparison.new.simulated,
+        "cases": [_case(case) for case in comparison.cases],
+    }
+
+
+def _case(case: CaseComparison) -> dict[str, Any]:
+    change = case.change
+    return {
+        "id": case.record.id,
+        "old_id": case.old.id if case.old else None,
+        "verdict": case.verdict,
+        "accepted": case.accepted,
+        "figure": case.figure,
+        "ratio": change.ratio if change else None,
+        "interval": change.interval if change else None,
+        "lost_ns": case.lost_ns,
+        "repeats_needed": change.repeats_needed if change else None,
+        "why": why(case),
+        "causes": case.causes,
+        "action": advice(case) or None,
+        "figures": case.changes,
+    }
+
+
 def render_junit(comparison: Comparison) -> bytes:
-    """It holds a failure exactly when the comparison fails."""
+    """Returns JUnit XML with a test for each case, and one for the runs as a whole.
+
+    Some test fails exactly when the comparison does.
+    """
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="bench compare")
     _add_runs(suite, comparison)
@@ -30,10 +68,10 @@ def render_junit(comparison: Comparison) -> bytes:
 def _add_runs(suite: Element, comparison: Comparison) -> None:
     test = SubElement(suite, "testcase", classname="bench", name="the runs can be compared")
     if comparison.blockers:
-        messages = (headline.blocker_message(comparison, each) for each in comparison.blockers)
+        messages = (blocker_message(comparison, each) for each in comparison.blockers)
         _add_result(test, "failure", " ".join(messages))
     changes = (field_change(field, values) for field, values in comparison.environment.items())
-    lines = (headline.SCOPE, *headline.warnings(comparison), *changes)
+    lines = (SCOPE, *warnings(comparison), *changes)
     SubElement(test, "system-out").text = "\n".join(map(printable, lines))
 
 
@@ -54,7 +92,7 @@ def _add_result(test: Element, kind: str, message: str) -> None:
 
 
 def _message(case: CaseComparison) -> str:
-    verdict = case.verdict.value + (" (accepted)" if case.accepted else "")
+    verdict = verdict_name(case)
     if case.figure and case.change:
         verdict += f", {case.figure.label} {old_to_new(case.change)} ({case.change.ratio:.2f}×)"
     return "; ".join(filter(None, (f"{verdict}: {why(case)}", advice(case))))

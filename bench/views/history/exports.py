@@ -1,20 +1,19 @@
-"""Runs in the JSON of pytest-benchmark: a benchmark is a case, and a round is a process."""
+"""Writes a history for other programs, as its own JSON or as the files of pytest-benchmark."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from math import fsum, sqrt
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
-import numpy as np
+from msgspec.structs import asdict
 
 from bench.analysis.comparison.samples import JUDGED
-from bench.analysis.history.result import History
-from bench.analysis.history.run import CondensedRun
+from bench.analysis.history.result import BoardHistory, CaseHistory, History
+from bench.analysis.history.run import CondensedRun, sample_statistics
+from bench.views.history.wording import warnings
 
 EXPORT_START = b'{"machine_info":'  # how an earlier output is recognised
 FORMAT_VERSION = "4.0.0"  # the oldest release whose fields are all written
-OUTLIER_RANGES = 1.5
 
 _NO_COMMIT = {
     "id": "unversioned",
@@ -26,8 +25,52 @@ _NO_COMMIT = {
 }
 
 
+def history_data(history: History) -> dict[str, Any]:
+    """Returns what `history --json` prints, ready for `msgspec.json.encode`."""
+    return {
+        "warnings": warnings(history),
+        "api": "legacy",
+        "simulated": history.simulated,
+        "boards": [_board(board) for board in history.boards],
+    }
+
+
+def _board(board: BoardHistory) -> dict[str, Any]:
+    runs = [
+        {
+            "name": run.name,
+            "label": run.summary.label,
+            "started": run.summary.started,
+            "environment": run.summary.environment,
+        }
+        for run in board.runs
+    ]
+    return {
+        "name": board.name,
+        "runs": runs,
+        "cases": [_case(board, each) for each in board.cases],
+    }
+
+
+def _case(board: BoardHistory, case: CaseHistory) -> dict[str, Any]:
+    return {
+        "id": case.record.id,
+        "layer": case.record.layer,
+        "statuses": [record.status if record else None for record in case.records],
+        "figures": case.times_ns,
+        "steps": [
+            asdict(step) | {"environment": board.changes_across(step)} for step in case.steps
+        ],
+        "creep": case.creep,
+    }
+
+
 def exported_files(history: History) -> Iterator[tuple[str, bytes]]:
-    """Contents by `BOARD/NNNN_RUN.json`, which is how the tool lays out its own storage."""
+    """Yields the name and content of a pytest-benchmark file for each run.
+
+    The name is `BOARD/NNNN_RUN.json`, as in that tool's own storage. Each of its benchmarks is a
+    case, and each of its rounds is a process.
+    """
     folders: set[str] = set()
     for board in history.boards:
         folder = _safe(board.name)
@@ -77,35 +120,7 @@ def _benchmarks(run: CondensedRun, ids: Collection[str]) -> Iterator[dict[str, A
             "param": f"{record.algorithm}-{record.workspace}",
             "extra_info": {"figure": figure, "simulated": run.summary.simulated},
             "options": {"timer": "CUDA events"},
-            "stats": _statistics([time_ns / 1e9 for time_ns in run.samples.of(index, figure)]),
+            "stats": sample_statistics(
+                [time_ns / 1e9 for time_ns in run.samples.of(index, figure)]
+            ),
         }
-
-
-def _statistics(seconds: Sequence[float]) -> dict[str, Any]:
-    rounds, total = len(seconds), fsum(seconds)
-    mean = total / rounds
-    deviation = sqrt(fsum((each - mean) ** 2 for each in seconds) / max(1, rounds - 1))
-    q1, median, q3 = np.quantile(seconds, [0.25, 0.5, 0.75], method="hazen").tolist()
-    reach = OUTLIER_RANGES * (q3 - q1)
-    usual = [each for each in seconds if q1 - reach <= each <= q3 + reach] or seconds
-    far = sum(abs(each - mean) > deviation > 0 for each in seconds)
-    return {
-        "min": min(seconds),
-        "max": max(seconds),
-        "mean": mean,
-        "stddev": deviation,
-        "rounds": rounds,
-        "median": median,
-        "iqr": q3 - q1,
-        "q1": q1,
-        "q3": q3,
-        "iqr_outliers": rounds - len(usual),
-        "stddev_outliers": far,
-        "outliers": f"{far};{rounds - len(usual)}",
-        "ld15iqr": min(usual),
-        "hd15iqr": max(usual),
-        "ops": 1 / mean,
-        "total": total,
-        "data": seconds,
-        "iterations": 1,
-    }

@@ -17,8 +17,6 @@ HARDWARE = (
 VERSIONS = ("jetpack", "l4t", "cudnn", "cuda", "driver", "method")
 
 Differences = Mapping[str, tuple[Any, Any]]
-
-
 Pair = tuple[CaseRecord | None, CaseRecord | None]
 
 

@@ -4,11 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.analysis.comparison.result import (
-    REGRESSIONS,
-    CaseComparison,
-    Verdict,
-)
+from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Verdict
 from bench.analysis.comparison.samples import JUDGED
 from bench.errors import InputError
 from bench.model.figure import Figure

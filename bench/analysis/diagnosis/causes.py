@@ -8,11 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from bench.analysis.diagnosis import patterns
-from bench.analysis.diagnosis.evidence import (
-    SMALLEST_EFFECT,
-    WORTH_REMOVING,
-    CaseEvidence,
-)
+from bench.analysis.diagnosis.evidence import SMALLEST_EFFECT, WORTH_REMOVING, CaseEvidence
 from bench.model.diagnosis import LossCause, LossFinding
 from bench.model.figure import clock_slowdown
 from bench.model.trials import Reading, TrialVariant

@@ -17,9 +17,8 @@ from bench.render.document import (
     text_columns,
 )
 from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
-from bench.views.compare.names import SCOPE, case_names, field_name
 from bench.views.compare.tables import Names, idle_profiles, timed_cases, untimed_cases
-from bench.views.names import field_value
+from bench.views.names import SCOPE, case_names, field_name, field_value
 
 MOST_REGRESSIONS = 40  # of each kind: a pull request's comment has a size limit
 MOST_OTHERS = 10

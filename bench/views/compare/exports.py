@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from bench.analysis.comparison.result import CaseComparison, Comparison, Verdict
 from bench.text import printable
 from bench.views.compare.headline import blocker_message, warnings
-from bench.views.compare.names import SCOPE, field_change
 from bench.views.compare.reasons import advice, old_to_new, verdict_name, why
+from bench.views.names import SCOPE, field_change
 
 JUNIT_START = b"<?xml"  # how an earlier output is recognised
 

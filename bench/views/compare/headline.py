@@ -4,7 +4,7 @@ from collections import Counter
 
 from bench.analysis.comparison.result import Blocker, Comparison, Verdict
 from bench.text import counted
-from bench.views.compare.names import SIMULATED, field_change, run_description
+from bench.views.names import SIMULATED, field_change, run_description
 
 _BLOCKER_NAMES = {
     Blocker.HARDWARE: "the boards cannot be compared",

@@ -19,10 +19,9 @@ from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
 from bench.views.compare.document import environment_block, key_block
 from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
-from bench.views.compare.names import SCOPE, SIMULATED, case_names
 from bench.views.compare.reasons import explanation, verdict_name
 from bench.views.compare.tables import Names, change_table, idle_profiles
-from bench.views.names import kernel_lines, status_name
+from bench.views.names import SCOPE, SIMULATED, case_names, kernel_lines, status_name
 
 MOST_CASES = 1000
 MOST_IDLE_PROFILES = 40

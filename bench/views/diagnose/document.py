@@ -22,8 +22,7 @@ from bench.render.terminal import print_document
 from bench.store.reader import DIAGNOSIS, DIAGNOSIS_MARKDOWN
 from bench.store.writer import encode_diagnosis
 from bench.units import format_ns
-from bench.views.compare.names import SCOPE, SIMULATED
-from bench.views.names import machine_line
+from bench.views.names import SCOPE, SIMULATED, machine_line
 
 _ROLES = {LossCause.GPU_BOUND: Role.GOOD, LossCause.INCONCLUSIVE: Role.WARNING}
 _UNFINISHED = "this diagnosis is unfinished, so its conclusions rest on fewer rounds."

@@ -23,10 +23,9 @@ from bench.render.document import (
     text_columns,
 )
 from bench.render.numbers import MISSING, TimeScale, time_scale
-from bench.views.compare.names import SCOPE, SIMULATED, case_names
 from bench.views.compare.reasons import signed
 from bench.views.history.wording import history_title, step_note, what_changed
-from bench.views.names import field_value, status_name
+from bench.views.names import SCOPE, SIMULATED, case_names, field_value, status_name
 from bench.views.picture.text import sparkline
 
 MOST_RUNS = 12  # past this, only the runs at which something changed are listed

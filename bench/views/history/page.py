@@ -8,9 +8,9 @@ from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.html import Frame, render_page
 from bench.units import format_shape
-from bench.views.compare.names import SCOPE, case_names
 from bench.views.history.document import board_tables, side_by_side
 from bench.views.history.wording import history_title, step_note, warnings, what_changed
+from bench.views.names import SCOPE, case_names
 
 _TEMPLATE = "views/history/page.html"
 _SCRIPTS = ("views/history/page.js",)

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 
 from bench.analysis.comparison.causes import kernels_differ
-from bench.analysis.comparison.matching import (
-    VERSIONS,
-    Differences,
-    hardware_fields,
-)
+from bench.analysis.comparison.matching import VERSIONS, Differences, hardware_fields
 from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
 from bench.text import counted, listed, plural
-from bench.views.compare.names import field_change
+from bench.views.names import field_change
 
 _RUNS_NAMED = 8
 _CAVEATS = {

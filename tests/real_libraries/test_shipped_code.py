@@ -8,7 +8,7 @@ from bench.gpu import cudnn_api as api
 from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import DataType, MathType
-from bench.views.shipping.c_text import constant
+from bench.views.shipping.c_text import algorithm_constant, constant
 from bench.views.shipping.choices import choices_of
 from bench.views.shipping.header import choices_header
 from tests.gpu_check import reproducer
@@ -38,8 +38,10 @@ int main(void) {
 
 def test_each_constant_is_cudnns_name_for_that_value():
     numbers = api.ALGORITHMS | api.MATH_TYPES | api.DATA_TYPES | api.LAYOUTS
-    values = itertools.chain(NAMED_ALGORITHMS, MathType, DataType, Layout)
-    assert untrue([f"{constant(value)} == {numbers[value]}" for value in values], "cudnn.h") == []
+    names = {value: constant(value) for value in itertools.chain(MathType, DataType, Layout)}
+    names |= {algorithm: algorithm_constant(algorithm) for algorithm in NAMED_ALGORITHMS}
+    claims = [f"{name} == {numbers[value]}" for value, name in names.items()]
+    assert untrue(claims, "cudnn.h") == []
 
 
 def test_a_program_reads_its_choices_from_the_header_whatever_the_names(tmp_path):

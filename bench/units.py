@@ -37,3 +37,8 @@ def _scaled(value: float, units: Iterable[tuple[str, float]], smallest: str) -> 
         if abs(scaled) >= 1:
             return f"{scaled:.0f} {unit}" if abs(scaled) >= 100 else f"{scaled:.3g} {unit}"
     return f"{value:.0f} {smallest}"
+
+
+def format_cuda_version(version: int) -> str:
+    """Writes CUDA's version number, which is 1000 * major + 10 * minor, in the form `12.6`."""
+    return f"{version // 1000}.{version % 1000 // 10}"

@@ -2,7 +2,7 @@
  *
  * It needs no CUDA or Python header. Every argument is an integer or a pointer, and on Linux for
  * x86-64 and AArch64 each of those fills one 64-bit register or stack slot, so one prototype serves
- * every function and surplus arguments are ignored. bench/gpu/native.py mirrors the structs. */
+ * every function and surplus arguments are ignored. bench/gpu/loop.py mirrors the structs. */
 #define _POSIX_C_SOURCE 199309L
 #include <stdint.h>
 #include <time.h>

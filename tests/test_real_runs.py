@@ -16,8 +16,8 @@ from bench.importers.load import load_plan
 from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.summary import Status
-from bench.runner.crew import RestartingWorker
-from bench.runner.messages import Probe, Probed
+from bench.runner.messages import Probe
+from bench.runner.process import RestartingWorker
 from bench.store.reader import read_diagnosis, read_summary
 from bench.trace.names import shorten
 from tests.cli.in_process import bench as command
@@ -108,7 +108,7 @@ def test_the_simulators_h200_supports_exactly_what_the_real_one_did(product):
                     row["layer"], algorithm, row["precision"], layout=Layout(row["layout"])
                 )
                 # A limit of 0 ends most probes at the question of support.
-                status = worker.ask(Probe(case, 0), Probed, TIMEOUT_NS).status
+                status = worker.ask(Probe(case, 0), TIMEOUT_NS).status
                 if (status is Status.UNSUPPORTED) != (row[algorithm] == "-"):
                     differences.append(case.id)
     assert (len(rows), differences) == (108, [])

@@ -1,1 +1,1 @@
-"""Read-only state of the machine."""
+"""Reads the state of the machine, and never changes it."""

@@ -1,16 +1,15 @@
-"""The state of the machine around a run. It needs no root, changes nothing and loads no CUDA."""
+"""Describes the machine around a run. It needs no root, changes nothing and loads no CUDA."""
 
 import os
 import platform
 import re
 from pathlib import Path
 
-from bench.board import cpu, jetson, power, processes
-from bench.board.clocks import all_locked, span
-from bench.board.memory import total_host_bytes
+from bench.board import host, jetson, processes
+from bench.board.host import total_host_bytes
 from bench.board.nvml import NvmlSensors
 from bench.board.privacy import scrub
-from bench.board.sensors import GpuSnapshot, Sensors
+from bench.board.sensors import GpuSnapshot, Sensors, all_locked, span
 from bench.board.sysfs import read_text
 from bench.board.tegra import TegraSensors
 from bench.board.variables import relevant_variables
@@ -20,7 +19,10 @@ EnvironmentValue = str | float | bool | list[str] | None
 
 
 class Board:
-    """A Jetson through sysfs, any other GPU through NVML. What cannot be read is None."""
+    """The machine, read through sysfs on a Jetson and through NVML elsewhere.
+
+    Whatever cannot be read is None.
+    """
 
     def __init__(self, gpu_uuid: str | None, root: Path) -> None:
         self._root = root
@@ -37,16 +39,16 @@ class Board:
         self.close()
 
     def close(self) -> None:
-        """Release NVML. It can be called twice."""
+        """Releases NVML. It can be called twice."""
         self._nvml.close()
 
     def describe(self) -> dict[str, EnvironmentValue]:
-        """A run's environment entries. Every machine gives the same keys."""
+        """Returns the entries for a run's environment. Every machine gives the same keys."""
         root = self._root
         settings = self._sensors.settings()
-        clusters = cpu.cpu_ranges(root)
+        clusters = host.cpu_ranges(root)
         cpu_limits = span(clusters)
-        mode = power.current_mode(root)
+        mode = jetson.current_mode(root)
         # The memory clock is left out: jetson_clocks can pin it while its limits stay apart.
         locked = all_locked([settings.gpu, *(clusters or [cpu_limits])]) if self._jetson else None
         return {
@@ -63,7 +65,7 @@ class Board:
             "gpu_governor": settings.gpu_governor,
             "cpu_min_mhz": cpu_limits.min_mhz,
             "cpu_max_mhz": cpu_limits.max_mhz,
-            "cpu_governor": cpu.cpu_governor(root),
+            "cpu_governor": host.cpu_governor(root),
             "cpu_cores": len(os.sched_getaffinity(0)),
             "memory_min_mhz": settings.memory.min_mhz,
             "memory_max_mhz": settings.memory.max_mhz,
@@ -76,11 +78,11 @@ class Board:
         }
 
     def read(self) -> GpuSnapshot:
-        """The state before some work, for `reading_since`."""
+        """Returns the GPU's state before some work, to be passed to `reading_since` after it."""
         return self._sensors.snapshot()
 
     def reading_since(self, before: GpuSnapshot) -> BoardReading:
-        """Clocks and heat now, throttling then or now, and over-current events in between."""
+        """Returns the clocks and the heat, with any throttling or over-current since `before`."""
         now = self.read()
         seen = [moment.throttling for moment in (before, now) if moment.throttling is not None]
         events = None
@@ -88,7 +90,7 @@ class Board:
             events = now.overcurrent_total - before.overcurrent_total
         return BoardReading(
             gpu_mhz=now.gpu_mhz,
-            cpu_mhz=cpu.fastest_cpu_mhz(self._root),
+            cpu_mhz=host.fastest_cpu_mhz(self._root),
             memory_mhz=now.memory_mhz,
             temperature_c=now.temperature_c,
             throttling=sorted(frozenset().union(*seen)) if seen else None,
@@ -115,5 +117,5 @@ class Board:
 
 
 def open_board(gpu_uuid: str | None, root: Path = Path("/")) -> Board:
-    """The machine under `root`, and the GPU with the UUID that CUDA reports. Use it in `with`."""
+    """Opens the machine under `root` and the GPU with this UUID, for use in `with`."""
     return Board(gpu_uuid, root)

@@ -1,9 +1,8 @@
-"""One GPU's state through NVML, which does not load CUDA."""
+"""Reads one GPU's state through NVML, which does not load CUDA."""
 
 from typing import Any
 
-from bench.board.clocks import ClockRange
-from bench.board.sensors import GpuSettings, GpuSnapshot
+from bench.board.sensors import ClockRange, GpuSettings, GpuSnapshot
 
 # Of NVML's reasons for a low clock, those that are not idleness or a user's own setting.
 _THROTTLES = {
@@ -16,7 +15,7 @@ _THROTTLES = {
 
 
 class NvmlSensors:
-    """The GPU with this UUID. With no NVML or no such GPU, everything is unknown."""
+    """The sensors of the GPU with this UUID. With no NVML or no such GPU, everything is unknown."""
 
     def __init__(self, gpu_uuid: str | None) -> None:
         self._nvml: Any = None
@@ -34,16 +33,16 @@ class NvmlSensors:
         self._device = self._call("nvmlDeviceGetHandleByUUID", _nvml_spelling(gpu_uuid))
 
     def close(self) -> None:
-        """Release NVML. It can be called twice."""
+        """Releases NVML. It can be called twice."""
         self._call("nvmlShutdown")
         self._nvml = self._device = None
 
     def driver(self) -> str | None:
-        """The kernel driver's version."""
+        """Returns the kernel driver's version."""
         return None if self._device is None else self._call("nvmlSystemGetDriverVersion")
 
     def process_ids(self) -> set[int] | None:
-        """Every process with a compute or graphics context."""
+        """Returns the id of every process with a compute or graphics context."""
         compute = self._query("nvmlDeviceGetComputeRunningProcesses")
         graphics = self._query("nvmlDeviceGetGraphicsRunningProcesses")
         if compute is None and graphics is None:
@@ -51,7 +50,7 @@ class NvmlSensors:
         return {process.pid for process in (compute or []) + (graphics or [])}
 
     def settings(self) -> GpuSettings:
-        """The highest clocks. NVML does not tell the range that nvidia-smi has locked."""
+        """Returns the highest clocks and the power limit. NVML does not tell a locked range."""
         if self._device is None:
             return GpuSettings()
         highest = "nvmlDeviceGetMaxClockInfo"
@@ -63,7 +62,7 @@ class NvmlSensors:
         )
 
     def snapshot(self) -> GpuSnapshot:
-        """Clocks, heat and throttling now."""
+        """Returns the present clocks, heat and throttling."""
         if self._device is None:
             return GpuSnapshot()
         nvml = self._nvml
@@ -97,7 +96,7 @@ class NvmlSensors:
 
 
 def _nvml_spelling(gpu_uuid: str) -> str:
-    """`GPU-` and 8-4-4-4-12 digits, from that or from bare hexadecimal."""
+    """Writes a UUID as NVML expects it: `GPU-` and then 8-4-4-4-12 hexadecimal digits."""
     if gpu_uuid.startswith("MIG-"):
         return gpu_uuid
     digits = gpu_uuid.removeprefix("GPU-").replace("-", "").lower()

@@ -1,4 +1,4 @@
-"""Keeping the user's name, the host's name and home folders out of results."""
+"""Keeps the user's name, the host's name and home folders out of results."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ _STOCK_NAMES = frozenset(
 
 
 def scrub(text: str) -> str:
-    """Replace home folders by `~`, and names by `<user>` and `<host>`.
+    """Replaces home folders by `~`, and names by `<user>` and `<host>`.
 
     A name may be an ordinary word, such as `max`. So one made of letters alone is replaced only
     where it stands as a name: in a path, around an `@`, or after `user` or `host`.
@@ -59,7 +59,7 @@ def _without_name(text: str, name: str, mask: str) -> str:
 
 
 def _accounts() -> tuple[set[str], set[str]]:
-    """The names and homes of this process's user and, under sudo, of the one who called it."""
+    """Returns the names and homes of this process's user and of any who called it through sudo."""
     users = {os.environ.get(variable, "") for variable in ("USER", "LOGNAME", "SUDO_USER")}
     homes = {os.environ.get("HOME", "")}
     with contextlib.suppress(KeyError):

@@ -1,4 +1,4 @@
-"""Who else is using the GPU, as far as a user without root can tell."""
+"""Finds out who else is using the GPU, as far as a user without root can tell."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class _Process:
 
 
 def scanned_gpu_users(root: Path) -> set[str] | None:
-    """On a Jetson: display servers, and any visible process that has the GPU's device open."""
+    """Names a Jetson's display servers, and any visible process that has its GPU open."""
     processes = _processes(root)
     if not processes:
         return None
@@ -43,7 +43,7 @@ def scanned_gpu_users(root: Path) -> set[str] | None:
 
 
 def named_gpu_users(root: Path, pids: set[int]) -> set[str]:
-    """The names of the processes that NVML lists, less this one and its descendants."""
+    """Names the processes that NVML lists, leaving out this one and its descendants."""
     processes = _processes(root)
     ours = _family(processes)
     others = pids - ours

@@ -11,12 +11,12 @@ REINSTALL = (
 
 
 def after_crash(obituary: str) -> str:
-    """CUDA 13's CUPTI can segfault where it lacks permission."""
+    """Explains a crash in CUPTI. That of CUDA 13 can segfault where it lacks permission."""
     return f"CUPTI failed: {obituary.rstrip('.')}. It may lack permission. {how_to_permit()}"
 
 
 def how_to_permit() -> str:
-    """For this kind of machine."""
+    """Says how to get permission to trace on this kind of machine."""
     if is_jetson():
         return "On a Jetson, tracing needs root: use sudo."
     return (

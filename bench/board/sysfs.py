@@ -1,4 +1,4 @@
-"""Reading the kernel's small text files. Whatever cannot be read is None."""
+"""Reads the kernel's small text files. Whatever cannot be read is None."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ _LIMIT_BYTES = 1 << 20
 
 
 def read_text(path: Path) -> str | None:
-    """A file's text without surrounding space; None if absent, forbidden, failing or empty."""
+    """Returns a file's stripped text, or None if it is absent, forbidden, failing or empty."""
     # A sensor that is powered off answers EAGAIN, which Python's file objects do not raise.
     try:
         descriptor = os.open(path, os.O_RDONLY)
@@ -25,7 +25,7 @@ def read_text(path: Path) -> str | None:
 
 
 def read_int(path: Path) -> int | None:
-    """A file that holds one whole number."""
+    """Reads a file that holds one whole number."""
     try:
         return int(read_text(path) or "")
     except ValueError:
@@ -33,13 +33,13 @@ def read_int(path: Path) -> int | None:
 
 
 def read_mhz(path: Path, units_per_mhz: int) -> float | None:
-    """A frequency. Zero is how a driver says that it does not know."""
+    """Reads a frequency. A driver that does not know it writes 0, which becomes None."""
     value = read_int(path)
     return value / units_per_mhz if value else None
 
 
 def entries(folder: Path, prefix: str = "") -> list[Path]:
-    """What a folder holds, in order of name."""
+    """Lists the entries of a folder whose names start with `prefix`, in order of name."""
     try:
         return [folder / name for name in sorted(os.listdir(folder)) if name.startswith(prefix)]
     except OSError:

@@ -1,4 +1,4 @@
-"""What makes a run's figures less trustworthy, each with its next step."""
+"""Finds what makes a run's figures less trustworthy, and words each warning with its fix."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -15,7 +15,7 @@ _CLOCK_SPREAD = 1.10
 
 
 def taints(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> list[str]:
-    """Warnings to head a run's tables. What is unknown taints nothing."""
+    """Returns the warnings that head a run's tables. What is unknown gives no warning."""
     return [
         *_clocks(environment, cases),
         *_throttling(cases),
@@ -27,12 +27,12 @@ def taints(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> list[str
 
 
 def is_from_wheel(library_path: str) -> bool:
-    """Whether pip installed the library."""
+    """Says whether pip installed the library."""
     return not {"site-packages", "dist-packages"}.isdisjoint(PurePosixPath(library_path).parts)
 
 
 def competitor_remedy(names: Sequence[str]) -> str:
-    """How to have the GPU to oneself."""
+    """Says how to stop these programs, so as to have the GPU to oneself."""
     if DISPLAY_SERVERS.isdisjoint(names):
         return "Stop them, or wait until they finish."
     desktop = "Over SSH, stop the desktop with `sudo systemctl isolate multi-user.target`"

@@ -1,4 +1,4 @@
-"""A Jetson's GPU, memory and thermal state, from sysfs.
+"""Reads a Jetson's GPU, memory and thermal state from sysfs.
 
 Files are read by name, never by listing a device's folder: reading some of nvgpu's has effects.
 """
@@ -6,8 +6,7 @@ Files are read by name, never by listing a device's folder: reading some of nvgp
 import re
 from pathlib import Path
 
-from bench.board.clocks import ClockRange
-from bench.board.sensors import GpuSettings, GpuSnapshot
+from bench.board.sensors import ClockRange, GpuSettings, GpuSnapshot
 from bench.board.sysfs import entries, read_int, read_mhz, read_text
 
 _HZ_PER_MHZ = 1_000_000
@@ -22,7 +21,7 @@ _NO_CAP_MHZ = 1_000_000  # A power mode asks for no cap with the largest 64-bit 
 
 
 class TegraSensors:
-    """Xavier, Orin and Thor."""
+    """The sensors of a Xavier, an Orin or a Thor."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -47,7 +46,7 @@ class TegraSensors:
         ]
 
     def settings(self) -> GpuSettings:
-        """The limits that the power mode and jetson_clocks have set."""
+        """Returns the limits that the power mode and jetson_clocks have set."""
         memory = _limits(self._memory)
         if memory.max_mhz is None:
             memory = ClockRange(max_mhz=self._memory_cap_mhz())
@@ -57,7 +56,7 @@ class TegraSensors:
         return GpuSettings(gpu=_limits(self._gpu), memory=memory, gpu_governor=governor)
 
     def snapshot(self) -> GpuSnapshot:
-        """Clocks, heat and counters now."""
+        """Returns the present clocks, heat, throttling and count of over-current events."""
         counts = [count for count in map(read_int, self._overcurrent_counters) if count is not None]
         return GpuSnapshot(
             gpu_mhz=read_mhz(self._gpu / "cur_freq", _HZ_PER_MHZ) if self._gpu else None,
@@ -93,5 +92,5 @@ def _limits(node: Path) -> ClockRange:
 
 
 def _named(folders: list[Path], name_file: str) -> list[tuple[Path, str]]:
-    """Numbers differ between boards and boots, so devices are known by their names."""
+    """Pairs each device's folder with its name, since numbers differ between boards and boots."""
     return [(folder, read_text(folder / name_file) or "") for folder in folders]

@@ -1,4 +1,4 @@
-"""The environment variables that change how CUDA and cuDNN behave."""
+"""Recognises the environment variables that change how CUDA and cuDNN behave."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY")
 
 
 def relevant_variables(variables: Mapping[str, str]) -> list[str]:
-    """`NAME=value`, in order of name."""
+    """Lists the variables that a run records, as `NAME=value` in order of name."""
     return [
         f"{name}={variables[name]}"
         for name in sorted(variables)
@@ -23,7 +23,7 @@ def relevant_variables(variables: Mapping[str, str]) -> list[str]:
 
 
 def logging_variables(variables: Mapping[str, str]) -> list[str]:
-    """Those that make cuDNN log every call, not only its errors and warnings."""
+    """Names the variables that make cuDNN log every call, and not only errors and warnings."""
     enabled = []
     if _number(variables.get("CUDNN_LOGINFO_DBG", "")) > 0:
         enabled.append("CUDNN_LOGINFO_DBG")
@@ -33,7 +33,7 @@ def logging_variables(variables: Mapping[str, str]) -> list[str]:
 
 
 def launch_blocking(variables: Mapping[str, str]) -> bool:
-    """Whether every launch waits for its kernel."""
+    """Says whether the variables make every launch wait for its kernel."""
     return _number(variables.get("CUDA_LAUNCH_BLOCKING", "")) > 0
 
 

@@ -1,1 +1,1 @@
-"""The numerics of the output check: operands, a float64 reference and error bounds."""
+"""Holds the numerics of the output check: operands, a float64 reference and error bounds."""

@@ -1,4 +1,4 @@
-"""How much error rounding can explain, as a fraction of a typical output.
+"""Estimates how much error rounding can explain, as a fraction of a typical output.
 
 The model adds up independent roundings. tests/check/ holds it against emulated arithmetic from
 both sides: honest rounding stays well inside the bounds, and real faults fall outside them.
@@ -33,7 +33,7 @@ _PEAK_CEILING = 0.25
 
 @dataclass(frozen=True)
 class ErrorBounds:
-    """Limits on the RMS and on the largest of the errors."""
+    """The limits on the RMS error and on the largest error."""
 
     rms: float
     max: float
@@ -42,7 +42,7 @@ class ErrorBounds:
 def error_bounds(
     geometry: Geometry, precision: Precision, resolved: Resolved, elements: int
 ) -> ErrorBounds:
-    """The limits for a comparison of that many elements. int8 has to be exact."""
+    """Returns the limits for a comparison of that many elements. int8 has to be exact."""
     if precision.storage is DataType.INT8:
         return ErrorBounds(0.0, 0.0)
     allowed = _ROOM * _typical_error(geometry, precision, resolved)
@@ -76,7 +76,7 @@ def _typical_error(geometry: Geometry, precision: Precision, resolved: Resolved)
 
 
 def _transform_gain(geometry: Geometry, algorithm: Candidate) -> float | None:
-    """How much an algorithm's inverse transform magnifies rounding; None if it has none."""
+    """Returns how much an algorithm's inverse transform magnifies rounding, if it has one."""
     if algorithm in (Algorithm.FFT, Algorithm.FFT_TILING):
         return 2
     if algorithm in (Algorithm.WINOGRAD, Algorithm.WINOGRAD_NONFUSED):

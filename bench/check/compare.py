@@ -1,4 +1,4 @@
-"""An output's distance from the reference, with the bounds that judge it."""
+"""Measures an output's distance from the reference, and says in words why one is wrong."""
 
 from math import isfinite, sqrt
 from typing import Any
@@ -25,7 +25,10 @@ def compare(
     precision: Precision,
     resolved: Resolved,
 ) -> OutputError:
-    """Judge an output, or a sample of one, that was computed from `make_operands`."""
+    """Returns the error, with its bounds, of an output that was computed from `make_operands`.
+
+    `actual` and `expected` may be the whole output or a sample of it.
+    """
     if actual.shape != expected.shape or not expected.size:
         raise ValueError(f"cannot compare shapes {actual.shape} and {expected.shape}")
     error_squares = reference_squares = largest = 0.0
@@ -65,4 +68,16 @@ def compare(
         rms_bound=rms_bound,
         max_bound=bounds.max * widening,
         elements=elements,
+    )
+
+
+def wrong_reason(error: OutputError) -> str:
+    """Words the reason that goes with the status `wrong`."""
+    if error.rms is None or error.max is None:
+        return "the output holds NaN or infinity, or parts of it were never written"
+    if not error.max_bound:
+        return f"the output differs from the exact reference, by {error.rms:.2g} of its RMS"
+    return (
+        f"the output differs from the reference by {error.rms:.2g} RMS and {error.max:.2g} at "
+        f"most, where rounding explains {error.rms_bound:.2g} and {error.max_bound:.2g}"
     )

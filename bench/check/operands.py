@@ -1,16 +1,47 @@
-"""The seeded input and filter of a convolution, and their bytes on the device."""
+"""Makes a convolution's seeded operands, and converts them to and from the device's bytes."""
 
 from dataclasses import dataclass
-from math import prod, sqrt
+from math import floor, log2, prod, sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.check.quantised import LEAST, MOST, quantisation
 from bench.model.axes import Layout
 from bench.model.geometry import Geometry
 from bench.model.precision import DataType
+
+LEAST, MOST = -128, 127
+
+# A typical output is half this to this. Most then need rounding, and some saturate on each side.
+_OUTPUT_RMS = 90
+# Sums then stay far below 2^24, so a kernel that sums or scales them in float loses nothing.
+_MAX_SHIFT = 14
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """The size and scaling of int8 operands, chosen so that every step is exact.
+
+    x and w are whole numbers, never 0, of at most `largest`. y is their sum times `scale`.
+    """
+
+    largest: int
+    scale: float  # a power of two
+
+
+def quantisation(geometry: Geometry) -> Quantisation:
+    """Chooses int8 operands that use the whole range, unless a long sum would grow too large."""
+    largest = MOST
+    while largest > 1 and _shift(geometry, largest) > _MAX_SHIFT:
+        largest //= 2
+    return Quantisation(largest, 2.0 ** -_shift(geometry, largest))
+
+
+def _shift(geometry: Geometry, largest: int) -> int:
+    mean_square = (largest + 1) * (2 * largest + 1) / 6
+    return floor(log2(mean_square * sqrt(geometry.fan_in) / _OUTPUT_RMS)) + 1
+
 
 Floats = NDArray[np.float32]
 
@@ -22,14 +53,17 @@ _UNSCALED_RMS = sqrt(13 / 12)  # of magnitudes uniform in [0.5, 1.5]
 
 @dataclass(frozen=True, eq=False)
 class Operands:
-    """x and w in logical order (N or K, C, spatial), holding only values that storage can."""
+    """The input and the filter, holding only values that the storage type can.
+
+    Their axes are in logical order: N or K, then C, then the spatial ones.
+    """
 
     x: Floats
     w: Floats
 
 
 def make_operands(geometry: Geometry, storage: DataType) -> Operands:
-    """The same numbers in every process, scaled so that an output clear of padding has RMS 1.
+    """Makes x and w, the same in every process, so that an output clear of padding has RMS 1.
 
     x and w share the scaling equally, which keeps both, and their Winograd and Fourier
     transforms, far from either end of fp16's range. At int8 they are whole numbers instead.
@@ -48,7 +82,10 @@ def make_operands(geometry: Geometry, storage: DataType) -> Operands:
 
 
 def make_bias(geometry: Geometry, storage: DataType) -> Floats:
-    """A value for each filter. int8's are sixteenths, which float adds to a scaled sum exactly."""
+    """Makes one bias for each filter.
+
+    At int8 they are sixteenths, which a float adds to a scaled sum exactly.
+    """
     if storage is not DataType.INT8:
         return _random((geometry.filters,), _BIAS_RMS, storage, _BIAS_SEED)
     sixteenths = _random((geometry.filters,), 16 * _INT8_BIAS_RMS, DataType.FP32, _BIAS_SEED)
@@ -56,12 +93,12 @@ def make_bias(geometry: Geometry, storage: DataType) -> Floats:
 
 
 def output_scale(geometry: Geometry, storage: DataType) -> float:
-    """cuDNN's alpha: what each sum is multiplied by."""
+    """Returns cuDNN's alpha, the factor by which each sum is multiplied."""
     return quantisation(geometry).scale if storage is DataType.INT8 else 1.0
 
 
 def encode(values: Floats, storage: DataType, layout: Layout) -> NDArray[Any]:
-    """A contiguous array whose memory is what the device holds. It may share that of `values`."""
+    """Returns a contiguous array of the device's bytes. It may share memory with `values`."""
     if layout is Layout.NHWC:
         values = np.moveaxis(values, 1, -1)
     if storage is DataType.INT8:
@@ -82,7 +119,7 @@ def encode(values: Floats, storage: DataType, layout: Layout) -> NDArray[Any]:
 def decode(
     raw: NDArray[np.uint8], shape: tuple[int, ...], storage: DataType, layout: Layout
 ) -> Floats:
-    """Device bytes as an array of the logical `shape`. It may be a strided view of `raw`."""
+    """Reads device bytes as an array of the logical `shape`. It may be a strided view of `raw`."""
     values: Floats
     if storage is DataType.BF16:
         bits = raw.view(np.uint16).astype(np.uint32)
@@ -100,7 +137,7 @@ def decode(
 
 
 def round_to(values: Floats, storage: DataType) -> Floats:
-    """The nearest values that `storage` holds, ties to even."""
+    """Rounds to the nearest values that `storage` holds, with ties going to even."""
     raw = encode(values, storage, Layout.NCHW).reshape(-1).view(np.uint8)
     return decode(raw, values.shape, storage, Layout.NCHW)
 

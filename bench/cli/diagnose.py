@@ -39,31 +39,33 @@ def diagnose(
     from bench.analysis.sweep import SweepResult
     from bench.model.summary import FAULTS, Status
     from bench.runner.cudnns import find_installs, on_each
-    from bench.runner.diagnose.stages import DiagnosisStages
+    from bench.runner.diagnose.investigation import Investigation
     from bench.runner.progress import say
-    from bench.runner.sweep.run import RunLabels, run_sweep
+    from bench.runner.run import RunLabels, carry_out
     from bench.store.writer import RunWriter, new_run_folder
     from bench.views.diagnose.document import diagnosis_files
     from bench.views.sweep.document import render_files
 
     check_outputs([html], [Path(config)])
     plan = read_plan(config, only, overrides, dim)
-    copies = find_installs(plan, ())
-    stages = DiagnosisStages(take_all=bool(only), known=_measured_rows(config))
+    installs = find_installs(plan, ())
+    investigation = Investigation(take_all=bool(only), known=_measured_rows(config))
 
     def render(summary: "Summary") -> dict[str, bytes]:
-        return diagnosis_files(stages.diagnosis(summary)) | render_files(SweepResult(summary))
+        return diagnosis_files(investigation.diagnosis(summary)) | render_files(
+            SweepResult(summary)
+        )
 
     folder = out or new_run_folder(f"diagnosis-{plan.name}")
     again = f"bench report {shlex.quote(str(folder))}"
     with RunWriter(folder, render, resumable=False) as run:
         try:
-            summary = run_sweep(on_each(plan, copies), copies, run, RunLabels(), stages=stages)
+            summary = carry_out(investigation, on_each(plan, installs), installs, run, RunLabels())
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
                 say(f"Interrupted. Every finished round is saved. To see them: {again}")
             raise typer.Exit(130) from None
-    diagnosis = stages.diagnosis(summary)
+    diagnosis = investigation.diagnosis(summary)
     save_run_page(folder, diagnosis)
     _show(diagnosis, folder, json, html)
     typer.echo(f"\nTo see this again: {again}", err=json)

@@ -54,22 +54,25 @@ def sweep(
 
     failures = _failures(fail_on)
     plan = read_plan(config, only, overrides, dim)
-    copies = find_installs(plan, cudnn or ())
-    plan = on_each(plan, copies)
+    installs = find_installs(plan, cudnn or ())
+    plan = on_each(plan, installs)
     if dry_run:
         _print_plan(plan, json)
         return
 
     from bench.analysis.sweep import SweepResult
     from bench.runner.progress import say
-    from bench.runner.sweep.run import RunLabels, run_sweep
+    from bench.runner.run import RunLabels, carry_out
+    from bench.runner.sweep import Sweep
     from bench.store.writer import RunWriter
     from bench.views.sweep.document import render_files
 
     folder = out or _default_folder(config, plan, resume)
     with RunWriter(folder, lambda saved: render_files(SweepResult(saved)), resume=resume) as run:
         try:
-            summary = run_sweep(plan, copies, run, RunLabels(_text(label), _text(board)), nvtx)
+            summary = carry_out(
+                Sweep(), plan, installs, run, RunLabels(_text(label), _text(board)), nvtx
+            )
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
                 name = shlex.quote(str(folder))

@@ -1,1 +1,1 @@
-"""The only code that touches CUDA, cuDNN or CuPy. The supervisor never imports it."""
+"""Wraps CUDA, cuDNN and CUPTI for the worker. The supervisor never imports this package."""

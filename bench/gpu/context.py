@@ -1,4 +1,4 @@
-"""Everything that a worker opens once."""
+"""Opens everything on the GPU that a worker keeps from one case to the next."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -8,10 +8,11 @@ from bench.gpu import driver, libraries, nvrtc
 from bench.gpu.cudnn import load_cudnn
 from bench.gpu.device import Device
 from bench.gpu.kernels import Kernels
-from bench.gpu.native import launch_loop
+from bench.gpu.loop import launch_loop
+from bench.gpu.memory import SharedWorkspace
 from bench.gpu.resource import Resource
 from bench.gpu.stream import Stream
-from bench.gpu.workspace import SharedWorkspace
+from bench.units import format_cuda_version
 
 
 class GpuContext(Resource):
@@ -37,23 +38,19 @@ class GpuContext(Resource):
         self.cudnn.call("cudnnSetStream", self.handle, int(self.stream.handle))
 
     def describe(self) -> dict[str, Any]:
-        """The GPU and the software really loaded, as entries of a run's environment."""
+        """Returns the GPU and the software that is really loaded, as a run's environment."""
         return {
             "device": self.device.name,
             "architecture": self.device.architecture,
             "sm_count": self.device.sm_count,
             "l2_bytes": self.device.l2_bytes,
             "memory_bytes": self.device.memory_bytes,
-            "cuda": _dotted(driver.driver_version()),
-            "cuda_bindings": _dotted(driver.bindings().CUDA_VERSION),
+            "cuda": format_cuda_version(driver.driver_version()),
+            "cuda_bindings": format_cuda_version(driver.bindings().CUDA_VERSION),
             "cudnn": self.cudnn.version,
-            "cudnn_cuda": _dotted(self.cudnn.cuda_version),
+            "cudnn_cuda": format_cuda_version(self.cudnn.cuda_version),
             "cudnn_path": str(self.cudnn.path.resolve()),
             "cublas_path": str(self._cublas[-1].resolve()) if self._cublas else None,
             "nvrtc": nvrtc.version(),
             "nvrtc_path": str(libraries.path_of(nvrtc.library()).resolve()),
         }
-
-
-def _dotted(cuda_version: int) -> str:
-    return f"{cuda_version // 1000}.{cuda_version % 1000 // 10}"

@@ -42,7 +42,7 @@ class Cudnn:
 
     @property
     def version(self) -> str:
-        """Such as `9.3.0`."""
+        """The version, such as `9.3.0`."""
         number = self._functions["cudnnGetVersion"]()
         major, rest = divmod(number, 10_000 if self.major >= 9 else 1000)
         return f"{major}.{rest // 100}.{rest % 100}"
@@ -53,25 +53,28 @@ class Cudnn:
         return int(self._functions["cudnnGetCudartVersion"]())
 
     def call(self, name: str, *arguments: object) -> None:
-        """Calls a function that returns a status."""
+        """Calls a function that returns a status, and raises unless that is success."""
         status = self._functions[name](*arguments)
         if status != 0:
             raise self.decode(status, name)
 
     def create(self, kind: str, owner: ExitStack) -> int:
-        """A new `TensorDescriptor` or the like, or with "" a handle, that `owner` destroys."""
+        """Creates a cuDNN object, which `owner` destroys.
+
+        `kind` is `TensorDescriptor` or the like, or is empty for a handle.
+        """
         created = ctypes.c_void_p()
         self.call(f"cudnnCreate{kind}", ctypes.byref(created))
         owner.callback(self._functions[f"cudnnDestroy{kind}"], created)
         return created.value or 0
 
     def prepared(self, label: str, name: str, *arguments: int) -> Call:
-        """A call for the native loop."""
+        """Prepares a cuDNN call for the native loop."""
         assert len(arguments) == len(self._functions[name].argtypes)
         return Call(label, address_of(self._library, name), arguments, self.decode)
 
     def decode(self, status: int, doing: str) -> Exception:
-        """The error for a status, in cuDNN's own words."""
+        """Returns the error to raise for a status, in cuDNN's own words."""
         reason = f"{doing}: {self._functions['cudnnGetErrorString'](status).decode()}"
         if detail := self._last_error():
             reason += f" ({detail})"
@@ -104,7 +107,7 @@ class Cudnn:
                 ) from None
 
     def _load_wheels_cublas(self) -> None:
-        """CUDA 13's wheels moved cuBLAS to a folder that cuDNN 9.12's wheel does not search."""
+        """Loads cuBLAS from CUDA 13's wheel, whose folder cuDNN 9.12's wheel does not search."""
         major = self.cuda_version // 1000
         cublas = self.path.parent / f"../../cu{major}/lib/libcublasLt.so.{major}"
         if cublas.is_file():
@@ -116,7 +119,7 @@ class Cudnn:
 
 @functools.cache
 def load_cudnn() -> Cudnn:
-    """The cuDNN that this process measures."""
+    """Loads the cuDNN that this process measures."""
     chosen = os.environ.get(CUDNN_VARIABLE)
     try:
         return Cudnn(libraries.load([chosen] if chosen else ["libcudnn.so.9", "libcudnn.so.8"]))

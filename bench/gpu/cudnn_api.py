@@ -1,4 +1,4 @@
-"""Declarations of the cuDNN calls that bench makes. Tests hold each against NVIDIA's headers."""
+"""Declares the cuDNN calls that bench makes. Tests hold each against NVIDIA's headers."""
 
 import ctypes
 from typing import Any
@@ -9,7 +9,7 @@ from bench.model.precision import DataType, MathType
 
 
 class AlgorithmPerformance(ctypes.Structure):
-    """`cudnnConvolutionFwdAlgoPerf_t`."""
+    """One entry of cuDNN's ranking, laid out as `cudnnConvolutionFwdAlgoPerf_t`."""
 
     _fields_ = (
         ("algo", ctypes.c_int),
@@ -122,7 +122,7 @@ _OPAQUE_POINTERS = {_HANDLE, _TENSOR, _FILTER, _CONVOLUTION, _ACTIVATION, "cudaS
 
 
 def ctypes_type(c_type: str) -> Any:
-    """How a type of the table is passed."""
+    """Returns the ctypes type in which a C type of `PROTOTYPES` is passed."""
     if c_type in _PLAIN_TYPES:
         return _PLAIN_TYPES[c_type]
     if c_type.endswith("*") or c_type in _OPAQUE_POINTERS:

@@ -63,7 +63,7 @@ class CannotTraceError(CaseError):
 
 
 def ctypes_type(c_type: str) -> type:
-    """How ctypes passes a parameter: whatever is not an integer is a pointer."""
+    """Returns the ctypes type of a parameter. Whatever is not an integer is a pointer."""
     return _INTEGERS.get(c_type, ctypes.c_void_p)
 
 
@@ -101,7 +101,7 @@ def _load_cupti_of(cuda_major: int) -> ctypes.CDLL:
 
 
 def check(status: int, function: str) -> None:
-    """Turns a refusal into its cause and its fix."""
+    """Raises an error with the cause and the fix, unless CUPTI's status is success."""
     if status in (
         CuptiResult.INSUFFICIENT_PRIVILEGES,
         CuptiResult.VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES,

@@ -1,8 +1,8 @@
-"""The first visible GPU and its primary context."""
+"""Opens the first visible GPU and its primary context."""
 
 import uuid
 
-from bench.board.memory import available_host_bytes
+from bench.board.host import available_host_bytes
 from bench.errors import MachineError
 from bench.gpu import driver
 from bench.gpu.failure import CaseError
@@ -10,7 +10,7 @@ from bench.gpu.resource import Resource
 
 
 class Device(Resource):
-    """Makes the primary context current. cuDNN and CuPy use that same context."""
+    """The GPU, with its primary context made current. cuDNN and CuPy use that same context."""
 
     def __init__(self) -> None:
         self._handle = _first_device()
@@ -28,7 +28,7 @@ class Device(Resource):
             self.architecture = f"sm_{major}{self._attribute('COMPUTE_CAPABILITY_MINOR')}"
 
     def available_bytes(self, returned_bytes: int = 0) -> int:
-        """Memory that could be allocated now, if that much device memory were freed first."""
+        """Returns how much could be allocated if `returned_bytes` of device memory were freed."""
         if self.shares_host_memory:
             # CUDA's own figure leaves out the page cache, which the kernel would give up.
             return min(self.memory_bytes, available_host_bytes(returned_bytes=returned_bytes))
@@ -41,7 +41,7 @@ class Device(Resource):
 
 
 def device_uuid() -> str:
-    """The GPU's UUID as NVML spells it. Reading it puts nothing on the GPU."""
+    """Returns the GPU's UUID as NVML spells it. Reading it puts nothing on the GPU."""
     return f"GPU-{uuid.UUID(bytes=driver.call('cuDeviceGetUuid', _first_device()).bytes)}"
 
 

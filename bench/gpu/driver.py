@@ -1,4 +1,4 @@
-"""The CUDA driver through cuda.bindings, with statuses turned into errors."""
+"""Calls the CUDA driver through cuda.bindings, and turns its statuses into errors."""
 
 import ctypes
 import functools
@@ -16,7 +16,7 @@ _OUT_OF_MEMORY = 2
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """libcuda itself, for the calls that the native loop makes."""
+    """Loads libcuda itself, for the calls that the native loop makes."""
     try:
         return libraries.load(["libcuda.so.1"])
     except libraries.LibraryNotFoundError as error:
@@ -28,7 +28,10 @@ def library() -> ctypes.CDLL:
 
 
 def driver_version() -> int:
-    """The newest CUDA that the driver supports, as 1000 * major + 10 * minor. Needs no bindings."""
+    """Returns the newest CUDA that the driver supports, as 1000 * major + 10 * minor.
+
+    This works without the bindings.
+    """
     version = ctypes.c_int()
     check(library().cuDriverGetVersion(ctypes.byref(version)), "cuDriverGetVersion")
     return version.value
@@ -36,7 +39,7 @@ def driver_version() -> int:
 
 @functools.cache
 def bindings() -> Any:
-    """The module `cuda.bindings.driver`."""
+    """Imports `cuda.bindings.driver`, and raises unless it suits the driver."""
     major = driver_version() // 1000
     fix = f"Run scripts/bench, which installs them, or: pip install '.[cu{min(major, 13)}]'"
     try:
@@ -52,7 +55,7 @@ def bindings() -> Any:
 
 
 def bindings_major() -> int:
-    """The CUDA major that the Python packages were built for. The driver's may be higher."""
+    """Returns the CUDA major that the bindings were built for. The driver's may be higher."""
     return int(bindings().CUDA_VERSION) // 1000
 
 
@@ -73,7 +76,7 @@ def release(name: str, *arguments: object) -> None:
 
 
 def prepared(label: str, name: str, *arguments: int, owned: object = None) -> Call:
-    """A driver call for the native loop. `name` is the exported symbol."""
+    """Prepares a driver call for the native loop. `name` is the exported symbol."""
     return Call(label, address_of(library(), name), arguments, _decode, owned)
 
 

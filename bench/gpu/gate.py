@@ -1,4 +1,4 @@
-"""The gate: a kernel that holds the stream while the host queues work behind it."""
+"""Operates the gate, a kernel that holds the stream while the host queues work behind it."""
 
 import ctypes
 import os
@@ -19,7 +19,10 @@ _NSIGHT_COMPUTE_VARIABLES = ("NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NV_NSIGHT_INJ
 
 
 def why_unusable() -> str | None:
-    """Why launches in this process wait for their kernel, which would jam the gate."""
+    """Says why the gate cannot work in this process, or returns None if it can.
+
+    A launch that waits for its kernel would jam the gate.
+    """
     if os.environ.get("CUDA_LAUNCH_BLOCKING", "0").strip() not in ("", "0"):
         return "CUDA_LAUNCH_BLOCKING makes every launch wait, so nothing can be queued"
     if any(name in os.environ for name in _NSIGHT_COMPUTE_VARIABLES):
@@ -28,7 +31,7 @@ def why_unusable() -> str | None:
 
 
 class Gate(Resource):
-    """The gate's two flags. It is open except inside `closed`."""
+    """The gate, and the two flags that the host shares. It is open except inside `closed`."""
 
     def __init__(self, context: GpuContext) -> None:
         self._context = context
@@ -37,7 +40,7 @@ class Gate(Resource):
             self._flags.values[:] = (1, 0)
 
     def call(self, limit_ns: int = LIMIT_NS) -> Call:
-        """Launches the kernel."""
+        """Prepares the launch of the gate's kernel, which gives up waiting after `limit_ns`."""
         context = self._context
         return context.kernels.gate(self._flags.device_address, limit_ns, context.stream)
 
@@ -63,3 +66,11 @@ class Gate(Resource):
     def expired(self) -> bool:
         """Whether the last gate gave up waiting."""
         return bool(self._flags.values[_EXPIRED])
+
+
+class GateExpiredError(Exception):
+    """The gate gave up before the host released it, so the block is worthless."""
+
+    def __init__(self, slowest_call: str) -> None:
+        super().__init__(slowest_call)
+        self.slowest_call = slowest_call

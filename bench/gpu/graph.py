@@ -24,7 +24,7 @@ class CaptureError(Exception):
 
 
 class Graph(Resource):
-    """Some iterations of a sequence, captured and not run."""
+    """A graph of some iterations of a sequence, which are captured and not run."""
 
     def __init__(self, calls: Sequence[Call], iterations: int, stream: Stream) -> None:
         self._stream = stream
@@ -51,7 +51,7 @@ class Graph(Resource):
         return driver.prepared("graph", "cuGraphLaunch", int(executable), int(self._stream.handle))
 
     def kernel_names(self) -> list[str]:
-        """One name, mangled, for every kernel node."""
+        """Returns the mangled name of every kernel node."""
         kernel = driver.bindings().CUgraphNodeType.CU_GRAPH_NODE_TYPE_KERNEL
         nodes = [node for node in self.nodes if driver.call("cuGraphNodeGetType", node) == kernel]
         # A driver may refuse to describe a kernel that another library launched.
@@ -65,7 +65,10 @@ class Graph(Resource):
         return [UNNAMED_KERNEL] * len(nodes)
 
     def _names_from_drawing(self, _: Sequence[Any]) -> list[str]:
-        """Before CUDA 12.3, as on JetPack 5 and 6.0, only the debug drawing holds the names."""
+        """Reads the names from the graph's debug drawing.
+
+        Before CUDA 12.3, as on JetPack 5 and 6.0, nothing else holds them.
+        """
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "graph.dot")
             driver.call("cuGraphDebugDotPrint", self._handle, os.fsencode(path), _VERBOSE)

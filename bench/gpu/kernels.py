@@ -1,4 +1,4 @@
-"""bench's own kernels, as prepared calls."""
+"""Loads bench's own kernels, and prepares their launches."""
 
 import ctypes
 
@@ -21,7 +21,7 @@ _MAX_BLOCKS_PER_SM = 32
 
 
 class Kernels(Resource):
-    """The loaded modules."""
+    """The loaded kernels. Each method returns a prepared call, and launches nothing itself."""
 
     def __init__(self, device: Device) -> None:
         self._max_blocks = device.sm_count * _MAX_BLOCKS_PER_SM
@@ -35,35 +35,35 @@ class Kernels(Resource):
                     self._functions[name] = int(function)
 
     def gate(self, flags_address: int, limit_ns: int, stream: Stream) -> Call:
-        """Holds the stream until its flag is set."""
+        """Prepares a kernel that holds the stream until its flag is set."""
         return self._launch("gate", "bench_gate", (flags_address, limit_ns), 1, 1, stream)
 
     def clock_probe(self, out_address: int, span_ns: int, stream: Stream) -> Call:
-        """Counts cycles for a known time."""
+        """Prepares a kernel that counts cycles for a known time."""
         return self._launch("clock", "bench_clock_probe", (out_address, span_ns), 1, 1, stream)
 
     def watcher(self, out_address: int, span_ns: int, stream: Stream) -> Call:
-        """Counts the jumps in the GPU's timer for a known time."""
+        """Prepares a kernel that counts the jumps in the GPU's timer for a known time."""
         return self._launch("watcher", "bench_watcher", (out_address, span_ns), 1, 1, stream)
 
     def empty(self, stream: Stream) -> Call:
-        """Does nothing."""
+        """Prepares a kernel that does nothing."""
         return self._launch("empty", "bench_empty", (0, 0), 1, 1, stream)
 
     def relu(self, label: str, y: Buffer, element_bytes: int, stream: Stream) -> Call:
-        """ReLU in place."""
+        """Prepares a kernel that applies ReLU to y, in place."""
         name = f"bench_relu{8 * element_bytes}"
         parameters = (y.address, y.size_bytes // element_bytes)
         return self._launch(label, name, parameters, self._blocks(y.size_bytes), _THREADS, stream)
 
     def fill(self, label: str, target: Buffer, size_bytes: int, stream: Stream) -> Call:
-        """Zeroes the buffer's first bytes."""
+        """Prepares a kernel that zeroes the buffer's first bytes."""
         parameters = (target.address, size_bytes)
         blocks = self._blocks(size_bytes)
         return self._launch(label, "bench_fill", parameters, blocks, _THREADS, stream)
 
     def flush(self, zeros: Buffer, stream: Stream) -> Call:
-        """Reads a buffer of zeros."""
+        """Prepares a kernel that reads a buffer of zeros, to push everything else out of L2."""
         parameters = (zeros.address, zeros.size_bytes)
         blocks = self._blocks(zeros.size_bytes)
         return self._launch("flush", "bench_flush", parameters, blocks, _THREADS, stream)

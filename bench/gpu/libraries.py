@@ -30,7 +30,7 @@ def load(sonames: Sequence[str], toolkit_folders: Sequence[Path] = ()) -> ctypes
 
 
 def path_of(library: ctypes.CDLL) -> Path:
-    """The file that the loader really opened."""
+    """Returns the file that the loader really opened."""
 
     class LinkMap(ctypes.Structure):
         _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))

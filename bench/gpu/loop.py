@@ -1,20 +1,59 @@
-"""Prepared calls, and the native loop that replays them."""
+"""Defines prepared calls, and replays them in the native loop of kernels/launch_loop.c."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.gpu.build import load_c_library
 from bench.gpu.failure import CaseError
-from bench.gpu.native import NativeBlock, NativeCall, launch_loop
 from bench.model.summary import Status
+
+MAX_ARGUMENTS = 18
+
+
+class NativeCall(ctypes.Structure):
+    """One call as the native loop reads it, laid out as `struct call`."""
+
+    _fields_ = (
+        ("function", ctypes.c_uint64),
+        ("argument_count", ctypes.c_uint64),
+        ("takes_event", ctypes.c_uint64),
+        ("arguments", ctypes.c_uint64 * MAX_ARGUMENTS),
+    )
+
+
+class NativeBlock(ctypes.Structure):
+    """One block as the native loop reads it, laid out as `struct block`."""
+
+    _fields_ = (
+        ("calls", ctypes.POINTER(NativeCall)),
+        ("before", ctypes.c_uint64),
+        ("body", ctypes.c_uint64),
+        ("after", ctypes.c_uint64),
+        ("iterations", ctypes.c_uint64),
+        ("events", ctypes.c_void_p),
+        ("stamps", ctypes.c_void_p),
+        ("release", ctypes.c_void_p),
+        ("failed", ctypes.c_uint64),
+    )
+
+
+@functools.cache
+def launch_loop() -> ctypes.CDLL:
+    """Loads the native loop's library."""
+    library = load_c_library("launch_loop")
+    library.bench_run_block.argtypes = (ctypes.POINTER(NativeBlock),)
+    library.bench_run_block.restype = ctypes.c_int
+    return library
 
 
 @dataclass(frozen=True)
 class Call:
-    """A prepared step: all that a pass knows of what it times."""
+    """A C function with its arguments, ready to run. It is all that a pass knows of a step."""
 
     label: str
     function: int
@@ -25,14 +64,14 @@ class Call:
 
 
 def address_of(library: ctypes.CDLL, name: str) -> int:
-    """The address of an exported function."""
+    """Returns the address of an exported function."""
     address = ctypes.cast(library[name], ctypes.c_void_p).value
     assert address is not None
     return address
 
 
 def host_delay(duration_ns: int) -> Call:
-    """A step that only keeps the host busy."""
+    """Prepares a step that only keeps the host busy."""
     return Call(
         "delay",
         address_of(launch_loop(), "bench_busy_wait"),
@@ -47,7 +86,7 @@ Mark = tuple[int, tuple[int, ...]]  # a C function and its arguments
 def marked(
     call: Call, opening: Mark, closing: Mark, owned: object, counter: ctypes.c_uint64 | None = None
 ) -> Call:
-    """The call between two marks for a profiler, still as one step.
+    """Wraps a call between two marks for a profiler, so that the three count as one step.
 
     With a counter, the opening mark's second argument is a number that rises with every call.
     """

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.errors import MachineError
 from bench.gpu import libraries
-from bench.gpu.cache import cached
+from bench.gpu.build import cached
 from bench.resources import kernel_source
 
 _SONAMES = {11: "libnvrtc.so.11.2"}
@@ -16,7 +16,7 @@ _SONAMES = {11: "libnvrtc.so.11.2"}
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """NVRTC, loaded before the bindings look for it: they would prefer a wheel to JetPack's."""
+    """Loads NVRTC before the bindings look for it, since they prefer a wheel to JetPack's."""
     major = importlib.import_module("cuda.bindings.driver").CUDA_VERSION // 1000
     try:
         found = libraries.load([_SONAMES.get(major, f"libnvrtc.so.{major}")])
@@ -34,12 +34,12 @@ def library() -> ctypes.CDLL:
 
 
 def version() -> str:
-    """Such as `12.6`."""
+    """Returns NVRTC's version, such as `12.6`."""
     return "{}.{}".format(*_version_of(library()))
 
 
 def cubin(source_name: str, architecture: str) -> bytes:
-    """Machine code for a file in kernels/. PTX would be refused by a driver older than NVRTC."""
+    """Returns machine code for a file in kernels/. A driver older than NVRTC would refuse PTX."""
     source = kernel_source(source_name).read_text()
 
     def build(target: Path) -> None:

@@ -1,4 +1,4 @@
-"""NVTX ranges, for those who run a sweep under nsys."""
+"""Marks cases, passes and steps with NVTX ranges, for those who run a sweep under nsys."""
 
 import ctypes
 import functools
@@ -17,7 +17,7 @@ _SONAMES = ("libnvToolsExt.so.1", "libnvtx3interop.so.1")
 
 @functools.cache
 def library() -> ctypes.CDLL | None:
-    """NVTX, or None unless ranges were asked for."""
+    """Loads NVTX if ranges were asked for, and otherwise returns None."""
     if not os.environ.get(NVTX_VARIABLE):
         return None
     try:
@@ -31,7 +31,7 @@ def library() -> ctypes.CDLL | None:
 
 @contextmanager
 def nvtx_range(name: str) -> Iterator[None]:
-    """A range around Python's work."""
+    """Puts a range around the body of a `with` statement."""
     nvtx = library()
     if nvtx is None:
         yield
@@ -44,7 +44,7 @@ def nvtx_range(name: str) -> Iterator[None]:
 
 
 def in_ranges(steps: Sequence[Call]) -> list[Call]:
-    """The steps, each in a range of its label that the native loop opens and closes."""
+    """Wraps each step in a range named by its label, which the native loop opens and closes."""
     nvtx = library()
     if nvtx is None:
         return list(steps)

@@ -1,4 +1,4 @@
-"""The life cycle that every GPU object shares."""
+"""Gives every GPU object the same life cycle."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,13 +8,13 @@ _Self = TypeVar("_Self", bound="Resource")
 
 
 class Resource:
-    """Owns things that must be given back. A context manager; `close` can be called twice."""
+    """A context manager that owns things that must be given back. It can be closed twice."""
 
     _owned: ExitStack
 
     @contextmanager
     def _acquiring(self) -> Iterator[ExitStack]:
-        """For `__init__`: if it fails part of the way, what it had acquired is given back."""
+        """Yields the stack on which `__init__` acquires things, and unwinds it if that fails."""
         with ExitStack() as stack:
             yield stack
             self._owned = stack.pop_all()

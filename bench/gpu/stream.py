@@ -1,4 +1,4 @@
-"""A stream, and the events that time it."""
+"""Wraps a CUDA stream, and the events that time it."""
 
 import time
 from collections.abc import Sequence
@@ -30,24 +30,24 @@ class Stream(Resource):
         driver.call("cuStreamSynchronize", self.handle)
 
     def synchronize_call(self) -> Call:
-        """The same wait, for the native loop."""
+        """Prepares a wait for the stream, for the native loop to make."""
         return driver.prepared("sync", "cuStreamSynchronize", int(self.handle))
 
     def record_call(self) -> Call:
-        """Records the native loop's next event."""
+        """Prepares a call that records the native loop's next event."""
         record = driver.prepared("event", "cuEventRecord", 0, int(self.handle))
         return replace(record, takes_event=True)
 
 
 class EventPool(Resource):
-    """Timing events, made before the block that needs them and then reused."""
+    """A pool of timing events, which are made before the block that needs them and then reused."""
 
     def __init__(self) -> None:
         with self._acquiring():
             self._events: list[Event] = []
 
     def take(self, count: int) -> list[Event]:
-        """The pool's first `count` events."""
+        """Returns the pool's first `count` events, creating any that are missing."""
         while len(self._events) < count:
             event = driver.call("cuEventCreate", 0)
             self._owned.callback(driver.release, "cuEventDestroy", event)
@@ -56,7 +56,7 @@ class EventPool(Resource):
 
 
 def event_times_ns(events: Sequence[Event]) -> NDArray[np.int64]:
-    """When each event fired, counted from the first.
+    """Returns when each event fired, counted from the first.
 
     CUDA answers in float32 milliseconds, which is 1 µs at 10 s, so only neighbours are differenced.
     """
@@ -74,7 +74,10 @@ class ClockAnchor:
 
 
 def anchor(stream: Stream, events: Sequence[Event]) -> ClockAnchor:
-    """Ties the two clocks together on an idle stream: the tightest of one try per event."""
+    """Ties the GPU's clock to the host's on an idle stream.
+
+    It tries once with each event, and returns the try with the least error.
+    """
     tries = []
     for event in events:
         began = time.monotonic_ns()

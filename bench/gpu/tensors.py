@@ -1,4 +1,4 @@
-"""A case's buffers on the device."""
+"""Keeps a case's tensors on the device."""
 
 from math import prod
 
@@ -20,7 +20,7 @@ _NEGATIVE_BYTE = 0xF7
 
 
 class Tensors(Resource):
-    """x, w and any bias, filled; y; and the scratch buffer of sized memsets."""
+    """The buffers of one case: x, w and any bias, already filled; y; and the memsets' scratch."""
 
     def __init__(self, case: Case, operands: Operands, stream: Stream) -> None:
         self._case = case
@@ -44,7 +44,7 @@ class Tensors(Resource):
         replay([self.y.memset_call("poison", byte, self.y.size_bytes, stream)])
 
     def read_output(self, stream: Stream) -> NDArray[np.float32]:
-        """y, flat, in N, K, spatial order."""
+        """Returns y as a flat array, in the order N, K, spatial."""
         case = self._case
         raw = self.y.download(stream)
         shape = case.run_geometry.output

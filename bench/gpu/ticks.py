@@ -1,4 +1,4 @@
-"""The clock behind CUDA events moves in ticks. This finds their length, and sees through them.
+"""Finds the length of the ticks in which CUDA's event clock moves, and sees through them.
 
 On an A100 a tick is 1.024 µs, so a launch of 10.5 µs reads as 10.24 or as 11.26 µs. A median of
 such readings is always one of the two. Their mean is right, since launches start at every point

@@ -7,15 +7,44 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.board.cpu import current_cpu_mhz
-from bench.gpu.blocks import Brackets, GateExpiredError, TimedBlock
+from bench.board.host import current_cpu_mhz
 from bench.gpu.context import GpuContext
-from bench.gpu.gate import LIMIT_NS, Gate
+from bench.gpu.gate import LIMIT_NS, Gate, GateExpiredError
 from bench.gpu.loop import Call, host_delay, replay
 from bench.gpu.memory import MappedPair
 from bench.gpu.resource import Resource
 from bench.gpu.stream import ClockAnchor, Event, EventPool, anchor, event_times_ns
 from bench.gpu.ticks import find_tick_ns, typical_ns
+
+
+@dataclass(frozen=True)
+class Brackets:
+    """The times of each launch in a block, as iterations by steps, on the host's clock."""
+
+    start_ns: NDArray[np.int64]
+    end_ns: NDArray[np.int64]
+    gap_ns: NDArray[np.int64]  # from the event before the launch's start event
+    host_start_ns: NDArray[np.int64]
+    host_end_ns: NDArray[np.int64]
+    clock_error_ns: int  # how far event times may lie from the host's clock
+
+
+@dataclass(frozen=True)
+class TimedBlock:
+    """The times of some iterations that ran between two events."""
+
+    iterations: int
+    elapsed_ns: int
+    # The host's clock before the first call of the first iteration, and after every call.
+    stamps_ns: NDArray[np.int64]
+    stop_submitted_ns: int  # when the call that recorded the stop event returned
+    gpu_mhz: float | None
+    cpu_mhz: float | None
+    brackets: Brackets | None = None
+    # The time between iterations that are timed one by one. `elapsed_ns` leaves it out, and
+    # `stamps_ns` advances only during the iterations' own calls.
+    flush_ns: int | None = None
+
 
 CLOCK_PROBE_NS = 200_000
 _ANCHOR_TRIES = 3
@@ -25,7 +54,7 @@ _TICK_DELAYS_NS = np.random.default_rng(0).integers(8_000, 40_000, 96)
 
 @dataclass(frozen=True)
 class BlockMode:
-    """How a block is submitted."""
+    """The way in which a block is submitted."""
 
     gated: bool  # queued behind the gate, or free-running
     bracketed: bool  # with an event before and after every launch
@@ -34,7 +63,7 @@ class BlockMode:
 
 
 class Timer(Resource):
-    """The gate, the events and the clock probe of one context."""
+    """A stopwatch for blocks. It owns the gate, the events and the clock probe of one context."""
 
     def __init__(self, context: GpuContext) -> None:
         self._context = context
@@ -54,7 +83,7 @@ class Timer(Resource):
         return self._gpu_mhz()
 
     def measure(self, steps: Sequence[Call], iterations: int, mode: BlockMode) -> TimedBlock:
-        """Runs a block. Every step must have run once before with the gate open."""
+        """Runs and times a block. Every step must have run once before with the gate open."""
         first = self._anchor(0) if mode.bracketed else None
         events, stamps = self._submit(steps, iterations, mode)
         cpu_mhz = current_cpu_mhz()
@@ -76,7 +105,7 @@ class Timer(Resource):
     def run_without_events(
         self, steps: Sequence[Call], iterations: int
     ) -> tuple[NDArray[np.int64], float | None]:
-        """A free-running block for a tracer to watch: the body's stamps, and the GPU's MHz."""
+        """Runs a free-running block for a tracer, and returns its stamps and the GPU's MHz."""
         self._clock.values[:] = (0, 0)
         stamps = replay(steps, iterations, before=steps, after=[self._clock_probe()])
         self._context.stream.synchronize()
@@ -95,7 +124,7 @@ class Timer(Resource):
         return gpu_ns.reshape(iterations, -1), host_ns.reshape(iterations, -1)
 
     def event_pair_ns(self) -> float:
-        """What two queued events read with nothing between them."""
+        """Measures what two queued events read with nothing between them."""
         record = self._context.stream.record_call()
         events, _ = self._submit([record], _EMPTY_PAIRS, BlockMode(gated=True, bracketed=False))
         return typical_ns(np.diff(event_times_ns(events)), self._tick_ns or 0)
@@ -122,7 +151,10 @@ class Timer(Resource):
         first: ClockAnchor | None,
         cpu_mhz: float | None,
     ) -> TimedBlock:
-        """Each iteration was: the flush, an opening event, its own calls, a closing event."""
+        """Reads the times of a block with a cold cache.
+
+        Each of its iterations was the flush, an opening event, its own calls and a closing event.
+        """
         if first is None:
             times, error_ns = event_times_ns(events), 0
         else:
@@ -148,7 +180,7 @@ class Timer(Resource):
     def _submit(
         self, steps: Sequence[Call], iterations: int, mode: BlockMode
     ) -> tuple[list[Event], NDArray[np.int64]]:
-        """Returns the events, and the stamps from the body's first call to the stop event."""
+        """Runs a block, and returns its events and the stamps from its body to its stop event."""
         stream = self._context.stream
         record = stream.record_call()
         body = list(steps)
@@ -193,7 +225,7 @@ class Timer(Resource):
 def _on_host_clock(
     times: NDArray[np.int64], first: ClockAnchor, last: ClockAnchor
 ) -> tuple[NDArray[np.int64], int]:
-    """The times between those of the two anchors, and how far off they may be."""
+    """Moves the times between two anchors to the host's clock, and bounds their error."""
     drift_ns = last.host_ns - first.host_ns - int(times[-1])
     # One offset for the block, midway between the anchors, leaves its durations as measured.
     on_host = times[1:-1] + (first.host_ns + drift_ns // 2)
@@ -203,7 +235,10 @@ def _on_host_clock(
 def _brackets(
     times: NDArray[np.int64], stamps: NDArray[np.int64], error_ns: int, steps: int
 ) -> Brackets:
-    """Along the last axis, `times` has an opening event and then a pair for each launch."""
+    """Sorts event times and the host's stamps by launch.
+
+    Along its last axis, `times` has an opening event and then a pair for each launch.
+    """
     starts, ends, previous = times[..., 1::2], times[..., 2::2], times[..., :-1:2]
     return Brackets(
         start_ns=starts.reshape(-1, steps),

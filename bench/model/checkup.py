@@ -1,4 +1,4 @@
-"""What the doctor reports. `--json` prints these fields."""
+"""Declares what the doctor reports. `--json` prints these fields."""
 
 from enum import Enum
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Health(str, Enum):
-    """How one check came out."""
+    """The outcome of one check."""
 
     OK = "ok"
     WARNING = "warning"  # a sweep runs, but could be better
@@ -15,7 +15,7 @@ class Health(str, Enum):
 
 
 class CheckResult(Struct, frozen=True):
-    """One check. The message of a warning or a fault includes its fix."""
+    """The result of one check. The message of a warning or a fault includes its fix."""
 
     name: str
     status: Health
@@ -23,7 +23,7 @@ class CheckResult(Struct, frozen=True):
 
 
 class Checkup(Struct, frozen=True):
-    """Every check, and whether a sweep can run."""
+    """The results of all checks, and whether a sweep can run."""
 
     ready: bool
     checks: list[CheckResult]

@@ -1,4 +1,7 @@
-"""What a diagnosis measures, as `diagnosis.json` holds it. Times are per iteration unless said."""
+"""Declares what a diagnosis measures, as `diagnosis.json` holds it.
+
+Times are per iteration unless a comment says otherwise.
+"""
 
 from enum import Enum
 
@@ -40,12 +43,12 @@ class TrialVariant(str, Enum):
 
 
 def without(label: str) -> str:
-    """The variant that leaves out the steps with this label."""
+    """Returns the name of the variant that leaves out the steps with this label."""
     return f"without:{label}"
 
 
 class Reading(Struct, frozen=True, kw_only=True):
-    """One variant in one process."""
+    """The pace of one variant in one process."""
 
     usual_ns: float  # the lower quartile of its short blocks, which rare holes do not move
     mean_ns: float  # total time over iterations
@@ -65,7 +68,7 @@ class LongGap(Struct, frozen=True, array_like=True):
 
 
 class Stretch(Struct, frozen=True, kw_only=True):
-    """Steps that were followed one by one with events."""
+    """A series of steps that were followed one by one with events."""
 
     steps: int
     elapsed_ns: int
@@ -73,7 +76,7 @@ class Stretch(Struct, frozen=True, kw_only=True):
 
 
 class Watch(Struct, frozen=True):
-    """What the watcher kernel saw, in all its slices."""
+    """The jumps in the GPU's timer that the watcher kernel saw, in all its slices."""
 
     watched_ns: int
     jumps: int
@@ -90,7 +93,7 @@ class KernelPair(Struct, frozen=True):
 
 
 class Round(Struct, kw_only=True):
-    """One repeat of every experiment."""
+    """The results of one repeat of every experiment."""
 
     readings: dict[str, Reading] = {}  # by variant
     skipped: dict[str, str] = {}  # by variant: why it did not run

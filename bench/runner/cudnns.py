@@ -1,4 +1,4 @@
-"""Several copies of cuDNN in one run, each in workers of its own."""
+"""Finds the installs of cuDNN that a run is to measure, each in workers of its own."""
 
 import os
 from collections import Counter
@@ -10,9 +10,8 @@ from pathlib import Path
 from bench.board.variables import CUDNN_VARIABLE
 from bench.config.plan import MAX_CASES, SYSTEM_CUDNN, Plan
 from bench.errors import InputError, MachineError
-from bench.runner.crew import START_TIMEOUT_NS
 from bench.runner.messages import CudnnVersion, Ended
-from bench.runner.process import WorkerProcess
+from bench.runner.process import START_TIMEOUT_NS, WorkerProcess
 
 _NAMES = ("libcudnn.so.9", "libcudnn.so.8")
 _FOLDERS = ("", "lib", "lib64", "nvidia/cudnn/lib")  # an archive, a conda prefix, pip's --target
@@ -20,31 +19,34 @@ _FOLDERS = ("", "lib", "lib64", "nvidia/cudnn/lib")  # an archive, a conda prefi
 
 @dataclass(frozen=True)
 class CudnnInstall:
-    """One cuDNN. `variables` make a worker load it."""
+    """One install of cuDNN, with the environment variables that make a worker load it."""
 
     label: str
     variables: dict[str, str]
 
 
 def find_installs(plan: Plan, added: Sequence[str]) -> list[CudnnInstall]:
-    """The config's copies, or else the installed one, and then those that `--cudnn` adds."""
+    """Returns the config's installs, or else the system's, and then those that `--cudnn` adds.
+
+    The list is empty where neither names any.
+    """
     if not plan.cudnns and not added:
         return []
     sources = [*(plan.cudnns or [SYSTEM_CUDNN]), *added]
     libraries = dict.fromkeys(None if each == SYSTEM_CUDNN else _library(each) for each in sources)
-    copies = []
+    installs = []
     seen: Counter[str] = Counter()
     for library in libraries:
         version = _version(library)
         seen[version] += 1
         label = version if seen[version] == 1 else f"{version}-{seen[version]}"
-        copies.append(CudnnInstall(label, _variables(library)))
-    return copies
+        installs.append(CudnnInstall(label, _variables(library)))
+    return installs
 
 
-def on_each(plan: Plan, copies: Iterable[CudnnInstall]) -> Plan:
-    """The plan with every case once for each copy."""
-    cases = tuple(replace(case, cudnn=copy.label) for copy in copies for case in plan.cases)
+def on_each(plan: Plan, installs: Iterable[CudnnInstall]) -> Plan:
+    """Returns the plan with every case once for each install."""
+    cases = tuple(replace(case, cudnn=each.label) for each in installs for case in plan.cases)
     if len(cases) > MAX_CASES:
         raise InputError(
             f"With every cuDNN there are {len(cases):,} cases, past the limit of {MAX_CASES:,}. "
@@ -74,7 +76,7 @@ def _variables(library: Path | None) -> dict[str, str]:
 
 
 def _version(library: Path | None) -> str:
-    """Needs no GPU, so a dry run can name its cases."""
+    """Asks a worker for a library's version. That needs no GPU, so a dry run can name its cases."""
     with closing(WorkerProcess(_variables(library))) as worker:
         try:
             answer = worker.ask(CudnnVersion(), START_TIMEOUT_NS)
@@ -87,4 +89,4 @@ def _version(library: Path | None) -> str:
             f"Cannot load the cuDNN at {library or 'its usual place'}: {answer.reason}. "
             "Check that it is whole, and built for this machine."
         )
-    return str(answer)
+    return answer

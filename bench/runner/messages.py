@@ -1,13 +1,92 @@
-"""What the supervisor asks of a worker, and what it gets back. Nothing here loads CUDA."""
+"""Declares what the supervisor asks of a worker, and what it gets back. Nothing here loads CUDA."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
 
 from bench.check.reference import ReferenceSample
 from bench.model.case import Case
 from bench.model.launches import LaunchColumns
 from bench.model.summary import OutputError, Repeat, Resolved, Status
 from bench.model.timeline import Timeline
-from bench.model.trials import TrialVariant
+from bench.model.trials import Reading, Round, TrialVariant
+
+Answer = TypeVar("Answer")
+
+
+class Request(Generic[Answer]):
+    """Something that a worker is asked to do. It answers with an `Answer`, or with `Ended`."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The answer to any request that could not be met."""
+
+    status: Status
+    reason: str
+    killed_by: str | None = None  # the signal, if another process or the kernel sent it
+
+
+# Opening the GPU, and learning about the machine.
+
+
+@dataclass(frozen=True)
+class Locate(Request[str]):
+    """Asks for the GPU's UUID, without creating a context on it."""
+
+
+@dataclass(frozen=True)
+class CudnnVersion(Request[str]):
+    """Asks for the version of the cuDNN that loads. It needs no GPU."""
+
+
+@dataclass(frozen=True)
+class Start(Request[str]):
+    """Opens the GPU. This is a request of its own so that no case's timeout pays for it."""
+
+    workspace_bytes: int = 0  # the most that this worker's cases are expected to want
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A description of the GPU and its software."""
+
+    environment: dict[str, object]
+    max_workspace_bytes: int
+
+
+@dataclass(frozen=True)
+class Identify(Request[Identity]):
+    """Proves that the install can run a convolution, and describes it."""
+
+
+@dataclass(frozen=True)
+class CanTrace(Request[int]):
+    """Asks for CUPTI's version, if it will trace for this user. Time nothing there afterwards."""
+
+
+class SoftwarePart(Enum):
+    """A part of the software that `bench doctor` tries by itself."""
+
+    COMPILER = auto()
+    DRIVER = auto()
+    MATCHING_BINDINGS = auto()
+    INSTALLED_BINDINGS = auto()
+    GPU = auto()
+    CUDNN = auto()
+    NVRTC = auto()
+    CUPTI = auto()
+
+
+@dataclass(frozen=True)
+class Inspect(Request[Any]):
+    """Tries one part of the software. worker/inspection.py says what each part answers."""
+
+    part: SoftwarePart
+    arguments: tuple[str, ...] = ()
+
+
+# Probing a case.
 
 
 @dataclass(frozen=True)
@@ -21,7 +100,7 @@ class ChosenAlgorithm:
 
 @dataclass(frozen=True)
 class Chunk:
-    """How many iterations fit behind the gate; with none, why."""
+    """The number of iterations that fit behind the gate. If none fit, `reason` says why."""
 
     iterations: int
     reason: str | None = None
@@ -38,48 +117,9 @@ class Ready:
     sample: ReferenceSample
 
 
-@dataclass(frozen=True)
-class Locate:
-    """Which GPU is this? Answered with its UUID, without creating a context on it."""
-
-
-@dataclass(frozen=True)
-class CudnnVersion:
-    """Which cuDNN loads? Answered with its version, without a GPU."""
-
-
-@dataclass(frozen=True)
-class Start:
-    """Open the GPU. Start-up is a request of its own so that no case's timeout pays for it."""
-
-    workspace_bytes: int = 0  # the most that this worker's cases are expected to want
-
-
-@dataclass(frozen=True)
-class Identify:
-    """Prove that the install works, and describe it. Answered with an `Identity`."""
-
-
-@dataclass(frozen=True)
-class Identity:
-    """The GPU and its software."""
-
-    environment: dict[str, object]
-    max_workspace_bytes: int
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Answered with `Probed`. A resumed run pins the choice that its earlier repeats measured."""
-
-    case: Case
-    limit_bytes: int | None
-    pinned: ChosenAlgorithm | None = None
-
-
 @dataclass
 class Probed:
-    """What the probe learnt, however far it came."""
+    """All that a probe learnt, however far it came. `ready` is set only if the case passed."""
 
     status: Status = Status.OK
     reason: str | None = None
@@ -94,23 +134,27 @@ class Probed:
 
 
 @dataclass(frozen=True)
-class CheckWholeOutput:
-    """Check every output element with CuPy. Answered with an `OutputError`."""
+class Probe(Request[Probed]):
+    """Chooses a case's algorithm, runs it, checks its output and finds its chunk."""
 
-    ready: Ready
+    case: Case
+    limit_bytes: int | None  # None gives the algorithm exactly the workspace that it requires
+    pinned: ChosenAlgorithm | None = None  # what the earlier repeats of a resumed run measured
 
 
 @dataclass(frozen=True)
-class Time:
-    """Run the five passes. Answered with `Timed`."""
+class CheckWholeOutput(Request[OutputError]):
+    """Checks every element of the output against a reference that CuPy computes."""
 
     ready: Ready
-    clock_moves: bool  # the board is known to scale its GPU clock
+
+
+# Measuring a case that passed. `clock_moves` says that the board is known to scale its GPU clock.
 
 
 @dataclass(frozen=True)
 class Timed:
-    """One repeat."""
+    """One repeat of a case, with its raw launches."""
 
     repeat: Repeat
     launches: LaunchColumns
@@ -118,41 +162,31 @@ class Timed:
 
 
 @dataclass(frozen=True)
-class FreeWorkspace:
-    """Give the workspace back, since another worker is about to need one."""
+class Time(Request[Timed]):
+    """Runs the five passes of one repeat."""
+
+    ready: Ready
+    clock_moves: bool
 
 
 @dataclass(frozen=True)
-class ColdStart:
-    """Time the first call of a fresh process. Answered with `ColdStarted`."""
-
-    ready: Ready
+class FreeWorkspace(Request[bool]):
+    """Gives the workspace back, since another worker is about to need one."""
 
 
 @dataclass(frozen=True)
 class ColdStarted:
-    """How long that call took, and the workspace that it had."""
+    """The time that a process's first convolution took, and the workspace that it had."""
 
     cold_ns: float
     given_bytes: int
 
 
 @dataclass(frozen=True)
-class CanTrace:
-    """Will CUPTI trace for this user? Answered with its version. Time nothing there afterwards."""
-
-
-@dataclass(frozen=True)
-class Trace:
-    """Trace a short free-running pass with no events in it. Answered with `Traced`.
-
-    `Ended` as `unsupported` means that CUPTI cannot trace any case here; its reason has the fix.
-    CUPTI stays loaded, so a worker that has traced is no longer fit for timing.
-    """
+class ColdStart(Request[ColdStarted]):
+    """Times the first convolution of a fresh process."""
 
     ready: Ready
-    clock_moves: bool = False  # the board is known to scale its GPU clock
-    duration_ns: int = 20_000_000  # cut short where that would be thousands of operations
 
 
 @dataclass(frozen=True)
@@ -167,8 +201,21 @@ class Traced:
 
 
 @dataclass(frozen=True)
-class RunExperiments:
-    """Run one round of a diagnosis. Answered with a `Round`."""
+class Trace(Request[Traced]):
+    """Traces a short free-running pass with no events in it.
+
+    `Ended` as `unsupported` means that CUPTI cannot trace any case here; its reason has the fix.
+    CUPTI stays loaded, so a worker that has traced is unfit for timing.
+    """
+
+    ready: Ready
+    clock_moves: bool = False
+    duration_ns: int = 20_000_000  # cut short where that would be thousands of operations
+
+
+@dataclass(frozen=True)
+class RunExperiments(Request[Round]):
+    """Runs one round of a diagnosis."""
 
     ready: Ready
     resized: dict[TrialVariant, Ready]  # the same case, larger and smaller
@@ -179,34 +226,8 @@ class RunExperiments:
 
 
 @dataclass(frozen=True)
-class TimeStreamOnly:
-    """Time the free-running loop alone. Answered with a `Reading`."""
+class TimeStreamOnly(Request[Reading]):
+    """Times the free-running loop, and nothing else."""
 
     ready: Ready
     clock_moves: bool
-
-
-@dataclass(frozen=True)
-class Ended:
-    """The answer to any request that could not be met."""
-
-    status: Status
-    reason: str
-    killed_by: str | None = None  # the signal, if another process or the kernel sent it
-
-
-Request = (
-    Locate
-    | CudnnVersion
-    | Start
-    | Identify
-    | Probe
-    | CheckWholeOutput
-    | Time
-    | FreeWorkspace
-    | ColdStart
-    | CanTrace
-    | Trace
-    | RunExperiments
-    | TimeStreamOnly
-)

@@ -1,4 +1,4 @@
-"""Progress on stderr: a bar on a terminal, plain lines elsewhere."""
+"""Shows progress on stderr, as a bar on a terminal and as plain lines elsewhere."""
 
 import sys
 import time
@@ -10,7 +10,7 @@ _LINE_EVERY_S = 10
 
 
 def say(message: str) -> None:
-    """One line. A terminal that has gone away must not end the sweep."""
+    """Prints one line on stderr. A terminal that has gone away must not end the sweep."""
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
 

@@ -1,8 +1,8 @@
-"""How much memory a case may take. A case that cannot fit is refused before it allocates."""
+"""Decides how much memory a case may take. One that cannot fit is refused before it allocates."""
 
 from math import prod
 
-from bench.board.memory import available_host_bytes
+from bench.board.host import available_host_bytes
 from bench.gpu.context import GpuContext
 from bench.gpu.device import Device
 from bench.gpu.failure import CaseError
@@ -16,7 +16,7 @@ _FLUSH_TIMES_L2 = 4  # L2 need not evict its oldest line first, so its own size 
 
 
 def max_workspace_bytes(context: GpuContext) -> int:
-    """What the limit `max` means: half of what is safely free, in whole MiB."""
+    """Returns the value of the limit `max`, which is half of what is safely free, in whole MiB."""
     return _safe_bytes(context, _headroom_bytes(context.device)) >> 21 << 20
 
 
@@ -26,12 +26,12 @@ def reserve_workspace(context: GpuContext, wanted_bytes: int) -> None:
 
 
 def flush_bytes(device: Device, case: Case) -> int:
-    """The buffer that is read to make the cache cold."""
+    """Returns the size of the buffer that is read to make the cache cold."""
     return _FLUSH_TIMES_L2 * device.l2_bytes if case.cache is Cache.COLD else 0
 
 
 def workspace_room_bytes(context: GpuContext, case: Case) -> int:
-    """The largest workspace that safely fits beside the case's tensors, before they exist."""
+    """Returns the largest workspace that will safely fit beside the case's tensors."""
     return _room_bytes(context, case, _headroom_bytes(context.device))
 
 
@@ -53,7 +53,7 @@ def check_workspace(workspace_bytes: int, room_bytes: int) -> None:
 
 
 def _safe_bytes(context: GpuContext, headroom_bytes: int) -> int:
-    """What is safely free. The worker's own workspace counts, if it can be given back."""
+    """Returns what is safely free, counting the worker's own workspace if it can be given back."""
     return max(0, context.device.available_bytes(context.workspace.spare_bytes) - headroom_bytes)
 
 
@@ -70,7 +70,7 @@ def _room_bytes(context: GpuContext, case: Case, headroom_bytes: int) -> int:
 
 
 def _host_bytes(case: Case) -> int:
-    """x and w as float32, and up to three passing copies of the largest tensor."""
+    """Estimates host memory: x and w as float32, and three passing copies of the largest tensor."""
     geometry = case.run_geometry
     x, w, y = (prod(shape) for shape in (geometry.input, geometry.filter, geometry.output))
     return 4 * (x + w + 3 * max(x, w, y))

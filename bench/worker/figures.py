@@ -1,16 +1,37 @@
-"""From a repeat's blocks to its figures and its rows of launches. Pure functions."""
+"""Turns a repeat's blocks into its figures and its rows of launches. Nothing here uses the GPU."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.gpu.blocks import PassBlocks, TimedBlock
 from bench.gpu.ticks import typical_ns
+from bench.gpu.timer import TimedBlock
 from bench.model.case import CONVOLUTIONS
 from bench.model.figure import clocks_differ
 from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
 from bench.model.summary import Pass, PassRecord, Repeat
+
+
+@dataclass
+class PassBlocks:
+    """The blocks of one pass, or the reason why there are none."""
+
+    blocks: list[TimedBlock] = field(default_factory=list)
+    reason: str | None = None
+    iterations_per_call: int = 1  # more than one where the call replays a graph
+
+    @property
+    def iterations(self) -> int:
+        """The number of iterations of the sequence in all blocks."""
+        return self.iterations_per_call * sum(block.iterations for block in self.blocks)
+
+    @property
+    def elapsed_ns(self) -> int:
+        """The GPU's time between the blocks' events."""
+        return sum(block.elapsed_ns for block in self.blocks)
+
 
 _BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
 
@@ -35,7 +56,7 @@ def summarise(
 
 
 def _pace_ns(gathered: PassBlocks) -> float | None:
-    """Total time over iterations, never a median, so that rare holes count."""
+    """Returns total time over iterations. A median would leave out the rare holes."""
     return _rounded(gathered.elapsed_ns / gathered.iterations) if gathered.blocks else None
 
 
@@ -73,7 +94,7 @@ def _add_host_figures(repeat: Repeat, stream: PassBlocks, queued: PassBlocks, st
 
 
 def _late_ns(block: TimedBlock, queued_ns: float, steps: int) -> float:
-    """How much later a GPU at its queued pace must finish, given when the host submitted.
+    """Returns how much the host's submission times delay a GPU that runs at its queued pace.
 
     No iteration can run before it is submitted, so the block ends as late as its latest iteration
     is. A host held back by a full queue is ahead of the GPU, and so never counts as late.
@@ -84,7 +105,7 @@ def _late_ns(block: TimedBlock, queued_ns: float, steps: int) -> float:
 
 
 def _launches(name: Pass, blocks: Sequence[TimedBlock], steps: int) -> LaunchColumns:
-    """One pass's launches, each column an array of iterations by steps."""
+    """Returns one pass's launches, with each column as an array of iterations by steps."""
     brackets = [block.brackets for block in blocks if block.brackets is not None]
     counts = [len(each.start_ns) for each in brackets]
     shape = (sum(counts), steps)
@@ -130,7 +151,7 @@ def _add_launch_figures(
 
 
 def _slowdown(repeat: Repeat) -> float:
-    """A launch that took longer because the clock was lower did not stall."""
+    """Returns how much a lower clock slowed the free-running launches, which is not a stall."""
     stream_mhz, queued_mhz = (repeat.passes[name].gpu_mhz for name in PASSES)
     if stream_mhz and queued_mhz and clocks_differ(stream_mhz, queued_mhz):
         return max(1.0, queued_mhz / stream_mhz)
@@ -143,7 +164,10 @@ def _split_excess(
     tick_ns: int,
     host_was_late: NDArray[np.bool_] | bool,
 ) -> None:
-    """A late host leaves the GPU waiting inside the bracket, where no gap shows it."""
+    """Counts each launch's excess time as a stall if the host was late, or else as unattributed.
+
+    A late host leaves the GPU waiting inside the bracket, where no gap shows it.
+    """
     took_ns = launches["end_ns"] - launches["start_ns"]
     excess_ns = took_ns - np.rint(usual_ns).astype(np.int64)
     excess_ns[excess_ns < tick_ns] = 0  # Less than a tick is the event clock's rounding.
@@ -152,7 +176,7 @@ def _split_excess(
 
 
 def _joined(stream: LaunchColumns, queued: LaunchColumns) -> LaunchColumns:
-    """Flat columns, with times counted from the repeat's first bracketed call."""
+    """Joins both passes into flat columns, with times counted from the first bracketed call."""
     flat: LaunchColumns = {
         name: np.concatenate([stream[name], queued[name]]).reshape(-1) for name in COLUMNS
     }

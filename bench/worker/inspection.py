@@ -1,69 +1,91 @@
-"""Tries each link of the chain the way a sweep would. Each needs a process that may be lost.
+"""Tries one part of the software for `bench doctor`, in the way that a sweep would use it.
 
-A working link answers with facts about it. A broken one raises the error that a sweep would.
+A part that works answers with facts about it. A broken one raises the error that a sweep would,
+or takes the process with it. Nothing here opens more than its own part needs.
 """
 
 import importlib
+from collections.abc import Callable
 
 from bench.errors import MachineError
-from bench.gpu import driver, kernels, libraries, native, nvrtc
+from bench.gpu import build, driver, kernels, libraries, nvrtc
 from bench.gpu.cudnn import load_cudnn
 from bench.gpu.cupti import ActivityCollector
 from bench.gpu.cupti_api import CannotTraceError
 from bench.gpu.device import Device, device_uuid
+from bench.gpu.loop import launch_loop
+from bench.model.summary import Status
+from bench.runner.messages import Ended, Inspect, SoftwarePart
 
 
-def compiler_command() -> str:
-    """Builds and loads the launch loop. One that is already built needs no compiler."""
-    native.launch_loop()
+def inspect(request: Inspect) -> object:
+    """Returns the facts about a part, or `Ended` for an error that names no fix."""
     try:
-        return " ".join(native.compiler())
+        return INSPECTIONS[request.part](*request.arguments)
     except MachineError:
-        return "an earlier build"
+        raise
+    except Exception as error:  # A broken install can raise anything.
+        return Ended(Status.FAILED, str(error).strip().rstrip(".") or type(error).__name__)
 
 
-def driver_version() -> int:
-    """The newest CUDA that the driver supports."""
-    return driver.driver_version()
+def _compiler() -> str:
+    """Builds and loads the launch loop, and returns the compiler's command."""
+    launch_loop()
+    try:
+        return " ".join(build.compiler())
+    except MachineError:
+        return "an earlier build"  # A loop that is already built needs no compiler.
 
 
-def matching_bindings_version() -> int:
-    """The CUDA that the bindings are for, once they are known to suit the driver."""
+def _matching_bindings() -> int:
+    """Returns the CUDA version of the bindings, and raises unless they suit the driver."""
     return int(driver.bindings().CUDA_VERSION)
 
 
-def installed_bindings_version() -> int | None:
-    """The same where there is no driver to hold them against; None if there are no bindings."""
+def _installed_bindings() -> int | None:
+    """Returns the CUDA version of the bindings, if there are any, without needing a driver."""
     try:
         return int(importlib.import_module("cuda.bindings.driver").CUDA_VERSION)
     except ImportError:
         return None
 
 
-def gpu() -> tuple[str, str, int, str]:
-    """Name, architecture, SM count and UUID."""
+def _gpu() -> tuple[str, str, int, str]:
+    """Returns the GPU's name, architecture, SM count and UUID."""
     with Device() as device:
         return device.name, device.architecture, device.sm_count, device_uuid()
 
 
-def cudnn() -> tuple[str, int, str]:
-    """Version, the CUDA that it was built for, and path. Its sub-libraries are loaded too."""
+def _cudnn() -> tuple[str, int, str]:
+    """Loads cuDNN with its sub-libraries, and returns its version, its CUDA and its path."""
     library = load_cudnn()
     return library.version, library.cuda_version, str(library.path.resolve())
 
 
-def compile_kernels(architecture: str) -> tuple[str, str]:
-    """NVRTC's version and path."""
+def _nvrtc(architecture: str) -> tuple[str, str]:
+    """Compiles bench's kernels, and returns NVRTC's version and path."""
     for source in kernels.SOURCES:
         nvrtc.cubin(source, architecture)
     return nvrtc.version(), str(libraries.path_of(nvrtc.library()).resolve())
 
 
-def cupti_refusal() -> tuple[bool, str] | None:
-    """Whether CUPTI is installed, and why it will not trace; None if it will."""
+def _cupti() -> tuple[bool, str] | None:
+    """Returns None if CUPTI will trace, and otherwise whether it is installed and why it won't."""
     with Device():
         try:
             with ActivityCollector() as collector, collector.recording():
                 return None
         except CannotTraceError as error:
             return error.installed, str(error)
+
+
+INSPECTIONS: dict[SoftwarePart, Callable[..., object]] = {
+    SoftwarePart.COMPILER: _compiler,
+    SoftwarePart.DRIVER: driver.driver_version,
+    SoftwarePart.MATCHING_BINDINGS: _matching_bindings,
+    SoftwarePart.INSTALLED_BINDINGS: _installed_bindings,
+    SoftwarePart.GPU: _gpu,
+    SoftwarePart.CUDNN: _cudnn,
+    SoftwarePart.NVRTC: _nvrtc,
+    SoftwarePart.CUPTI: _cupti,
+}

@@ -1,4 +1,4 @@
-"""A worker process: it answers requests on the GPU until its supervisor hangs up."""
+"""Runs a worker process, which answers requests until its supervisor hangs up."""
 
 import ctypes
 import os
@@ -8,6 +8,7 @@ import traceback
 from contextlib import ExitStack
 from functools import cached_property
 from multiprocessing.connection import Connection
+from typing import Any
 
 from bench.errors import MachineError
 from bench.gpu import nvtx
@@ -20,39 +21,40 @@ from bench.gpu.timer import Timer
 from bench.model.summary import Status
 from bench.runner import messages
 from bench.worker.budget import reserve_workspace
-from bench.worker.experiments.trial import run_experiments, time_stream_only
+from bench.worker.experiments.rounds import run_experiments, time_stream_only
+from bench.worker.inspection import inspect
+from bench.worker.passes import cold_start, time_case
 from bench.worker.probe import identify, probe
-from bench.worker.timing import cold_start, time_case
 from bench.worker.tracing import trace_case
-from bench.worker.widen import check_whole_output
+from bench.worker.whole_output import check_whole_output
 
 _PR_SET_PDEATHSIG = 1
 
 
 class Responder:
-    """Holds the GPU open between requests."""
+    """The part of a worker that answers requests, and holds the GPU open between them."""
 
     def __init__(self, owner: ExitStack) -> None:
         self._owner = owner
 
     @cached_property
     def context(self) -> GpuContext:
-        """Opened by the first request that needs it."""
+        """The open GPU. The first request that needs it opens it."""
         return self._owner.enter_context(GpuContext())
 
     @cached_property
     def timer(self) -> Timer:
-        """Opened on demand, so that a cold start comes before any kernel of ours."""
+        """The timer. It is opened on demand, so that a cold start precedes any kernel of ours."""
         return self._owner.enter_context(Timer(self.context))
 
     @cached_property
     def collector(self) -> ActivityCollector:
-        """Opened after the context, so that it is closed before it."""
+        """The CUPTI collector. It is opened after the context, so that it is closed before it."""
         self.context.stream.synchronize()
         return self._owner.enter_context(ActivityCollector())
 
-    def answer(self, request: messages.Request) -> object:
-        """The request's result, `Ended`, or a `MachineError` for the supervisor to raise."""
+    def answer(self, request: messages.Request[Any]) -> object:
+        """Returns the result, `Ended`, or a `MachineError` for the supervisor to raise."""
         try:
             return self._serve(request)
         except CaseError as error:
@@ -62,12 +64,14 @@ class Responder:
         except MachineError as error:
             return error
 
-    def _serve(self, request: messages.Request) -> object:
+    def _serve(self, request: messages.Request[Any]) -> object:
         match request:
             case messages.Locate():
                 return device_uuid()
             case messages.CudnnVersion():
                 return load_cudnn().version
+            case messages.Inspect():
+                return inspect(request)
             case messages.Start():
                 reserve_workspace(self.context, request.workspace_bytes)
                 return self.context.device.name
@@ -94,6 +98,7 @@ class Responder:
                     return self.collector.version
             case messages.Trace():
                 return trace_case(self.context, self.timer, self.collector, request)
+        raise NotImplementedError(f"a worker cannot answer {type(request).__name__}")
 
 
 def main(descriptor: int, supervisor_pid: int) -> None:
@@ -113,7 +118,10 @@ def main(descriptor: int, supervisor_pid: int) -> None:
 
 
 def _bind_to(supervisor_pid: int) -> None:
-    """Dies with the supervisor, even from inside a hung call, and before it if memory runs out."""
+    """Makes this process die with the supervisor, even from inside a hung call.
+
+    If memory runs out, the kernel is to kill this process first.
+    """
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != supervisor_pid:
         os._exit(1)

@@ -1,18 +1,22 @@
-"""The five passes. They see only prepared calls, and gather blocks."""
+"""Times one repeat of one case, in five passes, and times a cold start."""
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from bench.gpu.blocks import GateExpiredError, PassBlocks
+from bench.gpu.context import GpuContext
+from bench.gpu.graph import CaptureError
 from bench.gpu.loop import Call
-from bench.gpu.nvtx import nvtx_range
-from bench.gpu.timer import CLOCK_PROBE_NS, BlockMode, Timer
+from bench.gpu.nvtx import in_ranges, nvtx_range
+from bench.gpu.timer import BlockMode, Timer
 from bench.model.case import Sampling
 from bench.model.summary import Pass
-from bench.runner.messages import Chunk
-from bench.worker.chunk import blocked
-from bench.worker.warmup import Warmer
+from bench.runner.messages import Chunk, ColdStarted, Ready, Time, Timed
+from bench.worker.blocks import BlockRunner, GateRetries, NotQueuedError, WallPace, no_collection
+from bench.worker.figures import PassBlocks, summarise
+from bench.worker.workload import Workload
 
 _MODES = {
     Pass.STREAM: BlockMode(gated=False, bracketed=False),
@@ -37,14 +41,57 @@ _PLAIN_BLOCK = (1_000_000_000, 200_000)
 # If an iteration lasts a whole number of ticks, all launches of a block are rounded the same way.
 # Each block starts at another point of a tick, so a coarse tick calls for many short blocks.
 _COARSE_TICK_NS, _ITERATIONS_WITH_COARSE_TICK = 256, 8
-_WARM_BLOCK_NS = 2_000_000
 _GRAPH_NS = 1_000_000
 _GRAPH_LAUNCHES = 1024
-_EXPIRIES_ALLOWED = 3
+_MOST_EXPIRIES = 4  # in one repeat; after that the queued passes are given up
+
+
+def time_case(context: GpuContext, timer: Timer, request: Time) -> Timed:
+    """Checks the calls that it is about to time, then runs the five passes."""
+    ready = request.ready
+    case = ready.case
+    with Workload(context, case, ready.choice) as workload:
+        steps = in_ranges(workload.steps())
+        conv = next(step for step in steps if step.label == case.convolution.value)
+        began = time.monotonic_ns()
+        workload.run([conv])
+        first_call_ns = time.monotonic_ns() - began
+        workload.require_right(conv, ready.sample, "when timed")
+        workload.run(steps)  # Warm up first: loading a kernel behind the gate deadlocks.
+        passes = Passes(timer, case.sampling, ready.chunk, request.clock_moves, workload.flush())
+
+        with no_collection():
+            passes.run_sequence(steps)
+            # Capture comes last, because a failed one spoils the stream and the handle.
+            try:
+                with workload.captured([conv]) as graph:
+                    workload.require_right(graph.launch_call(), ready.sample, "as a graph")
+                    launches = len(graph.nodes) + len(steps) - 1
+                iterations = passes.graph_iterations(launches)
+                with workload.captured(steps, iterations) as graph:
+                    passes.run_graph(graph.launch_call(), iterations)
+            except CaptureError as error:
+                passes.gathered[Pass.GRAPH] = PassBlocks(reason=str(error))
+
+    repeat, columns = summarise(passes.gathered, [step.label for step in steps], passes.tick_ns)
+    repeat.first_call_ns = float(first_call_ns)
+    repeat.workspace_given_bytes = workload.given_bytes
+    repeat.event_pair_ns = passes.event_pair_ns
+    return Timed(repeat, columns, passes.chunk.blocking_call)
+
+
+def cold_start(context: GpuContext, ready: Ready) -> ColdStarted:
+    """Times a fresh process's first convolution, from its workspace query until it has run."""
+    with Workload(context, ready.case, ready.choice) as workload:
+        conv = workload.conv()
+        began = time.monotonic_ns()
+        workload.provider.workspace_bytes(ready.choice.resolved)
+        workload.run([conv])
+        return ColdStarted(float(time.monotonic_ns() - began), workload.given_bytes)
 
 
 class Passes:
-    """Runs the passes of one repeat."""
+    """The five passes of one repeat. They see only prepared calls, and gather blocks."""
 
     def __init__(
         self,
@@ -57,34 +104,34 @@ class Passes:
         self.gathered = {name: PassBlocks() for name in Pass}
         self.event_pair_ns: float | None = None
         self.tick_ns = timer.tick_ns()
-        self.chunk = chunk
-        self._timer = timer
+        self._blocks = BlockRunner(timer, sampling.warmup_ns, clock_moves)
+        self._retries = GateRetries(chunk, _MOST_EXPIRIES)
         self._flush = flush
         self._modes = {name: replace(mode, flush=flush) for name, mode in _MODES.items()}
         self._sampling = sampling
-        self._warmer = Warmer(sampling.warmup_ns, clock_moves)
-        self._pace_ns: dict[Pass, float] = {}  # wall time per iteration, to size blocks
-        self._expiries = 0
+        self._paces = {name: WallPace() for name in Pass}
+
+    @property
+    def chunk(self) -> Chunk:
+        """The iterations that fit behind the gate, which are fewer after each expiry."""
+        return self._retries.chunk
 
     def run_sequence(self, steps: Sequence[Call]) -> None:
-        """Every pass but the graph's. Each step must have run once already."""
+        """Runs every pass but the graph's. Each step must have run once already."""
         for turn in range(1, _ALTERNATIONS + 1):
             self._run(Pass.STREAM, steps, self._goal(Pass.STREAM, turn / _ALTERNATIONS))
             self._run(Pass.QUEUED, steps, self._count(Pass.QUEUED, self._stream.iterations))
         for name in (Pass.STREAM_LAUNCHES, Pass.QUEUED_LAUNCHES):
             self._run(name, steps, self._goal(name))
-        while self.chunk.iterations and self.event_pair_ns is None:
-            try:
-                self.event_pair_ns = self._timer.event_pair_ns()
-            except GateExpiredError as expired:
-                self._shrink_chunk(expired)
-        if not self.chunk.iterations:
+        try:
+            self.event_pair_ns = self._retries.run(self._blocks.timer.event_pair_ns)
+        except NotQueuedError:
             # What was gathered before the gate gave out covers too little to set against the rest.
             for name in (Pass.QUEUED, Pass.QUEUED_LAUNCHES):
                 self.gathered[name] = PassBlocks(reason=self.chunk.reason)
 
     def graph_iterations(self, launches: int) -> int:
-        """How many iterations to capture: about a millisecond's worth."""
+        """Returns how many iterations to capture, which is about a millisecond's worth."""
         if self._flush:
             return 1  # A flush has to come between any two.
         pace = self.gathered[Pass.QUEUED] if self.chunk.iterations else self._stream
@@ -104,36 +151,31 @@ class Passes:
     def _run(self, name: Pass, steps: Sequence[Call], wanted: Callable[[int], int]) -> None:
         """Gathers blocks while `wanted`, given the wall time spent, asks for more iterations."""
         mode, spent_ns, warmed = self._modes[name], 0, False
-        while wanted(spent_ns) > 0 and (self.chunk.iterations or not mode.gated):
-            try:
-                if not warmed:
-                    self._warmer.warm(lambda: self._warm_block(name, steps))
-                    warmed = True
-                iterations = min(wanted(spent_ns), self._most_iterations(name, len(steps)))
-                began = time.monotonic_ns()
-                with nvtx_range(name.value):
-                    block = self._timer.measure(steps, iterations, mode)
-            except GateExpiredError as expired:
-                self._shrink_chunk(expired)
-                continue
+        most_iterations = partial(self._most_iterations, name, len(steps))
+
+        def add_block() -> None:
+            nonlocal spent_ns, warmed
+            if not warmed:
+                warm = partial(self._blocks.timer.warm, steps, mode=mode)
+                pace = self._paces[name]
+                self._blocks.warm_and_learn_pace(warm, pace, most_iterations, gated=mode.gated)
+                warmed = True
+            iterations = min(wanted(spent_ns), most_iterations())
+            began = time.monotonic_ns()
+            with nvtx_range(name.value):
+                block = self._blocks.sample(steps, iterations, mode)
             spent_ns += time.monotonic_ns() - began
-            self._warmer.observe(block.gpu_mhz)
             self.gathered[name].blocks.append(block)
 
-    def _warm_block(self, name: Pass, steps: Sequence[Call]) -> float | None:
-        mode = self._modes[name]
-        iterations = 1
-        if name in self._pace_ns:
-            wanted = max(1, round(_WARM_BLOCK_NS / self._pace_ns[name]))
-            iterations = min(wanted, self._most_iterations(name, len(steps)))
-        began = time.monotonic_ns()
-        gpu_mhz = self._timer.warm(steps, iterations, mode)
-        took_ns = max(1000, time.monotonic_ns() - began - CLOCK_PROBE_NS)
-        self._pace_ns[name] = took_ns / (iterations if mode.gated else iterations + 1)
-        return gpu_mhz
+        with suppress(NotQueuedError):  # `run_sequence` records the reason.
+            while wanted(spent_ns) > 0:
+                if mode.gated:
+                    self._retries.run(add_block)
+                else:
+                    add_block()
 
     def _goal(self, name: Pass, part: float = 1) -> Callable[[int], int]:
-        """Asks for the fixed count up to `part` of it, or for one turn's share of the duration."""
+        """Returns the `wanted` of a pass: `part` of a fixed count, or its share of the duration."""
         if self._sampling.iterations is not None:
             return self._count(name, max(1, round(part * self._sampling.iterations)))
         turns = _ALTERNATIONS if name is Pass.STREAM else 1
@@ -142,12 +184,12 @@ class Passes:
         def wanted(spent_ns: int) -> int:
             if spent_ns > 0.9 * share_ns:
                 return 0  # A sliver of a block would be mostly its own overhead.
-            return max(1, round((share_ns - spent_ns) / self._pace_ns.get(name, share_ns)))
+            return max(1, round((share_ns - spent_ns) / (self._paces[name].ns or share_ns)))
 
         return wanted
 
     def _count(self, name: Pass, iterations: int) -> Callable[[int], int]:
-        """Asks for calls until the pass holds that many iterations."""
+        """Returns a `wanted` that asks for calls until the pass holds that many iterations."""
         gathered = self.gathered[name]
         return lambda _: -((gathered.iterations - iterations) // gathered.iterations_per_call)
 
@@ -158,11 +200,4 @@ class Passes:
         if mode.gated:
             return self.chunk.iterations
         most_ns, most_launches = _BRACKETED_BLOCK if mode.bracketed or mode.flush else _PLAIN_BLOCK
-        return max(1, min(int(most_ns / self._pace_ns[name]), most_launches // steps))
-
-    def _shrink_chunk(self, expired: GateExpiredError) -> None:
-        self._expiries += 1
-        if self._expiries > _EXPIRIES_ALLOWED:
-            self.chunk = blocked(expired.slowest_call)
-        else:
-            self.chunk = Chunk(max(1, self.chunk.iterations // 2))
+        return max(1, min(int(most_ns / self._paces[name].ns), most_launches // steps))

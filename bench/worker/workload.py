@@ -1,4 +1,4 @@
-"""A case on the device, as calls that are ready to run."""
+"""Puts a case on the device, as calls that are ready to run."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -7,17 +7,15 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.check.compare import compare
-from bench.check.epilogue import expected_output, step_is_right
+from bench.check.compare import compare, wrong_reason
 from bench.check.operands import make_operands
-from bench.check.reference import ReferenceSample
-from bench.check.verdict import wrong_reason
+from bench.check.reference import ReferenceSample, expected_output, step_is_right
 from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.gpu.graph import CaptureError, Graph
-from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import Call, replay
 from bench.gpu.memory import Buffer
+from bench.gpu.provider import open_provider
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
 from bench.model.axes import Cache
@@ -38,14 +36,14 @@ def open_tensors(context: GpuContext, case: Case) -> Tensors:
 
 
 class Workload(Resource):
-    """Descriptors, tensors and workspace."""
+    """One case on the device, with its provider, its tensors and its loan of workspace."""
 
     def __init__(self, context: GpuContext, case: Case, choice: ChosenAlgorithm) -> None:
         self._context = context
         self._case = case
         self._choice = choice
         with self._acquiring() as stack:
-            self.provider = stack.enter_context(LegacyConvolution(context, case))
+            self.provider = stack.enter_context(open_provider(context, case))
             room_bytes = budget.make_room(context, case)
             budget.check_workspace(choice.required_bytes, room_bytes)
             self._tensors = stack.enter_context(open_tensors(context, case))
@@ -61,15 +59,15 @@ class Workload(Resource):
         return self._workspace.size_bytes
 
     def conv(self) -> Call:
-        """The convolution. Like `steps`, it is valid until a capture fails."""
+        """Prepares the convolution. Like any step, the call is valid until a capture fails."""
         return self.provider.conv_call(self._choice.resolved, self._tensors, self._workspace)
 
     def steps(self, sequence: Sequence[Step] | None = None) -> list[Call]:
-        """One iteration of the case's sequence, or of another that needs no more buffers."""
+        """Prepares one iteration of the case's sequence, or of one that needs no other buffers."""
         return [self._prepare(step) for step in sequence or self._case.sequence]
 
     def flush(self) -> Call | None:
-        """What makes the cache cold, if the case asks for that. It has run once already."""
+        """Prepares the call that makes the cache cold, and runs it once. A warm case has none."""
         if self._case.cache is Cache.WARM:
             return None
         zeros, stream = self._zeros, self._context.stream
@@ -85,20 +83,23 @@ class Workload(Resource):
         self._context.stream.synchronize()
 
     def output_of(self, conv: Call) -> NDArray[np.float32]:
-        """What one call leaves in a poisoned y."""
+        """Fills y with wrong values, makes the call, and returns what it leaves in y."""
         self._tensors.poison_output(self._context.stream)
         self.run([conv])
         return self._tensors.read_output(self._context.stream)
 
     def error_of(self, conv: Call, sample: ReferenceSample) -> OutputError:
-        """How far that output is from the reference sample."""
+        """Makes the call, and returns how far its output is from the reference sample."""
         case = self._case
         actual = self.output_of(conv)[sample.indices]
         expected = expected_output(case, sample.values, sample.indices)
         return compare(actual, expected, case.run_geometry, case.precision, self._choice.resolved)
 
     def require_right(self, conv: Call, sample: ReferenceSample, how: str) -> None:
-        """A refused call is fast and would win, so whatever is timed is also checked."""
+        """Ends the case as wrong unless the call's output is right.
+
+        A refused call is fast and would win, so whatever is timed is also checked.
+        """
         error = self.error_of(conv, sample)
         if not error.acceptable:
             raise CaseError(Status.WRONG, f"{how}, {wrong_reason(error)}")
@@ -121,7 +122,7 @@ class Workload(Resource):
 
     @contextmanager
     def captured(self, calls: Sequence[Call], iterations: int = 1) -> Iterator[Graph]:
-        """The calls as a graph. After a `CaptureError`, prepare and warm the calls again."""
+        """Captures the calls as a graph. After a `CaptureError`, prepare and warm them again."""
         try:
             with Graph(calls, iterations, self._context.stream) as graph:
                 if not graph.nodes:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.gpu.build import compiler
 from bench.gpu.loop import Call, address_of, replay
-from bench.gpu.native import compiler
 
 ITERATIONS = 20_000
 STEPS = {"conv": 13, "relu": 8, "clear": 4}

@@ -3,13 +3,13 @@
 import numpy as np
 
 import bench
-from bench.gpu.blocks import Brackets, PassBlocks, TimedBlock
+from bench.gpu.timer import Brackets, TimedBlock
 from bench.importers.load import load_plan
 from bench.model.records import new_record
 from bench.model.summary import Pass, Summary
 from bench.store.archive import encode_archive
 from bench.store.writer import RunWriter
-from bench.worker.figures import summarise
+from bench.worker.figures import PassBlocks, summarise
 
 LABELS = ["conv", "relu", "memset", "fill"]
 ITERATIONS = 50

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bench.board.board import open_board
-from bench.board.cpu import current_cpu_mhz
+from bench.board.host import current_cpu_mhz
 from bench.board.jetson import is_jetson
 from bench.model.summary import BoardReading
 from tests.board import trees

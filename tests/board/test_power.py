@@ -1,6 +1,6 @@
 import pytest
 
-from bench.board.power import PowerMode, current_mode, fastest_mode
+from bench.board.jetson import PowerMode, current_mode, fastest_mode
 from tests.board.trees import power_modes, write
 
 

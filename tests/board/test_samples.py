@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bench.board import jetson, power
+from bench.board import jetson
 from bench.board.board import open_board
 from tests.board import trees
 from tests.shared import SHARED, needs_shared
@@ -41,9 +41,9 @@ def test_the_power_mode_is_the_one_that_nvpmodel_prints(tmp_path):
         "etc/nvpmodel.conf": sample("nvpmodel_conf_headers.orin-nano.r39.2.1"),
         "var/lib/nvpmodel/status": sample("nvpmodel_status.orin-nano.r39.2.1"),
     }
-    mode = power.current_mode(trees.write(tmp_path, files))
+    mode = jetson.current_mode(trees.write(tmp_path, files))
     assert sample("nvpmodel_q.orin-nano.r39.2.1").split()[-2:] == [mode.name, str(mode.number)]
-    assert power.fastest_mode(tmp_path) == power.PowerMode(2, "MAXN_SUPER")
+    assert jetson.fastest_mode(tmp_path) == jetson.PowerMode(2, "MAXN_SUPER")
 
 
 def test_real_thermal_zones_with_dead_sensors(tmp_path):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from bench.check.compare import compare
-from bench.check.epilogue import expected_output, step_is_right
 from bench.check.operands import make_bias, make_operands, output_scale, round_to
-from bench.check.reference import sample_reference, whole_reference
+from bench.check.reference import expected_output, sample_reference, step_is_right, whole_reference
 from bench.model.axes import Layout
 from bench.model.candidate import Algorithm
 from bench.model.case import Case, Step, StepKind

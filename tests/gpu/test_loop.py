@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bench.errors import MachineError
-from bench.gpu import native
+from bench.gpu import loop
 from bench.gpu.loop import Call, host_delay, replay
 
 
@@ -19,7 +19,7 @@ def recording(seen, label, *arguments, fail_on=None, takes_event=False):
     return Call(label, address, arguments, LookupError, function, takes_event)
 
 
-@pytest.mark.parametrize("count", [1, 6, 7, 13, native.MAX_ARGUMENTS])
+@pytest.mark.parametrize("count", [1, 6, 7, 13, loop.MAX_ARGUMENTS])
 def test_every_argument_arrives_whole_and_in_order(count):
     seen, arguments = [], [2**64 - 1 - index for index in range(count)]
     replay([recording(seen, "call", *arguments)])
@@ -61,5 +61,5 @@ def test_a_missing_or_broken_compiler_names_the_fix(monkeypatch, tmp_path, compi
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(MachineError, match=rf"(?s){words}.*apt install build-essential"):
-        native.launch_loop.__wrapped__()
+        loop.launch_loop.__wrapped__()
     assert list((tmp_path / "bench").iterdir()) == []

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from bench.gpu.native import trace_buffers
+from bench.gpu.cupti import trace_buffers
 
 BUFFERS = 8
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from bench.__main__ import PACKAGES
 from bench.errors import MachineError
-from bench.gpu.native import compiler
+from bench.gpu.build import compiler
 
 COMPILER, CUDNN, NVRTC = "a C compiler", "cuDNN", "NVRTC"
 

@@ -7,8 +7,8 @@ from bench.gpu.context import GpuContext
 from bench.gpu.loop import replay
 from bench.gpu.timer import Timer
 from bench.runner.messages import Probe, Time
+from bench.worker.passes import time_case
 from bench.worker.probe import probe
-from bench.worker.timing import time_case
 from bench.worker.workload import Workload
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import CannotRun, Findings, Scale

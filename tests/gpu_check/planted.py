@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from bench.analysis.idle import TimeLost, time_lost
-from bench.gpu.blocks import PassBlocks
 from bench.gpu.context import GpuContext
 from bench.gpu.graph import Graph
 from bench.gpu.loop import host_delay, replay
@@ -16,8 +15,8 @@ from bench.model.candidate import Algorithm
 from bench.model.case import Sampling
 from bench.model.records import new_record
 from bench.model.summary import Pass, Repeat
-from bench.worker.chunk import find_chunk
-from bench.worker.figures import summarise
+from bench.worker.blocks import find_chunk
+from bench.worker.figures import PassBlocks, summarise
 from bench.worker.passes import Passes
 from tests.gpu_check.cases import case_of
 from tests.gpu_check.findings import CannotRun, Scale

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.gpu.cache import cached
-from bench.gpu.native import compiler
+from bench.gpu.build import cached, compiler
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.case import Case
 from tests.gpu_check.needs import CUDNN, NVRTC

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from bench.analysis.idle import LossKind, TimeLost
-from bench.gpu.blocks import PassBlocks, TimedBlock
+from bench.gpu.timer import TimedBlock
 from bench.model.summary import Pass, Repeat
+from bench.worker.figures import PassBlocks
 from tests.gpu_check.checks import agreement, host_delays
 from tests.gpu_check.findings import Findings, Result, Scale, Verdict, take_findings
 from tests.gpu_check.planted import Measured

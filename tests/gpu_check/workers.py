@@ -2,8 +2,8 @@
 
 from bench.model.case import Case
 from bench.model.summary import FAULTS, Repeat, Status
-from bench.runner.crew import RestartingWorker
-from bench.runner.messages import Ended, Probe, Probed, Ready, Time, Timed
+from bench.runner.messages import Ended, Probe, Probed, Ready, Time
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.findings import Findings
 
 _TIMEOUT_NS = 15_000_000_000
@@ -13,7 +13,7 @@ def probe(
     worker: RestartingWorker, findings: Findings, case: Case, limit_bytes: int | None = None
 ) -> Probed:
     """What the probe learnt. A case that is wrong, fails, crashes or hangs fails the check."""
-    answer = worker.ask(Probe(case, limit_bytes), Probed, _TIMEOUT_NS)
+    answer = worker.ask(Probe(case, limit_bytes), _TIMEOUT_NS)
     probed = Probed(answer.status, answer.reason) if isinstance(answer, Ended) else answer
     if probed.status in FAULTS:
         _blame(findings, case, probed.status, probed.reason)
@@ -22,7 +22,7 @@ def probe(
 
 def time_once(worker: RestartingWorker, findings: Findings, ready: Ready) -> Repeat | None:
     """One repeat. A case that passed the probe and cannot be timed fails the check."""
-    answer = worker.ask(Time(ready, clock_moves=True), Timed, _TIMEOUT_NS)
+    answer = worker.ask(Time(ready, clock_moves=True), _TIMEOUT_NS)
     if isinstance(answer, Ended):
         _blame(findings, ready.case, answer.status, answer.reason)
         return None

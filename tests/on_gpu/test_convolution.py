@@ -10,9 +10,9 @@ from bench.model.candidate import FIND, HEURISTIC, Algorithm
 from bench.model.case import Step, StepKind
 from bench.model.summary import Status
 from bench.runner.messages import Probe, Time
+from bench.worker.passes import time_case
 from bench.worker.probe import probe
-from bench.worker.timing import time_case
-from bench.worker.widen import check_whole_output
+from bench.worker.whole_output import check_whole_output
 from bench.worker.workload import Workload
 from tests.gpu_check.cases import CONV, ORIN_SEQUENCE, case_of, layer
 

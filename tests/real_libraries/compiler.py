@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from bench.gpu.native import compiler
+from bench.gpu.build import compiler
 from tests.simulator.build import include_dirs
 
 

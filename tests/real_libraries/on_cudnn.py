@@ -8,9 +8,8 @@ from types import SimpleNamespace
 
 from bench.gpu import cudnn_api as api
 from bench.gpu.cudnn import ALLOCATION_FAILED, NOT_SUPPORTED, load_cudnn
-from bench.gpu.descriptors import Descriptors
 from bench.gpu.failure import CaseError
-from bench.gpu.legacy import LegacyConvolution
+from bench.gpu.legacy import Descriptors, LegacyConvolution
 from bench.gpu.loop import replay
 from bench.model.summary import Resolved
 

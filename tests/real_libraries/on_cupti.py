@@ -5,10 +5,10 @@ import ctypes
 import numpy as np
 
 from bench.gpu import nvtx
-from bench.gpu.activity import ActivityParser
+from bench.gpu.cupti import ActivityParser
 from bench.gpu.cupti_api import CannotTraceError, load_cupti
 from bench.gpu.loop import host_delay, replay
-from bench.worker.traced_pass import pass_timeline
+from bench.worker.tracing import pass_timeline
 
 
 def walk(cuda_major, writer_path, stamps_ns):

@@ -5,7 +5,8 @@ import operator
 
 import pytest
 
-from tests.real_libraries import child, on_bindings, usage
+from tests.child import on_real_libraries
+from tests.real_libraries import on_bindings, usage
 from tests.real_libraries.compiler import shared_library
 
 # The drivers of JetPack 5.0, 6.0 and 7.0. Each meets bindings that are newer than itself.
@@ -32,7 +33,7 @@ def absent(module, names):
 def lacking_in_driver(version, names, folder):
     source = f"#define DRIVER_VERSION {version}\n{on_bindings.STAND_IN_DRIVER}"
     path = shared_library(source, folder / "libcuda.so.1")
-    return child.run(on_bindings.not_reaching_the_driver, sorted(names), str(path))
+    return on_real_libraries(on_bindings.not_reaching_the_driver, sorted(names), str(path))
 
 
 def test_the_scan_sees_each_way_of_naming_something():
@@ -73,5 +74,5 @@ def test_a_kernels_handle_is_read_before_its_structure_is_freed(bindings):
     if not hasattr(bindings, "cuFuncGetName"):
         pytest.skip("the bindings for CUDA 11 cannot name a function")
     # Python's debug allocator overwrites what it frees.
-    names = child.run(on_bindings.kernel_names, [0x1230, 0x4560], PYTHONMALLOC="debug")
+    names = on_real_libraries(on_bindings.kernel_names, [0x1230, 0x4560], PYTHONMALLOC="debug")
     assert names == ["0x1230", "0x4560"]

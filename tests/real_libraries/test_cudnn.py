@@ -13,7 +13,8 @@ from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
-from tests.real_libraries import api_log, child, on_cudnn
+from tests.child import on_real_libraries
+from tests.real_libraries import api_log, on_cudnn
 from tests.real_libraries.compiler import shared_library
 from tests.real_libraries.on_cudnn import WORKSPACE, WORKSPACE_BYTES, W, X, Y
 from tests.simulator import build
@@ -132,19 +133,19 @@ def refused(tmp_path_factory):
     """The errors and the log of the cases' calls."""
     path = tmp_path_factory.mktemp("cudnn") / "api.log"
     logging = {"CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(path)}
-    errors = child.run(on_cudnn.call_with_null_handle, CASES, **logging)
+    errors = on_real_libraries(on_cudnn.call_with_null_handle, CASES, **logging)
     return errors, path.read_text()
 
 
 def test_the_real_cudnn_is_loaded_with_the_simulator_on_the_path(monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", build.environment()["LD_LIBRARY_PATH"])
-    identity = child.run(on_cudnn.identity)
+    identity = on_real_libraries(on_cudnn.identity)
     assert identity.has_graph_api
     assert identity.ours == identity.theirs
 
 
 def test_cublas_is_loaded_from_the_folder_that_cuda_wheels_share(tmp_path, monkeypatch):
-    installed = child.run(on_cudnn.identity)
+    installed = on_real_libraries(on_cudnn.identity)
     major = installed.cuda_major
     beside_cudnn, shared = (tmp_path / "nvidia" / each / "lib" for each in ("cudnn", f"cu{major}"))
     for folder in (beside_cudnn, shared):
@@ -155,13 +156,15 @@ def test_cublas_is_loaded_from_the_folder_that_cuda_wheels_share(tmp_path, monke
     (tmp_path / "nvidia/cublas").symlink_to(installed.path.parent / "../../cublas")
     cublas = shared_library("", shared / f"libcublasLt.so.{major}")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(beside_cudnn), prepend=":")
-    assert str(cublas) in child.run(on_cudnn.identity).mapped
+    assert str(cublas) in on_real_libraries(on_cudnn.identity).mapped
 
 
 @pytest.mark.parametrize(("last", "listed"), [("ran", 2), ("unsupported", 1)])
 def test_find_lists_what_wanted_more_workspace_only_if_nothing_ran(last, listed):
     outcomes = ["unsupported", "too little workspace", last]
-    assert child.run(on_cudnn.find_with_results, CASES[0], outcomes) == [NAMED_ALGORITHMS[listed]]
+    assert on_real_libraries(on_cudnn.find_with_results, CASES[0], outcomes) == [
+        NAMED_ALGORITHMS[listed]
+    ]
 
 
 def test_cudnn_agrees_on_output_sizes_and_strides_and_a_wrong_size_is_found():
@@ -169,13 +172,13 @@ def test_cudnn_agrees_on_output_sizes_and_strides_and_a_wrong_size_is_found():
     wrong = Geometry((1, 4, 9, 9), 4, (3, 3), (2, 2), (0, 0), (1, 1))
     vars(wrong)["output"] = (1, 4, 4, 5)
     planted = (wrong, PRESETS["fp32"], Layout.NCHW)
-    *refusals, last = child.run(on_cudnn.refusals, [*layers, planted])
+    *refusals, last = on_real_libraries(on_cudnn.refusals, [*layers, planted])
     assert [pair for pair in zip(layers, refusals, strict=True) if pair[1]] == []
     assert last == "cuDNN expects an output of 1x4x4x4, not 1x4x4x5"
 
 
 def test_statuses_are_classed_by_what_cudnn_calls_them():
-    outcomes = child.run(on_cudnn.outcomes_by_status)
+    outcomes = on_real_libraries(on_cudnn.outcomes_by_status)
     assert set(outcomes.values()) == {"machine", "out_of_memory", "unsupported", "failed"}
     for name, outcome in outcomes.items():
         if any(word in name for word in ("SUBLIBRARY", "PREREQUISITE", "INCOMPATIBLE_CUDA")):

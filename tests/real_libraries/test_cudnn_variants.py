@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from bench.check.quantised import quantisation
+from bench.check.operands import quantisation
 from bench.model.axes import Embedding, Layout
 from bench.model.candidate import Algorithm
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
-from tests.real_libraries import api_log, child, on_cudnn
+from tests.child import on_real_libraries
+from tests.real_libraries import api_log, on_cudnn
 from tests.real_libraries.on_cudnn import BIAS, Y
 from tests.real_libraries.test_cudnn import (
     CASES,
@@ -45,7 +46,7 @@ ALL = [INT8, replace(INT8, sequence=steps("conv_bias_relu")), *FUSED, *BIASED, C
 def log(tmp_path_factory):
     path = tmp_path_factory.mktemp("cudnn") / "api.log"
     logging = {"CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(path)}
-    errors = child.run(on_cudnn.run_steps_with_null_handle, ALL, **logging)
+    errors = on_real_libraries(on_cudnn.run_steps_with_null_handle, ALL, **logging)
     labels = [error.partition(": CUDNN_STATUS_BAD_PARAM")[0] for error in errors]
     assert labels == [step.label for case in ALL for step in case.sequence]
     return path.read_text()

@@ -9,11 +9,12 @@ import pytest
 
 from bench.board.variables import NVTX_VARIABLE
 from bench.gpu import cupti_api as api
-from bench.gpu.activity import CALLBACK_DOMAINS, LAYOUTS, ActivityKind
+from bench.gpu.cupti import CALLBACK_DOMAINS, LAYOUTS, ActivityKind
 from bench.model.timeline import CopyDirection, OpKind
 from bench.resources import kernel_source
-from bench.worker import traced_pass
-from tests.real_libraries import child, on_cupti
+from bench.worker import tracing
+from tests.child import on_real_libraries
+from tests.real_libraries import on_cupti
 from tests.real_libraries.compiler import macro, preprocessed, shared_library, untrue
 from tests.real_libraries.test_headers import passing_claim, prototype_claim
 from tests.simulator.build import include_dirs
@@ -134,9 +135,9 @@ def test_every_prototype_and_constant_is_the_headers(header_text):
     c_types = sorted({each for types in api.PROTOTYPES.values() for each in types})
     overheads = {
         "CUPTI_ACTIVITY_OVERHEAD_" + OVERHEAD_NAMES.get(name, name.upper().replace(" ", "_")): kind
-        for kind, name in traced_pass.OVERHEADS.items()
+        for kind, name in tracing.OVERHEADS.items()
     }
-    directions = {value: key for key, value in traced_pass.DIRECTIONS.items()}
+    directions = {value: key for key, value in tracing.DIRECTIONS.items()}
     values = {
         **{f"CUPTI_ERROR_{each.name}": each.value for each in api.CuptiResult},
         **{f"CUPTI_ACTIVITY_KIND_{each.name}": each.value for each in ActivityKind},
@@ -146,8 +147,8 @@ def test_every_prototype_and_constant_is_the_headers(header_text):
         "CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0": api.EXTERNAL_CUSTOM0,
         "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD": directions[CopyDirection.TO_DEVICE],
         "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH": directions[CopyDirection.TO_HOST],
-        "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE": traced_pass.PAGEABLE,
-        "CUPTI_ACTIVITY_OBJECT_THREAD": traced_pass.ON_A_THREAD,
+        "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE": tracing.PAGEABLE,
+        "CUPTI_ACTIVITY_OBJECT_THREAD": tracing.ON_A_THREAD,
     }
     prototypes = dict(api.PROTOTYPES)
     version = prototype_claim("cuptiGetVersion", "CUptiResult", *prototypes.pop("cuptiGetVersion"))
@@ -185,7 +186,7 @@ def test_the_real_library_walks_a_buffer_of_its_own_structures(header_text, tmp_
     # Records grow with each release, so the library must be the one that came with these headers.
     home = next(folder.parent for folder in include_dirs() if (folder / HEADER).is_file())
     major = macro("cuda.h", "CUDA_VERSION") // 1000
-    answer = child.run(
+    answer = on_real_libraries(
         on_cupti.walk, major, writer, stamps_ns, LD_LIBRARY_PATH=f"{home}/lib:{home}/lib64"
     )
     if isinstance(answer, str):
@@ -220,5 +221,5 @@ def test_a_tool_behind_the_real_nvtx_sees_the_ranges(tmp_path):
         pytest.skip("NVTX's wheel is not installed; scripts/test installs it on a PC")
     tool = str(shared_library(NVTX_TOOL, tmp_path / "tool.so"))
     variables = {NVTX_VARIABLE: "1", "NVTX_INJECTION64_PATH": tool}
-    seen = child.run(on_cupti.mark_two_iterations, tool, **variables)
+    seen = on_real_libraries(on_cupti.mark_two_iterations, tool, **variables)
     assert seen.decode() == f"case µ({'delay()' * 4})"

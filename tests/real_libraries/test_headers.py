@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 
-from bench.gpu import cudnn, driver, graph, kernels, native
+from bench.gpu import cudnn, driver, graph, kernels, loop
 from bench.gpu import cudnn_api as api
 from bench.model.precision import DataType
 from bench.resources import kernel_source
@@ -138,9 +138,9 @@ def test_driver_constants_are_the_headers():
 
 def test_the_loops_structs_are_laid_out_as_in_its_source():
     claims = [
-        *layout_claims(native.NativeCall, "struct call"),
-        *layout_claims(native.NativeBlock, "struct block"),
-        f"MAX_ARGUMENTS == {native.MAX_ARGUMENTS}",
+        *layout_claims(loop.NativeCall, "struct call"),
+        *layout_claims(loop.NativeBlock, "struct block"),
+        f"MAX_ARGUMENTS == {loop.MAX_ARGUMENTS}",
         prototype_claim("bench_run_block", "int", "struct block *"),
         prototype_claim("bench_busy_wait", "int", "word"),
     ]

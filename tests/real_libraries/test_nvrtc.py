@@ -4,7 +4,8 @@ import pytest
 
 from bench.errors import MachineError
 from bench.gpu.kernels import SOURCES
-from tests.real_libraries import child, on_nvrtc, ptx
+from tests.child import on_real_libraries
+from tests.real_libraries import on_nvrtc, ptx
 from tests.real_libraries.sources import source_of, with_fault
 
 ARCHITECTURES = ("sm_72", "sm_87", "sm_90", "sm_110")
@@ -22,7 +23,7 @@ def compiled():
     }
     jobs = {(name, kind): (source_of(name), kind) for name in SOURCES for kind in ("CUBIN", "PTX")}
     jobs |= {name: (with_fault("timing.cu", *fault), "PTX") for name, fault in faults.items()}
-    return child.run(on_nvrtc.compile_all, ARCHITECTURES, jobs)
+    return on_real_libraries(on_nvrtc.compile_all, ARCHITECTURES, jobs)
 
 
 @pytest.fixture(params=ARCHITECTURES)

@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
+from tests.child import on_simulator, simulated
 from tests.simulator import log
-from tests.simulator.child import run, simulated
 from tests.simulator.layer import WINOGRAD, Layer
 from tests.simulator.rig import Rig, Status, cu, ok
 
@@ -25,7 +25,7 @@ def time_winograd_three_times():
 )
 def test_winograd_dies_at_the_chosen_call_and_the_log_survives(way, number, tmp_path):
     overrides = f"winograd={way},winograd_from=3"
-    result = run(time_winograd_three_times, SIM_SET=overrides, SIM_LOG=str(tmp_path))
+    result = on_simulator(time_winograd_three_times, SIM_SET=overrides, SIM_LOG=str(tmp_path))
     assert result.returncode == -number
     spans = [record for record in log.read(tmp_path) if record["kind"] == "span"]
     assert [span["algorithm"] for span in spans] == ["WINOGRAD"] * 2
@@ -118,4 +118,4 @@ def initialise():
     ],
 )
 def test_initialisation_fails_and_says_why(variables, words):
-    assert words in run(initialise, **variables).stdout
+    assert words in on_simulator(initialise, **variables).stdout

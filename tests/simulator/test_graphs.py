@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.simulator.child import simulated
+from tests.child import simulated
 from tests.simulator.layer import FFT_TILING, PRECOMP, Layer
 from tests.simulator.rig import Rig, Status, cu, ok
 

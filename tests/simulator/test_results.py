@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from tests.child import simulated
 from tests.simulator import layer as dnn
-from tests.simulator.child import simulated
 from tests.simulator.layer import Layer
 from tests.simulator.rig import Rig, cu, ok
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.simulator.child import simulated
+from tests.child import simulated
 from tests.simulator.layer import FFT_TILING, IMPLICIT_GEMM, PRECOMP, Layer
 from tests.simulator.rig import Rig, Status, cu, ok
 

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from tests.simulator.child import simulated
+from tests.child import simulated
 from tests.simulator.layer import PRECOMP, Layer
 from tests.simulator.rig import SOURCE, Rig, Status, cu, cubin, nvrtc, ok
 

@@ -16,7 +16,7 @@ from bench.model.case import Case, Sampling, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.precision import PRESETS
 from bench.runner import messages
-from bench.worker import chunk
+from bench.worker import blocks
 from bench.worker.main import Responder
 
 CASE = Case(
@@ -59,7 +59,7 @@ def counts():
 
 
 def main():
-    chunk._MAX_TRIAL_ENTRIES = 1  # Further trials would only repeat the same calls.
+    blocks._MAX_TRIAL_ENTRIES = 1  # Further trials would only repeat the same calls.
     timer._TICK_DELAYS_NS = timer._TICK_DELAYS_NS[:2]  # So would further events.
     attempt(0)
     _, calls = attempt(0)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from bench.gpu.blocks import Brackets, PassBlocks, TimedBlock
+from bench.gpu.timer import Brackets, TimedBlock
 from bench.model.summary import Pass
-from bench.worker.figures import summarise
+from bench.worker.figures import PassBlocks, summarise
 
 
 def plain(call_ns, elapsed_ns):

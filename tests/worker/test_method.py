@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from bench.analysis.idle import LossKind, time_lost
-from bench.gpu.blocks import GateExpiredError, PassBlocks
+from bench.gpu.gate import GateExpiredError
 from bench.gpu.timer import BlockMode
 from bench.model.summary import Pass
-from bench.worker.chunk import find_chunk
-from bench.worker.figures import summarise
+from bench.worker.blocks import find_chunk
+from bench.worker.figures import PassBlocks, summarise
 from tests.views.summaries import GEMM, record, tables
 from tests.worker.scripted_gpu import EVENT_GPU_NS, MS, US, WAKE_NS, ScriptedGpu, step
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from bench.gpu.blocks import TimedBlock
+from bench.gpu.timer import TimedBlock
 from bench.runner.messages import Chunk
 from bench.worker.experiments.sampler import reading_of
 from bench.worker.experiments.variants import PreparedVariant

@@ -6,11 +6,11 @@ from bench.board.board import open_board
 from bench.board.privacy import scrub
 from bench.model.checkup import CheckResult, Checkup, Health
 from bench.runner.doctor.conditions import conditions
-from bench.runner.doctor.stack import SoftwareChecks
+from bench.runner.doctor.software import SoftwareChecks
 
 
 def examine(root: Path = Path("/")) -> Checkup:
-    """The messages are safe to paste into a bug report: they name no user, host or home."""
+    """Runs every check. The messages name no user, host or home, so they suit a bug report."""
     stack = SoftwareChecks()
     findings = list(stack.examine())
     with open_board(stack.gpu_uuid, root) as board:

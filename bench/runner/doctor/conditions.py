@@ -1,4 +1,4 @@
-"""What does not stop a sweep, but changes what it measures."""
+"""Checks the conditions that do not stop a sweep, but change what it measures."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from bench.board import power
+from bench.board import jetson
 from bench.board.privacy import scrub
 from bench.board.taints import RunEnvironment, is_from_wheel, taints
 from bench.model.checkup import CheckResult, Health
@@ -18,7 +18,7 @@ _LIBRARY_WHEEL = re.compile(r"nvidia-(cudnn|cublas|cuda-nvrtc)(-cu\d+)?")
 def conditions(
     environment: RunEnvironment, cudnn_path: str | None, root: Path
 ) -> Iterator[CheckResult]:
-    """The board, its power mode and clocks, and what else would taint a run."""
+    """Checks the board, its power mode and clocks, and whatever else would taint a run."""
     yield _board(environment)
     if environment["jetson"]:
         yield _wheels(cudnn_path)
@@ -69,7 +69,7 @@ def _python_command() -> str:
 
 
 def _power_mode(root: Path) -> CheckResult:
-    current, fastest = power.current_mode(root), power.fastest_mode(root)
+    current, fastest = jetson.current_mode(root), jetson.fastest_mode(root)
     if current is None:
         return CheckResult(
             "power_mode", Health.SKIPPED, "It cannot be read here; try `nvpmodel -q`."
@@ -97,7 +97,7 @@ def _clocks(environment: RunEnvironment) -> CheckResult:
 
 
 def _untainted(name: str, environment: RunEnvironment, key: str, otherwise: str) -> CheckResult:
-    """The warnings that this one entry would put at the head of a run."""
+    """Makes a check from the warnings that one entry would put at the head of a run."""
     warnings = taints({key: environment[key]}, [])
     return CheckResult(
         name, Health.WARNING if warnings else Health.OK, " ".join(warnings) or otherwise

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import log2, prod, sqrt
 
 from bench.check.bounds import error_bounds
-from bench.check.quantised import quantisation
+from bench.check.operands import quantisation
 from bench.errors import InputError
 from bench.model.axes import Cache
 from bench.model.candidate import NAMED_ALGORITHMS

@@ -41,7 +41,7 @@ def watch(context: GpuContext, span_ns: int) -> Watch:
 def follow_free(
     context: GpuContext, timer: Timer, steps: Sequence[Call], pace_ns: float, span_ns: int
 ) -> tuple[Stretch, Stretch]:
-    """One long free-running block, and the same again with a host that sets a slower pace."""
+    """Follows one long free-running block step by step, and then one with a slower host."""
     fitting = span_ns / pace_ns
     wanted = max(fitting, min(_WANTED_ITERATIONS, _MOST_STRETCHES * fitting), 4)
     iterations = max(1, min(round(wanted), _MOST_STEPS // len(steps)))
@@ -56,7 +56,7 @@ def follow_free(
 def follow_queued(
     context: GpuContext, timer: Timer, queued: PreparedVariant, pace_ns: float, span_ns: int
 ) -> Stretch:
-    """Blocks behind the gate, where no hole can be the host's doing.
+    """Follows blocks behind the gate step by step. No hole there can be the host's doing.
 
     Their lengths vary, so that regular holes cannot keep falling while the gate is closed.
     """

@@ -1,4 +1,4 @@
-"""A case's variants, as calls that are ready to run."""
+"""Prepares the variants of a case, as calls that are ready to run."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -24,7 +24,7 @@ _EMPTY_CHAIN = 64
 
 @dataclass(frozen=True)
 class PreparedVariant:
-    """One variant."""
+    """The calls of one variant, and how to run them. One run through the calls is a body."""
 
     calls: Sequence[Call]
     iterations_per_body: int = 1
@@ -34,12 +34,12 @@ class PreparedVariant:
 
 
 class VariantBuilder:
-    """Collects them. Whatever they need on the device lives as long as `owner`."""
+    """A builder of one case's variants. What they need on the device lives as long as `owner`."""
 
     def __init__(
         self, context: GpuContext, owner: ExitStack, workload: Workload, request: RunExperiments
     ) -> None:
-        self.runnable: dict[str, PreparedVariant] = {}
+        self.prepared: dict[str, PreparedVariant] = {}
         self.skipped: dict[str, str] = {}
         self._context = context
         self._owner = owner
@@ -47,7 +47,10 @@ class VariantBuilder:
         self._request = request
 
     def add_graphs(self, iterations: int) -> None:
-        """Call this first: a failed capture spoils every call that was prepared before it."""
+        """Adds the case as a graph of that many iterations, and as a graph of one.
+
+        Call this first, since a failed capture spoils every call that was prepared before it.
+        """
         workload, graphs = (
             self._workload,
             {TrialVariant.GRAPH: iterations, TrialVariant.GRAPH_OF_ONE: 1},
@@ -72,11 +75,11 @@ class VariantBuilder:
         self.skipped |= {name.value: reason for name in graphs}
 
     def add_plain(self) -> None:
-        """The case as it is, free-running."""
+        """Adds the case as it is, free-running."""
         self._add(TrialVariant.STREAM, PreparedVariant(self._workload.steps()))
 
     def add_host_changes(self, pace_ns: float, pause_ns: int) -> None:
-        """The same work, submitted differently. `pace_ns` is a free-running iteration."""
+        """Adds the same work, submitted in other ways. `pace_ns` is a free-running iteration."""
         steps, sync = self._workload.steps(), self._context.stream.synchronize_call()
         self._add(TrialVariant.QUEUED, PreparedVariant(steps, chunk=self._request.ready.chunk))
         for name, share in _DELAYS.items():
@@ -88,7 +91,7 @@ class VariantBuilder:
         self._add(TrialVariant.PACED, PreparedVariant(steps, added_ns=pause_ns, pause_ns=pause_ns))
 
     def add_step_changes(self) -> None:
-        """Each step left out, and the other way to clear memory."""
+        """Adds the sequence without each step in turn, and with the other way to clear memory."""
         sequence = self._request.ready.case.sequence
         for label in dict.fromkeys(step.label for step in sequence):
             if rest := [step for step in sequence if step.label != label]:
@@ -100,7 +103,7 @@ class VariantBuilder:
             self._add(TrialVariant.OTHER_CLEAR, PreparedVariant(self._workload.steps(swapped)))
 
     def add_empty_kernels(self) -> None:
-        """What a launch costs by itself, and what a wait for the GPU does."""
+        """Adds empty kernels, which show the bare cost of a launch and of a wait for the GPU."""
         stream, chunk = self._context.stream, self._request.ready.chunk
         empty = self._context.kernels.empty(stream)
         self._add(
@@ -110,7 +113,7 @@ class VariantBuilder:
         self._add(TrialVariant.EMPTY_SYNCED, PreparedVariant([empty, stream.synchronize_call()]))
 
     def add_resized(self) -> None:
-        """The larger and the smaller shape, each free-running and queued."""
+        """Adds the larger and the smaller shape, each free-running and queued."""
         for name, ready in self._request.resized.items():
             try:
                 steps = self._open(ready)
@@ -127,9 +130,9 @@ class VariantBuilder:
         workload.require_right(workload.conv(), ready.sample, "at another size")
         return workload.steps()
 
-    def _add(self, name: TrialVariant | str, runnable: PreparedVariant) -> None:
-        self._workload.run(runnable.calls)  # Warm up: loading a kernel behind the gate deadlocks.
-        self.runnable[name.value if isinstance(name, TrialVariant) else name] = runnable
+    def _add(self, name: TrialVariant | str, variant: PreparedVariant) -> None:
+        self._workload.run(variant.calls)  # Warm up: loading a kernel behind the gate deadlocks.
+        self.prepared[name.value if isinstance(name, TrialVariant) else name] = variant
 
 
 def _other_clear(sequence: Sequence[Step]) -> list[Step]:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from statistics import median
 
 from bench.model.summary import Pass, Repeat
-from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Ready
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.standalone import Job, run_jobs

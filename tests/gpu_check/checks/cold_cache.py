@@ -7,7 +7,7 @@ from bench.model.candidate import Algorithm
 from bench.model.case import Step, StepKind
 from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import CONV, SAMPLING, case_of, layer
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once

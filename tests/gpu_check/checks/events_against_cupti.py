@@ -7,8 +7,8 @@ from bench.model.columns import groups
 from bench.model.figure import clocks_differ
 from bench.model.summary import Pass, Repeat, Status, TraceRecord
 from bench.model.timeline import Timeline
-from bench.runner.crew import RestartingWorker
 from bench.runner.messages import CanTrace, Ended, Ready, Trace, Traced
+from bench.runner.process import RestartingWorker
 from bench.trace.linked import Linked
 from bench.trace.ranges import step_calls
 from tests.gpu_check.cases import name_of, yardsticks
@@ -30,11 +30,11 @@ def run(findings: Findings, scale: Scale) -> None:
             probed = probe(worker, findings, case)
             if probed.ready and (repeat := time_once(worker, findings, probed.ready)):
                 timed.append((probed.ready, probed.kernels, repeat))
-        version = worker.ask(CanTrace(), int, _TIMEOUT_NS)
+        version = worker.ask(CanTrace(), _TIMEOUT_NS)
         if isinstance(version, Ended):
             raise CannotRun(version.reason)
         for ready, kernels, repeat in timed:
-            traced = worker.ask(Trace(ready, clock_moves=True), Traced, _TIMEOUT_NS)
+            traced = worker.ask(Trace(ready, clock_moves=True), _TIMEOUT_NS)
             if isinstance(traced, Traced):
                 _compare(findings, ready, kernels, repeat, traced)
             elif traced.status is Status.UNSUPPORTED:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.analysis.idle import LossKind
-from bench.gpu.blocks import PassBlocks
 from bench.model.summary import Pass
+from bench.worker.figures import PassBlocks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.planted import Measured, Planter, figure, open_planter
 

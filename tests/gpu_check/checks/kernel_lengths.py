@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bench.gpu.blocks import PassBlocks
 from bench.model.summary import Pass
+from bench.worker.figures import PassBlocks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.planted import figure, open_planter
 

@@ -13,9 +13,9 @@ from bench.model.case import Sampling, Step, StepKind
 from bench.model.diagnosis import CaseDiagnosis, LossCause
 from bench.model.records import new_record
 from bench.model.trials import TrialVariant
-from bench.runner.diagnose.subject import CaseExperiments
+from bench.runner.diagnose.experiments import CaseExperiments
 from bench.runner.messages import Probe, Probed
-from bench.worker.experiments import trial
+from bench.worker.experiments import rounds
 from bench.worker.probe import probe
 from bench.worker.workload import Workload
 from tests.gpu_check.cases import CONV, USUAL_LAYER, case_of
@@ -102,12 +102,12 @@ def _diagnose(context: GpuContext, timer: Timer, probed: Probed, delay_ns: int) 
             return super()._prepare(step)
 
     case = probed.ready.case
-    subject = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
-    subject.trials.launches -= 1  # The delay launches nothing.
-    with mock.patch.object(trial, "Workload", Delayed):
+    experiments = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
+    experiments.trials.launches -= 1  # The delay launches nothing.
+    with mock.patch.object(rounds, "Workload", Delayed):
         for seed in range(case.sampling.repeats):
-            subject.trials.rounds.append(
-                trial.run_experiments(context, timer, subject.request(seed))
+            experiments.trials.rounds.append(
+                rounds.run_experiments(context, timer, experiments.request(seed))
             )
-    (diagnosis,), _ = conclude([new_record(case)], {case.id: subject.trials})
+    (diagnosis,), _ = conclude([new_record(case)], {case.id: experiments.trials})
     return diagnosis

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from bench.model.summary import Pass
-from bench.runner.crew import RestartingWorker
 from bench.runner.messages import Ready
+from bench.runner.process import RestartingWorker
 from bench.views.shipping.reproducer import Reproducer, reproducer_source
 from tests.gpu_check import reproducer
 from tests.gpu_check.cases import name_of, yardsticks

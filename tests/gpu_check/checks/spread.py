@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import mean, stdev
 
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import name_of, yardsticks
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import ready_cases, time_once

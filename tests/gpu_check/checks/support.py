@@ -7,7 +7,7 @@ from bench.model.axes import Layout
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.precision import PRESETS
 from bench.model.summary import OutputError, Status
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import case_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe

@@ -5,7 +5,7 @@ from itertools import product
 from bench.gpu.graph import UNNAMED_KERNEL
 from bench.model.candidate import NAMED_ALGORITHMS
 from bench.model.case import Case
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once

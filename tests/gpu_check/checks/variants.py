@@ -8,7 +8,7 @@ from bench.model.axes import Embedding, Layout
 from bench.model.candidate import NAMED_ALGORITHMS, Algorithm
 from bench.model.case import Case, Step, StepKind
 from bench.model.summary import Status
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import GLANCE, USUAL_LAYER, case_of, name_of
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.workers import probe, time_once

@@ -6,9 +6,9 @@ from bench.analysis.diagnosis.conclude import conclude
 from bench.model.candidate import Algorithm, Candidate
 from bench.model.case import Sampling
 from bench.model.records import new_record
-from bench.runner.crew import RestartingWorker
-from bench.runner.diagnose.subject import CaseExperiments
-from bench.runner.messages import Probe, Probed
+from bench.runner.diagnose.experiments import CaseExperiments
+from bench.runner.messages import Probe
+from bench.runner.process import RestartingWorker
 from tests.gpu_check.cases import ORIN_SEQUENCE, case_of
 from tests.product import simulator_environment
 
@@ -24,14 +24,14 @@ class World:
     def diagnose(self):
         case = case_of("tiny", self.algorithm, sampling=SAMPLING, sequence=ORIN_SEQUENCE)
         variables = {"SIM_SCENARIO": self.scenario, "SIM_SET": self.overrides}
-        record, subject = new_record(case), None
+        record, experiments = new_record(case), None
         for index in range(SAMPLING.repeats):
             with RestartingWorker((simulator_environment() | variables).items()) as worker:
-                if subject is None:
-                    probed = worker.ask(Probe(case, None), Probed, SAMPLING.timeout_ns)
+                if experiments is None:
+                    probed = worker.ask(Probe(case, None), SAMPLING.timeout_ns)
                     record.kernels = probed.kernels
                     record.blocking_call = probed.ready.chunk.blocking_call
-                    subject = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
-                assert subject.experiment(worker, index) is None
-        (diagnosis,), _ = conclude([record], {record.id: subject.trials})
+                    experiments = CaseExperiments(probed.ready, probed.kernels, clock_moves=False)
+                assert experiments.add_round(worker, index) is None
+        (diagnosis,), _ = conclude([record], {record.id: experiments.trials})
         return diagnosis

@@ -6,8 +6,8 @@ from bench.importers.load import load_plan
 from bench.model.candidate import Algorithm
 from bench.model.precision import MathType
 from bench.model.summary import Pass, Status
-from bench.runner.crew import RestartingWorker
-from bench.runner.messages import Probe, Probed, Time, Timed
+from bench.runner.messages import Probe, Time
+from bench.runner.process import RestartingWorker
 from tests.product import LAYER, TIMEOUT_NS
 
 AROUND_WINOGRAD = ["GEMM", "WINOGRAD", "WINOGRAD_NONFUSED"]
@@ -93,11 +93,11 @@ def test_a_fault_that_shows_only_while_timing_is_caught(product, behaviour, stat
 def test_a_timing_worker_checks_the_very_call_that_it_is_about_to_time(product, behaviour):
     (case,) = load_plan(str(product.config(algorithms="WINOGRAD"))).cases
     with RestartingWorker(product.environment({}).items()) as worker:
-        ready = worker.ask(Probe(case, case.workspace), Probed, TIMEOUT_NS).ready
+        ready = worker.ask(Probe(case, case.workspace), TIMEOUT_NS).ready
     with RestartingWorker(
         product.environment({"SIM_SET": f"winograd={behaviour}"}).items()
     ) as worker:
-        ended = worker.ask(Time(ready, clock_moves=False), Timed, TIMEOUT_NS)
+        ended = worker.ask(Time(ready, clock_moves=False), TIMEOUT_NS)
     assert (ended.status, ended.reason.partition(",")[0]) == (Status.WRONG, "when timed")
 
 

@@ -11,10 +11,10 @@ from bench.importers.load import load_plan
 from bench.model.candidate import Algorithm
 from bench.model.records import new_record
 from bench.model.summary import OutputError, Pass, PassRecord, Repeat, Resolved, Status, Summary
-from bench.runner import crew, messages
+from bench.runner import messages, process, resume
+from bench.runner.cases import CaseRunner
 from bench.runner.messages import ChosenAlgorithm, Chunk, Ended, Probed, Ready, Timed
-from bench.runner.sweep import resume
-from bench.runner.sweep.supervisor import Supervisor
+from bench.runner.sweep import probe_and_time
 from bench.store.reader import read_summary
 from bench.store.writer import RunWriter
 from tests.product import LAYER
@@ -44,7 +44,7 @@ class Script:
             def close(self):
                 pass
 
-        monkeypatch.setattr(crew, "WorkerProcess", Worker)
+        monkeypatch.setattr(process, "WorkerProcess", Worker)
 
     def usual_answer(self, request):
         match request:
@@ -82,7 +82,7 @@ class Script:
             new = Summary(environment=environment, cases=[new_record(case) for case in cases])
             resume.reopen_killed_cases(run.earlier or new)
             run.begin(run.earlier or new)
-            Supervisor(cases, (), run, board).complete()
+            probe_and_time(CaseRunner(run.summary.cases, (), run, board), cases, run)
         return {record.layer: record for record in read_summary(self._product.out).cases}
 
     def layers(self, kind):
@@ -137,7 +137,7 @@ def test_all_cases_are_probed_and_checked_whole_before_any_is_timed(script):
     script.answer = when(messages.CheckWholeOutput, "c", WRONG)
     rows = script.sweep()
     kinds = [type(each).__name__ for *_, each in script.asked if type(each) is not messages.Start]
-    assert kinds == ["Probe"] * 8 + ["Widen"] * 8 + ["Time"] * 7
+    assert kinds == ["Probe"] * 8 + ["CheckWholeOutput"] * 8 + ["Time"] * 7
     assert (rows["c"].status, rows["c"].repeats) == (Status.WRONG, [])
 
 

@@ -9,7 +9,7 @@ from bench.importers.load import load_plan
 from bench.model.candidate import Algorithm
 from bench.model.summary import Status
 from bench.runner import messages
-from bench.runner.crew import RestartingWorker
+from bench.runner.process import RestartingWorker
 from tests.product import LAYER, TIMEOUT_NS
 
 MIB = 1 << 20
@@ -72,14 +72,14 @@ def test_compare_blames_a_refused_need_and_not_cudnn(product):
 def test_every_later_stage_falls_back_when_the_probe_had_more(product):
     (case,) = load_plan(str(product.config(algorithms="GEMM", workspace="64MiB"))).cases
     with RestartingWorker(product.environment({}).items()) as worker:
-        ready = worker.ask(messages.Probe(case, 64 * MIB), messages.Probed, TIMEOUT_NS).ready
+        ready = worker.ask(messages.Probe(case, 64 * MIB), TIMEOUT_NS).ready
     assert (ready.choice.resolved.algorithm, ready.choice.given_bytes) == (Algorithm.GEMM, 64 * MIB)
 
     variables = product.environment({"SIM_SET": at_most(MIB // 2), "SIM_CUPTI": "ok"})
     with RestartingWorker(variables.items()) as worker:
 
         def ask(request):
-            return worker.ask(request, object, TIMEOUT_NS)
+            return worker.ask(request, TIMEOUT_NS)
 
         given = [
             ask(messages.ColdStart(ready)).given_bytes,

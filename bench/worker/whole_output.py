@@ -1,16 +1,19 @@
-"""Widens the output check to every element, with a reference that CuPy computes."""
+"""Checks every element of an output, against a reference that CuPy computes."""
 
 import functools
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.board.memory import available_host_bytes
+from bench.board.host import available_host_bytes
 from bench.check.compare import compare
-from bench.check.epilogue import expected_output
-from bench.check.reference import whole_reference
-from bench.gpu.arrays import cupy_module
+from bench.check.reference import expected_output, whole_reference
+from bench.gpu import driver, libraries
 from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.model.case import Case
@@ -24,7 +27,7 @@ _HOST_BYTES_PER_OUTPUT = 32  # the reference, the output, and room to compare th
 
 
 def check_whole_output(context: GpuContext, ready: Ready) -> OutputError:
-    """The error over the whole output. CuPy is believed only where it agrees with NumPy's tiles."""
+    """Returns the whole output's error. CuPy is believed only if it agrees with NumPy's sample."""
     case, sample = ready.case, ready.sample
     sums = context.workspace.giving_way_to(lambda: _reference_if_it_fits(case))
     if not np.allclose(sums[sample.indices], sample.values, rtol=1e-9, atol=1e-9):
@@ -45,3 +48,22 @@ def _reference_if_it_fits(case: Case) -> NDArray[np.float64]:
 def _reference(geometry: Geometry, storage: DataType) -> NDArray[np.float64]:
     with cupy_module() as cupy:
         return whole_reference(cupy, geometry, operands_of(geometry, storage)).reshape(-1)
+
+
+@contextmanager
+def cupy_module() -> Iterator[ModuleType]:
+    """Lends CuPy. Whatever goes wrong in it becomes a `CaseError`, and its memory is given back."""
+    try:
+        cupy = importlib.import_module("cupy")
+        libraries.load_cublas(driver.bindings_major())  # CuPy 13 does not look in pip's wheels.
+        try:
+            yield cupy
+        finally:
+            cupy.get_default_memory_pool().free_all_blocks()
+    except MemoryError:
+        raise CaseError(Status.OUT_OF_MEMORY, "CuPy ran out of memory") from None
+    except ModuleNotFoundError as error:
+        raise CaseError(Status.FAILED, f"{error.name} is not installed") from None
+    except Exception as error:  # CuPy has no common base for its driver, compiler and BLAS errors.
+        words = " ".join(str(error).split())[:200]
+        raise CaseError(Status.FAILED, f"{type(error).__name__}: {words}") from None

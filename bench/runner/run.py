@@ -1,35 +1,32 @@
-"""One sweep from start to end: the machine, the run folder, the stages."""
+"""Carries out one run: takes the GPU, describes the machine, measures, and saves the result."""
 
+import fcntl
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Protocol
 
 import bench
-from bench.board.board import Board, open_board
+from bench.board.board import open_board
 from bench.board.privacy import scrub
 from bench.board.taints import taints
 from bench.board.variables import NVTX_VARIABLE
 from bench.config.plan import Plan
 from bench.errors import BenchError, MachineError
-from bench.model.case import WorkspaceRule
-from bench.model.records import new_record
+from bench.model.case import Case
 from bench.model.summary import Summary
-from bench.runner import progress
-from bench.runner.crew import START_TIMEOUT_NS
+from bench.runner import progress, resume
+from bench.runner.cases import CaseRunner, pending_record
 from bench.runner.cudnns import CudnnInstall
-from bench.runner.lock import gpu_lock
-from bench.runner.messages import Ended, Identify, Identity, Locate, Request
-from bench.runner.process import WorkerProcess
-from bench.runner.sweep import resume
-from bench.runner.sweep.supervisor import Supervisor
-from bench.runner.sweep.trace_stage import forget_trace_notes, note_no_trace, why_no_trace
+from bench.runner.messages import Answer, Ended, Identify, Locate, Request
+from bench.runner.process import START_TIMEOUT_NS, WorkerProcess
+from bench.runner.tracing import forget_trace_notes, note_no_trace, why_no_trace
 from bench.store.writer import RunWriter
 from bench.text import printable
-
-Answer = TypeVar("Answer")
 
 _NVTX_NOTE = (
     "With --nvtx every step carries a range. Under a profiler that takes host time, which is "
@@ -39,44 +36,36 @@ _NVTX_NOTE = (
 
 @dataclass(frozen=True)
 class RunLabels:
-    """What the user calls this run and this board."""
+    """The names that the user gives to this run and this board."""
 
     label: str | None = None
     board: str | None = None
 
 
-class Stages:
-    """What a run does while it holds the GPU. A diagnosis does something else."""
+class Procedure(Protocol):
+    """The work that a run does while it holds the GPU: a sweep, or a diagnosis."""
 
-    def narrow(self, plan: Plan, copies: Sequence[CudnnInstall], max_workspace_bytes: int) -> Plan:
-        """The cases that the run is to hold."""
-        return plan
+    def select(
+        self, plan: Plan, installs: Sequence[CudnnInstall], max_workspace_bytes: int
+    ) -> Plan:
+        """Returns the plan with the cases that a new run is to hold."""
 
-    def complete(
-        self,
-        plan: Plan,
-        copies: Sequence[CudnnInstall],
-        run: RunWriter,
-        board: Board,
-        no_trace: str | None,
+    def measure(
+        self, runner: CaseRunner, cases: Sequence[Case], run: RunWriter, no_trace: str | None
     ) -> None:
-        """Measures them. `no_trace` is why CUPTI does not work, if it does not."""
-        supervisor = Supervisor(plan.cases, copies, run, board)
-        supervisor.complete()
-        if not no_trace:
-            supervisor.trace()
+        """Measures the cases. `no_trace` says why CUPTI does not work, if it does not."""
 
 
-def run_sweep(
+def carry_out(
+    procedure: Procedure,
     plan: Plan,
-    copies: Sequence[CudnnInstall],
+    installs: Sequence[CudnnInstall],
     run: RunWriter,
     labels: RunLabels,
     nvtx: bool = False,
-    stages: Stages | None = None,
 ) -> Summary:
     """Measures whatever the run still lacks. However it ends, what was measured is saved."""
-    earlier, stages = run.earlier, stages or Stages()
+    earlier = run.earlier
     if earlier is not None:
         resume.check_same_cases(earlier, plan)
         resume.reopen_killed_cases(earlier)
@@ -88,19 +77,19 @@ def run_sweep(
         if nvtx:
             os.environ[NVTX_VARIABLE] = "1"
             stack.callback(os.environ.pop, NVTX_VARIABLE)
-        baseline = copies[0].variables if copies else {}
+        baseline = installs[0].variables if installs else {}
         with closing(WorkerProcess(baseline)) as worker:
-            gpu_uuid = _ask(worker, Locate(), str)
-            stack.enter_context(gpu_lock(gpu_uuid, progress.say))
-            identity = _ask(worker, Identify(), Identity)
+            gpu_uuid = _ask(worker, Locate())
+            stack.enter_context(_gpu_lock(gpu_uuid))
+            identity = _ask(worker, Identify())
             no_trace = why_no_trace(worker)
-        cudnns = {copy.label: _describe_copy(copy) for copy in copies}
+        cudnns = {install.label: _describe_cudnn(install) for install in installs}
         board = stack.enter_context(open_board(gpu_uuid))
         environment = _private(
             {**identity.environment, **board.describe(), "bench": bench.__version__}
         )
         if earlier is None:
-            plan = stages.narrow(plan, copies, identity.max_workspace_bytes)
+            plan = procedure.select(plan, installs, identity.max_workspace_bytes)
             summary = _new_summary(plan, labels, environment, identity.max_workspace_bytes)
             summary.cudnns = cudnns
             if cudnns:
@@ -121,7 +110,8 @@ def run_sweep(
         for warning in summary.warnings:
             progress.say(f"Warning: {warning}")
         try:
-            stages.complete(plan, copies, run, board, no_trace)
+            runner = CaseRunner(summary.cases, installs, run, board)
+            procedure.measure(runner, plan.cases, run, no_trace)
         except BaseException:
             _add_warnings(summary, environment)
             with suppress(BenchError):  # The journal has it all, if the disk is full.
@@ -132,29 +122,24 @@ def run_sweep(
     return summary
 
 
-def _ask(worker: WorkerProcess, request: Request, expected: type[Answer]) -> Answer:
+def _ask(worker: WorkerProcess, request: Request[Answer]) -> Answer:
     answer = worker.ask(request, START_TIMEOUT_NS)
     if isinstance(answer, Ended):
         raise MachineError(
             f"Cannot open the GPU: {answer.reason}. Run `bench doctor` to find the cause."
         )
-    assert isinstance(answer, expected)
     return answer
 
 
-def _describe_copy(copy: CudnnInstall) -> dict[str, Any]:
-    with closing(WorkerProcess(copy.variables)) as worker:
-        environment = _ask(worker, Identify(), Identity).environment
+def _describe_cudnn(install: CudnnInstall) -> dict[str, Any]:
+    with closing(WorkerProcess(install.variables)) as worker:
+        environment = _ask(worker, Identify()).environment
     return _private({name: environment[name] for name in ("cudnn", "cudnn_cuda", "cudnn_path")})
 
 
 def _new_summary(
     plan: Plan, labels: RunLabels, environment: dict[str, Any], max_workspace_bytes: int
 ) -> Summary:
-    records = [new_record(case) for case in plan.cases]
-    for case, record in zip(plan.cases, records, strict=True):
-        if case.workspace is WorkspaceRule.MAX:
-            record.workspace_limit_bytes = max_workspace_bytes
     return Summary(
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         label=labels.label,
@@ -163,12 +148,12 @@ def _new_summary(
         overrides=[scrub(printable(each)) for each in plan.overrides],
         environment=environment,
         notes=[scrub(note) for note in plan.notes],
-        cases=records,
+        cases=[pending_record(case, max_workspace_bytes) for case in plan.cases],
     )
 
 
 def _add_warnings(summary: Summary, environment: dict[str, Any]) -> None:
-    """A resumed run is tainted by the machine as it was at the start, and as it is now."""
+    """Sets the run's warnings. A resumed run gets those of the machine then, and of it now."""
     found = (*taints(summary.environment, summary.cases), *taints(environment, summary.cases))
     summary.warnings = list(dict.fromkeys(found))
 
@@ -178,3 +163,35 @@ def _private(environment: dict[str, Any]) -> dict[str, Any]:
         name: scrub(value) if name.endswith("_path") and value else value
         for name, value in environment.items()
     }
+
+
+@contextmanager
+def _gpu_lock(gpu_uuid: str) -> Iterator[None]:
+    """Waits for any other sweep on this GPU, whoever runs it. The lock dies with its process."""
+    path = Path(tempfile.gettempdir(), f"bench-{gpu_uuid}.lock")
+    try:
+        descriptor = _open_shared(path)
+    except OSError as error:
+        progress.say(f"Cannot open {path} ({error.strerror}), so another sweep would go unnoticed.")
+        yield
+        return
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress.say(
+                "Another sweep is using this GPU. Waiting for it to finish; Ctrl-C gives up."
+            )
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _open_shared(path: Path) -> int:
+    # In a shared folder, O_CREAT on another user's file is refused, so creating is a step apart.
+    with suppress(FileExistsError):
+        created = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+        os.fchmod(created, 0o444)
+        return created
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

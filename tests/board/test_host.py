@@ -1,6 +1,6 @@
 import pytest
 
-from bench.board.memory import available_host_bytes
+from bench.board.host import available_host_bytes
 from tests.board.trees import write
 
 MEMINFO = {"proc/meminfo": "MemTotal: 8000 kB\nMemFree: 100 kB\nMemAvailable:    4000 kB"}

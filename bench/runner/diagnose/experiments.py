@@ -1,4 +1,4 @@
-"""One case under diagnosis: what workers are asked about it, and what they have answered."""
+"""Asks workers for the experiments on one case, and collects their answers."""
 
 import os
 from dataclasses import replace
@@ -7,27 +7,28 @@ from bench.analysis.diagnosis.traces import kernel_pairs, usual_pace_ns
 from bench.board.privacy import scrub
 from bench.board.variables import launch_blocking
 from bench.model.case import CONVOLUTIONS, Case, WorkspaceRule
-from bench.model.trials import LARGER_BATCH, Reading, Round, Trials, TrialVariant
-from bench.runner.crew import RestartingWorker
+from bench.model.records import new_record
+from bench.model.trials import LARGER_BATCH, Reading, Trials, TrialVariant
+from bench.runner.cases import probe_without_saving
 from bench.runner.messages import (
     Ended,
-    Probe,
-    Probed,
     Ready,
     RunExperiments,
     TimeStreamOnly,
     Trace,
     Traced,
 )
-from bench.runner.sweep.trace_stage import trace_record
+from bench.runner.process import RestartingWorker
+from bench.runner.tracing import trace_record
 
 _TIMEOUTS_PER_ROUND = 4  # a round is several times the sampling that a timeout is meant for
 
 
 class CaseExperiments:
-    """`kernels` are those of one convolution call; None if it could not be captured."""
+    """The experiments on one case that has passed its probe. Their results gather in `trials`."""
 
     def __init__(self, ready: Ready, kernels: list[str] | None, clock_moves: bool) -> None:
+        """`kernels` are those of one convolution call, or None if it could not be captured."""
         self.ready = ready
         case = ready.case
         conv_launches = max(1, len(kernels or ()))
@@ -41,7 +42,7 @@ class CaseExperiments:
         self._resized: dict[TrialVariant, Ready] = {}
         self._unsized: dict[str, str] = {}
 
-    def probe_sizes(self, crew: RestartingWorker) -> None:
+    def probe_sizes(self, worker: RestartingWorker) -> None:
         """Tries the same algorithm on a larger and a smaller input."""
         larger, smaller = _other_inputs(self.ready.case)
         self.trials.larger_input, self.trials.smaller_input = larger, smaller
@@ -49,39 +50,40 @@ class CaseExperiments:
             if shape is None:
                 self._unsized[variant.value] = "neither the batch nor the image can be halved"
                 continue
-            answer = crew.ask(Probe(self._with_input(shape), None), Probed, self._timeout_ns)
-            if isinstance(answer, Probed) and answer.ready:
-                self._resized[variant] = answer.ready
-            else:
+            resized = self._with_input(shape)
+            answer = probe_without_saving(worker, resized, new_record(resized))
+            if isinstance(answer, Ended):
                 self._unsized[variant.value] = scrub(f"{answer.status.value}, {answer.reason}")
+            else:
+                self._resized[variant] = answer
 
     def request(self, seed: int) -> RunExperiments:
-        """For one round. The seed orders its variants."""
+        """Returns the request for one round. The seed orders its variants."""
         launches = self.trials.launches
         return RunExperiments(
             self.ready, self._resized, launches, self._capturable, self._clock_moves, seed
         )
 
-    def experiment(self, crew: RestartingWorker, seed: int) -> Ended | None:
-        """Adds a round, or says how the case ended."""
-        answer = crew.ask(self.request(seed), Round, self._timeout_ns)
+    def add_round(self, worker: RestartingWorker, seed: int) -> Ended | None:
+        """Adds a round of experiments, or returns how the case ended."""
+        answer = worker.ask(self.request(seed), self._timeout_ns)
         if isinstance(answer, Ended):
             return answer
         answer.skipped = self._unsized | {name: scrub(why) for name, why in answer.skipped.items()}
         self.trials.rounds.append(answer)
         return None
 
-    def glance(self, crew: RestartingWorker, variant: TrialVariant) -> None:
-        """Adds the pace in a crew with other variables to the last round."""
-        answer = crew.ask(TimeStreamOnly(self.ready, self._clock_moves), Reading, self._timeout_ns)
+    def add_stream_reading(self, worker: RestartingWorker, variant: TrialVariant) -> None:
+        """Adds to the last round the free-running pace in a worker with other variables."""
+        answer = worker.ask(TimeStreamOnly(self.ready, self._clock_moves), self._timeout_ns)
         if isinstance(answer, Ended):
             self.skip(variant, answer.reason)
         else:
             self.trials.rounds[-1].readings[variant.value] = answer
 
-    def trace(self, crew: RestartingWorker) -> Traced | None:
+    def add_trace(self, worker: RestartingWorker) -> Traced | None:
         """Adds a traced pass to the last round, and returns it."""
-        answer = crew.ask(Trace(self.ready, self._clock_moves), Traced, self._timeout_ns)
+        answer = worker.ask(Trace(self.ready, self._clock_moves), self._timeout_ns)
         if isinstance(answer, Ended):
             self.skip(TrialVariant.TRACED, answer.reason)
             return None
@@ -111,11 +113,15 @@ class CaseExperiments:
             precision=replace(case.precision, math=resolved.math),
             algorithm=resolved.algorithm,
             workspace=WorkspaceRule.REQUIRED,
+            sampling=replace(case.sampling, timeout_ns=self._timeout_ns),
         )
 
 
 def _other_inputs(case: Case) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
-    """A batch of one cannot shrink, so the image does."""
+    """Returns a larger input and, if there is one, a smaller.
+
+    A batch of one cannot shrink, so its image does.
+    """
     geometry = case.geometry
     batch, channels, *sizes = geometry.input
     larger = (batch * LARGER_BATCH, channels, *sizes)

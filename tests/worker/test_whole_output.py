@@ -34,13 +34,13 @@ def test_cupy_widens_the_check_to_every_element(product):
 def test_an_element_outside_the_sample_can_make_a_case_wrong(product):
     one_element_off = """
 from bench.check import reference
-from bench.worker import widen
+from bench.worker import whole_output
 def whole(xp, geometry, operands, true=reference.whole_reference):
     values = true(xp, geometry, operands)
     sampled = reference.sample_reference(geometry, operands).indices
     values.reshape(-1)[numpy.setdiff1d(numpy.arange(values.size), sampled)[0]] += 1
     return values
-widen.whole_reference = whole
+whole_output.whole_reference = whole
 """
     record = sweep_with_cupy(product, STAND_IN + one_element_off).rows["IMPLICIT_GEMM"]
     assert (record.status, record.repeats) == (Status.WRONG, [])

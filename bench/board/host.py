@@ -1,16 +1,62 @@
-"""How much host memory can still be used. On a Jetson the GPU draws on the same memory."""
+"""Reads the host's CPU clocks and free memory. On a Jetson the GPU draws on the same memory."""
 
+import ctypes
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.board.sysfs import read_int, read_text
+from bench.board.sensors import ClockRange
+from bench.board.sysfs import entries, read_int, read_mhz, read_text
+
+_CPUS = "sys/devices/system/cpu"
+_KHZ_PER_MHZ = 1000
+
+
+def current_cpu_mhz(root: Path = Path("/")) -> float | None:
+    """Returns the clock of the core that this thread is on. It costs one small read."""
+    core = _libc().sched_getcpu()
+    return read_mhz(root / f"{_CPUS}/cpu{core}/cpufreq/scaling_cur_freq", _KHZ_PER_MHZ)
+
+
+def fastest_cpu_mhz(root: Path) -> float | None:
+    """Returns the highest present clock of any CPU cluster."""
+    clocks = (read_mhz(policy / "scaling_cur_freq", _KHZ_PER_MHZ) for policy in _policies(root))
+    return max(filter(None, clocks), default=None)
+
+
+def cpu_ranges(root: Path) -> list[ClockRange]:
+    """Returns the clock limits of each CPU cluster that is online."""
+    ranges = (
+        ClockRange(
+            read_mhz(policy / "scaling_min_freq", _KHZ_PER_MHZ),
+            read_mhz(policy / "scaling_max_freq", _KHZ_PER_MHZ),
+        )
+        for policy in _policies(root)
+    )
+    # A power mode can switch a cluster off. Its folder stays, and its files fail to read.
+    return [limits for limits in ranges if limits != ClockRange()]
+
+
+def cpu_governor(root: Path) -> str | None:
+    """Returns the names of the CPU governors in use, of which there is nearly always one."""
+    governors = (read_text(policy / "scaling_governor") for policy in _policies(root))
+    return ", ".join(sorted(set(filter(None, governors)))) or None
+
+
+def _policies(root: Path) -> list[Path]:
+    return entries(root / _CPUS / "cpufreq", "policy")
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 class _Controller(NamedTuple):
-    """Where one version of cgroups keeps its memory figures."""
+    """The files in which one version of cgroups keeps its memory figures."""
 
     mount: str
     limit: str
@@ -25,7 +71,7 @@ _V2 = _Controller("sys/fs/cgroup", "memory.max", "memory.current", "inactive_fil
 
 
 def available_host_bytes(root: Path = Path("/"), returned_bytes: int = 0) -> int:
-    """MemAvailable, or what this process's cgroups leave if that is less.
+    """Returns the kernel's MemAvailable, or what this process's cgroups leave if that is less.
 
     `returned_bytes` is GPU memory that could be freed. A cgroup may never have been charged for it.
     """
@@ -38,7 +84,7 @@ def available_host_bytes(root: Path = Path("/"), returned_bytes: int = 0) -> int
 
 
 def total_host_bytes(root: Path) -> int | None:
-    """MemTotal."""
+    """Returns the kernel's MemTotal."""
     total_kib = _field(root / "proc/meminfo", "MemTotal:")
     return None if total_kib is None else total_kib * 1024
 

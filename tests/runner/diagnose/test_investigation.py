@@ -1,13 +1,15 @@
 from bench.model.candidate import Algorithm
 from bench.model.case import Sampling
-from bench.runner.diagnose.effort import bounded
+from bench.runner.diagnose.investigation import with_bounded_sampling
 from tests.gpu_check.cases import case_of
 
 MS = 1_000_000
 
 
 def sampling(**given):
-    found = bounded(case_of("tiny", Algorithm.GEMM, sampling=Sampling(**given))).sampling
+    found = with_bounded_sampling(
+        case_of("tiny", Algorithm.GEMM, sampling=Sampling(**given))
+    ).sampling
     return found.repeats, found.duration_ns, found.iterations, found.cold_start
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bench.gpu.activity import LAYOUTS, Activity, ActivityKind
+from bench.gpu.cupti import LAYOUTS, Activity, ActivityKind
 from bench.gpu.failure import CaseError
-from bench.worker.traced_pass import pass_timeline
+from bench.worker.tracing import pass_timeline
 
 STAMPS_NS = 10**18 + 1000 * np.arange(5)
 

@@ -1,4 +1,4 @@
-"""A run is resumed only if what it would measure now is what it measured then."""
+"""Lets a run resume only if it would go on measuring the same cases on the same machine."""
 
 from typing import Any
 

@@ -1,0 +1,113 @@
+"""Takes the cases of a sweep through its stages: probe, check whole outputs, time, trace."""
+
+from collections.abc import Sequence
+from math import prod
+
+from bench.board.privacy import scrub
+from bench.check.compare import wrong_reason
+from bench.config.estimate import sampling_ns
+from bench.config.plan import Plan
+from bench.model.case import Case
+from bench.model.summary import Status
+from bench.runner import progress
+from bench.runner.cases import CaseRunner
+from bench.runner.cudnns import CudnnInstall
+from bench.runner.messages import CheckWholeOutput, Ended
+from bench.runner.process import START_TIMEOUT_NS, RestartingWorker
+from bench.runner.tracing import trace_cases
+from bench.store.writer import RunWriter
+
+
+class Sweep:
+    """The `Procedure` of `bench sweep`, which measures every case of the plan."""
+
+    def select(
+        self, plan: Plan, installs: Sequence[CudnnInstall], max_workspace_bytes: int
+    ) -> Plan:
+        """Keeps every case."""
+        return plan
+
+    def measure(
+        self, runner: CaseRunner, cases: Sequence[Case], run: RunWriter, no_trace: str | None
+    ) -> None:
+        """Times the cases, and then traces them if CUPTI works."""
+        probe_and_time(runner, cases, run)
+        if not no_trace:
+            trace_cases(runner, cases, run)
+
+
+def probe_and_time(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> None:
+    """Gives each case the repeats that it still lacks, whether the run is new or resumed."""
+    _probe(runner, [case for case in cases if runner.repeats_left(case)])
+    passed = [ready.case for ready in runner.ready.values()]
+    _check_whole_outputs(runner, passed, run)
+    _time(runner, [case for case in passed if runner.repeats_left(case)])
+
+
+def _probe(runner: CaseRunner, cases: Sequence[Case]) -> None:
+    with progress.stage(f"Probing {len(cases)} cases", len(cases)) as advance:
+        for variables, group in runner.by_variables(cases).items():
+            with runner.worker(variables, group) as worker:
+                for case in group:
+                    runner.probe(worker, case)
+                    advance(1)
+
+
+def _check_whole_outputs(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> None:
+    """Has CuPy check the outputs of which the probe saw only a sample."""
+    sampled = [
+        case
+        for case in cases
+        if len(runner.ready[case.id].sample.indices) < prod(case.run_geometry.output)
+    ]
+    if not sampled:
+        return
+    with progress.stage("Checking whole outputs", len(sampled)) as advance:
+        for variables, group in runner.by_variables(sampled).items():
+            with runner.worker(variables, group) as worker:
+                for case in group:
+                    if not _check_whole_output(runner, worker, case, run):
+                        return
+                    advance(1)
+
+
+def _check_whole_output(
+    runner: CaseRunner, worker: RestartingWorker, case: Case, run: RunWriter
+) -> bool:
+    """Returns whether CuPy is worth asking again. A failure of CuPy itself is only ever a note."""
+    record = runner.record(case)
+    # Its first answer waits for CuPy to compile its own kernels.
+    timeout_ns = max(case.sampling.timeout_ns, START_TIMEOUT_NS)
+    error = worker.ask(CheckWholeOutput(runner.ready[case.id]), timeout_ns)
+    if not isinstance(error, Ended):
+        record.error = error
+        if not error.acceptable:
+            record.status, record.reason = Status.WRONG, wrong_reason(error)
+    elif error.status is Status.OUT_OF_MEMORY:
+        record.notes.append(f"output checked on a sample only: {scrub(error.reason)}")
+    else:
+        run.add_note(
+            "Large outputs were checked on a sample, borders included. CuPy would check every "
+            f"element, but could not run: {scrub(error.reason)}."
+        )
+        return False
+    run.save_case(record)
+    return True
+
+
+def _time(runner: CaseRunner, cases: Sequence[Case]) -> None:
+    if not cases:
+        return
+    # Time left goes by each case's sampling, so that one long soak does not mislead it.
+    weights = {
+        case.id: sampling_ns(case.sampling, case.geometry, len(case.sequence)) for case in cases
+    }
+    total = sum(weights[case.id] * runner.repeats_left(case) for case in cases)
+    with progress.stage(f"Timing {len(cases)} cases", total) as advance:
+        for _, due in runner.rounds(cases):
+            for variables, group in runner.by_variables(due).items():
+                with runner.worker(variables, group) as worker:
+                    for case in group:
+                        left = runner.repeats_left(case)
+                        runner.time(worker, case)
+                        advance(weights[case.id] * (left - runner.repeats_left(case)))

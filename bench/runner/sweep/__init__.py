@@ -1,1 +1,0 @@
-"""Takes the cases of a sweep through its stages, and saves each result as it arrives."""

@@ -48,6 +48,25 @@ class Bullets:
     items: Sequence[Paragraph]
 
 
+@dataclass(frozen=True)
+class Lines(Bullets):
+    """Short paragraphs that a terminal shows one under another, without bullets."""
+
+
+class Step(NamedTuple):
+    """Something to do next: a few words, and the command or the path to paste."""
+
+    label: str
+    command: str
+
+
+@dataclass(frozen=True)
+class NextSteps:
+    """The commands that close a screen."""
+
+    steps: Sequence[Step]
+
+
 class Cell(NamedTuple):
     """One value of a table."""
 
@@ -82,9 +101,10 @@ def text_columns(*titles: str) -> list[Column]:
 
 @dataclass(frozen=True)
 class Band:
-    """A line across a table that names the rows below it."""
+    """A line across a table that names the rows below it, or counts those left out."""
 
     text: str
+    role: Role = Role.STRONG
 
 
 @dataclass(frozen=True)
@@ -131,5 +151,5 @@ class Tile(NamedTuple):
     remarks: list[str]
 
 
-Block = Heading | Paragraph | Bullets | Table
+Block = Heading | Paragraph | Bullets | Table | NextSteps
 Document = Sequence[Block]

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 import bench
 from bench.errors import MachineError
+from bench.invocation import pip_install
 from bench.text import printable
 
 PAGE_START = b"<!doctype html"  # how an earlier output is recognised
@@ -67,7 +68,7 @@ def _plotly() -> bytes:
     if path is None or not path.is_file():
         raise MachineError(
             "Pages need plotly.min.js from the plotly package, which is not here. "
-            "Run: python -m pip install --force-reinstall 'plotly>=6,<8'"
+            f"Run: {pip_install('--force-reinstall', 'plotly>=6,<8')}"
         )
     return path.read_bytes()
 

@@ -9,6 +9,7 @@ from bench.render.document import (
     Command,
     Document,
     Heading,
+    NextSteps,
     Paragraph,
     Role,
     Table,
@@ -41,6 +42,10 @@ def _block(block: Block) -> str:
             return _paragraph(text, role)
         case Bullets(items):
             return "\n".join(f"- {_paragraph(item.text, item.role)}" for item in items)
+        case NextSteps(steps):
+            return "\n\n".join(
+                f"{_paragraph(label)}:\n\n{_block(Command(command))}" for label, command in steps
+            )
         case Table():
             parts = (_paragraph(block.title), _table(block), _paragraph(block.caption))
             return "\n\n".join(filter(None, parts))
@@ -53,7 +58,7 @@ def _table(table: Table) -> str:
     ]
     for row in table.text_rows():
         if isinstance(row, Band):
-            lines.append([_inline(row.text, Role.STRONG), *[""] * (len(table.columns) - 1)])
+            lines.append([_inline(row.text, row.role), *[""] * (len(table.columns) - 1)])
         else:
             lines.append([_inline(cell.text, cell.role) for cell in row])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

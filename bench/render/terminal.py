@@ -22,11 +22,14 @@ from bench.render.document import (
     Command,
     Document,
     Heading,
+    Lines,
+    NextSteps,
     Paragraph,
     Role,
     Row,
     Table,
 )
+from bench.render.shell import command_lines
 from bench.text import encodable, printable
 
 PAGE_WIDTH = 100  # of prose anywhere, and of tables where there is no terminal to ask
@@ -70,6 +73,12 @@ def print_document(document: Document, console: Console | None = None) -> None:
         console.print(Segments(segments), crop=False)
 
 
+def line_count(document: Document) -> int:
+    """Returns the number of lines that a document takes at `PAGE_WIDTH` columns."""
+    lines = sum(1 for block in document for _ in _block_lines(block, PAGE_WIDTH, printable))
+    return lines + max(0, len(document) - 1)
+
+
 def _block_lines(block: Block, width: int, clean: _Clean) -> Iterator[_Line]:
     def prose(text: str, role: Role, hang: str = "") -> list[_Line]:
         return [[Cell(line, role)] for line in _wrap(clean(text), min(width, PAGE_WIDTH), hang)]
@@ -83,11 +92,21 @@ def _block_lines(block: Block, width: int, clean: _Clean) -> Iterator[_Line]:
             yield [Cell(f"  {clean(text)}", role)]
         case Paragraph(text, role):
             yield from prose(text, role)
+        case NextSteps(steps):
+            label_width = max((len(step.label) for step in steps), default=0) + _GUTTER
+            for label, command in steps:
+                first, *rest = command_lines(clean(command), PAGE_WIDTH, " " * label_width)
+                yield [Cell(clean(label), Role.STRONG), Cell(first[len(label) :])]
+                yield from ([Cell(line)] for line in rest)
+        case Lines(items):
+            for item in items:
+                yield from prose(item.text, item.role, hang="  ")
         case Bullets(items):
             for item in items:
                 yield from prose(f"- {item.text}", item.role, hang="  ")
         case Table(title, columns, caption=caption):
-            yield from prose(title, Role.PLAIN)
+            if title:
+                yield from prose(title, Role.PLAIN)
             columns = [Column(clean(column.title), column.figures) for column in columns]
             rows = [_clean_row(row, clean) for row in block.text_rows()]
             yield from _table_lines(Table(title, columns, rows), width, rule=clean("─"))
@@ -97,7 +116,7 @@ def _block_lines(block: Block, width: int, clean: _Clean) -> Iterator[_Line]:
 
 def _clean_row(row: Sequence[Cell] | Band, clean: _Clean) -> Row:
     if isinstance(row, Band):
-        return Band(clean(row.text))
+        return Band(clean(row.text), row.role)
     return [Cell(clean(cell.text), cell.role) for cell in row]
 
 
@@ -138,7 +157,7 @@ def _table_lines(table: Table, width: int, rule: str) -> Iterator[_Line]:
         yield [Cell(rule * _span(widths, gutter), Role.MUTED)]
         for row in table.text_rows():
             if isinstance(row, Band):
-                yield from ([Cell(line, Role.STRONG)] for line in _wrap(row.text, width))
+                yield from ([Cell(line, row.role)] for line in _wrap(row.text, width))
             else:
                 yield from grid.row([row[index] for index in part])
 

@@ -29,8 +29,9 @@ def main() -> None:
         print("error: " + problem, file=sys.stderr)
         sys.exit(CANNOT_RUN)
 
-    from bench import streams, sudo
+    from bench import invocation, streams, sudo
 
+    invocation.record_start()
     with streams.guarded_streams(), sudo.on_behalf_of_user():
         from bench.cli.app import main as run
 
@@ -52,9 +53,11 @@ def _missing_packages() -> str:
     names = " ".join(name for module, name in PACKAGES.items() if find_spec(module) is None)
     if not names:
         return ""
+    from bench.invocation import pip_install
+
     return (
         "this Python lacks packages that bench needs: " + names + ".\n"
-        "Run scripts/bench, which sets them up, or: python -m pip install " + names
+        "Run scripts/bench, which sets them up, or: " + pip_install(*names.split())
     )
 
 

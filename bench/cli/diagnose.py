@@ -1,7 +1,6 @@
 """Runs `bench diagnose`, and shows a saved diagnosis for `bench report`."""
 
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from bench.cli.html import HtmlOption, rebuild_run_page, save_page, save_run_pag
 from bench.cli.output import check_outputs
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.errors import InputError
+from bench.invocation import command
 
 if TYPE_CHECKING:
     from bench.model.diagnosis import Diagnosis
@@ -57,7 +57,7 @@ def diagnose(
         )
 
     folder = out or new_run_folder(f"diagnosis-{plan.name}")
-    again = f"bench report {shlex.quote(str(folder))}"
+    again = command("report", folder)
     with RunWriter(folder, render, resumable=False) as run:
         try:
             summary = carry_out(investigation, on_each(plan, installs), installs, run, RunLabels())

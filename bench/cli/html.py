@@ -10,6 +10,7 @@ import typer
 from bench.cli.output import write_output
 from bench.errors import InputError
 from bench.files.writing import explained_failure
+from bench.invocation import command
 from bench.text import printable
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def save_run_page(
     except Exception as error:
         warning = (
             f"warning: {RUN_PAGE} was not written ({type(error).__name__}: {error}). "
-            "The run itself is safe, and `bench report RUN` tries again."
+            f"The run itself is safe, and `{command('report', folder)}` tries again."
         )
     else:
         return path

@@ -1,6 +1,5 @@
 """Runs `bench import`, which writes a network's layers as a config."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bench.cli.planning import DimOption
+from bench.invocation import command
 
 
 def import_layers(
@@ -39,5 +39,5 @@ def import_layers(
         sys.stdout.buffer.write(data)
     else:
         write_output(out, data, replaces=lambda old: old == data)
-        said.append(f"Wrote {out}. Next: bench sweep {shlex.quote(str(out))}")
+        said.append(f"Wrote {out}. Next: {command('sweep', out)}")
     print(*map(printable, said), sep="\n", file=sys.stderr)

@@ -1,6 +1,5 @@
 """Runs `bench sweep`, which measures a config and shows the result."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 from bench.cli.html import save_run_page
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.errors import InputError
+from bench.invocation import command
 
 if TYPE_CHECKING:
     from bench.analysis.sweep import SweepResult
@@ -75,9 +75,8 @@ def sweep(
             )
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
-                name = shlex.quote(str(folder))
                 say("Interrupted. Every finished measurement is saved. To go on:")
-                say(f"  bench sweep {name} --resume")
+                say(f"  {command('sweep', folder, '--resume')}")
             raise typer.Exit(130) from None
         result = SweepResult(summary)
         page = save_run_page(folder, result)
@@ -153,7 +152,7 @@ def _print_results(result: "SweepResult", folder: Path, page: Path | None, json:
     lines = [f"The run's {page.name} has charts and timelines, and works offline."] if page else []
     if killed := len(summary.killed_cases):
         lines.append(f"A signal from outside ended {counted(killed, 'case')}. To try again:")
-        lines.append(f"  bench sweep {shlex.quote(str(folder))} --resume")
+        lines.append(f"  {command('sweep', folder, '--resume')}")
     lines.append(f"Keep this file as the baseline for your next upgrade: {folder / SUMMARY}")
     typer.echo("\n" + "\n".join(lines), err=json)
 

@@ -7,6 +7,7 @@ from bench.errors import MachineError
 from bench.gpu import driver
 from bench.gpu.failure import CaseError
 from bench.gpu.resource import Resource
+from bench.invocation import command
 
 
 class Device(Resource):
@@ -52,5 +53,5 @@ def _first_device() -> object:
     except CaseError as error:
         raise MachineError(
             f"No usable GPU: {error}. Check CUDA_VISIBLE_DEVICES; on a Jetson, that you are in "
-            "the `video` and `render` groups. `bench doctor` checks the rest."
+            f"the `video` and `render` groups. `{command('doctor')}` checks the rest."
         ) from None

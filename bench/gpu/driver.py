@@ -9,6 +9,7 @@ from bench.errors import MachineError
 from bench.gpu import libraries
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call, address_of
+from bench.invocation import install_extra
 from bench.model.summary import Status
 
 _OUT_OF_MEMORY = 2
@@ -41,7 +42,8 @@ def driver_version() -> int:
 def bindings() -> Any:
     """Imports `cuda.bindings.driver`, and raises unless it suits the driver."""
     major = driver_version() // 1000
-    fix = f"Run scripts/bench, which installs them, or: pip install '.[cu{min(major, 13)}]'"
+    install = install_extra(f"cu{min(major, 13)}")
+    fix = f"Run scripts/bench, which installs them, or: {install}"
     try:
         module = importlib.import_module("cuda.bindings.driver")
     except ImportError as error:

@@ -9,6 +9,7 @@ from typing import Any
 from bench.errors import MachineError
 from bench.gpu import libraries
 from bench.gpu.build import cached
+from bench.invocation import install_extra
 from bench.resources import kernel_source
 
 _SONAMES = {11: "libnvrtc.so.11.2"}
@@ -23,7 +24,7 @@ def library() -> ctypes.CDLL:
     except libraries.LibraryNotFoundError as error:
         raise MachineError(
             f"NVRTC, which compiles bench's kernels, is missing: {error}. On a Jetson: "
-            f"sudo apt install nvidia-jetpack. On a PC: pip install '.[libs-cu{major}]'"
+            f"sudo apt install nvidia-jetpack. On a PC: {install_extra(f'libs-cu{major}')}"
         ) from None
     # NVRTC opens its built-ins by bare name, which fails outside the loader's path.
     major, minor = _version_of(found)

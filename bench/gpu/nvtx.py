@@ -10,6 +10,7 @@ from bench.board.variables import NVTX_VARIABLE
 from bench.errors import MachineError
 from bench.gpu import libraries
 from bench.gpu.loop import Call, address_of, marked
+from bench.invocation import pip_install
 
 # CUDA 12.9 replaced the first with the second.
 _SONAMES = ("libnvToolsExt.so.1", "libnvtx3interop.so.1")
@@ -25,7 +26,7 @@ def library() -> ctypes.CDLL | None:
     except libraries.LibraryNotFoundError as error:
         raise MachineError(
             f"--nvtx needs NVTX: {error}. It comes with the CUDA toolkit and with JetPack; on a "
-            "PC, `pip install nvidia-nvtx-cu12` also gives it. Or leave out --nvtx."
+            f"PC, `{pip_install('nvidia-nvtx-cu12')}` also gives it. Or leave out --nvtx."
         ) from None
 
 

@@ -22,6 +22,7 @@ from bench.importers.inventory import Inventory
 from bench.importers.log_records import is_log
 from bench.importers.shape_table import is_shape_table, read_table
 from bench.importers.table_columns import NEEDED
+from bench.invocation import pip_install
 from bench.text import printable
 from bench.units import format_bytes
 
@@ -97,7 +98,7 @@ def _read_onnx(data: bytes, dimensions: Sequence[str]) -> Inventory:
     if find_spec("onnx") is None:
         raise MachineError(
             "An ONNX model needs the onnx package. "
-            "Run this through scripts/bench, which installs it, or: python -m pip install onnx"
+            f"Run this through scripts/bench, which installs it, or: {pip_install('onnx')}"
         )
     from bench.importers.onnx_model import read_model
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import InputError
+from bench.invocation import command
 from bench.model.axes import Cache
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Pass, Status, Summary
@@ -35,7 +36,9 @@ def read_run(run: Path, only: Sequence[str] = ()) -> Timeline:
     candidates = [record for record in picked if record.repeats]
     if not candidates:
         why = f"{picked[0].id} is {picked[0].status.value}" if picked else "it has no cases"
-        raise InputError(f"No such case of {run} was timed: {why}. See bench report for the rest.")
+        raise InputError(
+            f"No such case of {run} was timed: {why}. For the rest, run: {command('report', run)}"
+        )
     candidates = [record for record in candidates if record.cache is Cache.WARM]
     if not candidates:
         raise InputError(

@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 
 from bench.errors import MachineError
+from bench.invocation import command
 from bench.model.summary import Pass, Status
 from bench.runner.messages import Answer, Ended, FreeWorkspace, Probed, Request, Start, Timed
 from bench.units import format_ns
@@ -214,7 +215,7 @@ def _crashed(death: WorkerDiedError) -> Ended:
     last_words = " ".join([line for line in lines if line][-kept:])[-300:]
     if _MISSING_LIBRARY.search(last_words):
         raise MachineError(
-            f"The cuDNN install is broken: {last_words}\nRun `bench doctor` for the fix."
+            f"The cuDNN install is broken: {last_words}\nRun `{command('doctor')}` for the fix."
         ) from None
     reason = f"the worker {_how_it_ended(death.returncode)}"
     killed_by = _FROM_OUTSIDE.get(death.returncode or 0)

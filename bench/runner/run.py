@@ -17,6 +17,7 @@ from bench.board.taints import taints
 from bench.board.variables import NVTX_VARIABLE
 from bench.config.plan import Plan
 from bench.errors import BenchError, MachineError
+from bench.invocation import command
 from bench.model.case import Case
 from bench.model.summary import Summary
 from bench.runner import progress, resume
@@ -126,7 +127,7 @@ def _ask(worker: WorkerProcess, request: Request[Answer]) -> Answer:
     answer = worker.ask(request, START_TIMEOUT_NS)
     if isinstance(answer, Ended):
         raise MachineError(
-            f"Cannot open the GPU: {answer.reason}. Run `bench doctor` to find the cause."
+            f"Cannot open the GPU: {answer.reason}. Run `{command('doctor')}` to find the cause."
         )
     return answer
 

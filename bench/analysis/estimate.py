@@ -35,10 +35,13 @@ class Estimate:
         """Returns whether this is larger than `other` by more than a tie."""
         return self.surely_above(other) or self.mean - other.mean > LARGEST_TIE * other.mean
 
-    def surely_above(self, other: "Estimate") -> bool:
-        """Returns whether this is larger than `other` by more than their noise, however wide."""
+    def surely_above(self, other: "Estimate", least: float = SMALLEST_DIFFERENCE) -> bool:
+        """Returns whether this is larger than `other` by more than their noise, however wide.
+
+        The difference must also be more than the share `least` of `other`.
+        """
         noise = hypot(self.noise or 0.0, other.noise or 0.0)
-        return self.mean - other.mean > max(noise, SMALLEST_DIFFERENCE * other.mean)
+        return self.mean - other.mean > max(noise, least * other.mean)
 
 
 def estimate(samples: Sequence[float], least_error: float = 0.0) -> Estimate:

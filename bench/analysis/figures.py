@@ -35,7 +35,7 @@ def tflops(record: CaseRecord) -> float | None:
 def step_times_ns(record: CaseRecord) -> dict[str, float]:
     """Returns the mean time of each step, by its label."""
     times: dict[str, list[float]] = {}
-    for repeat in record.repeats:
+    for repeat in record.counted_repeats:
         for label, time_ns in repeat.step_ns.items():
             times.setdefault(label, []).append(time_ns)
     return {label: sum(values) / len(values) for label, values in times.items()}
@@ -43,7 +43,7 @@ def step_times_ns(record: CaseRecord) -> dict[str, float]:
 
 def gpu_mhz(record: CaseRecord, which: Pass) -> float | None:
     """Returns the mean GPU clock of one pass."""
-    passes = (repeat.passes.get(which) for repeat in record.repeats)
+    passes = (repeat.passes.get(which) for repeat in record.counted_repeats)
     clocks = [ran.gpu_mhz for ran in passes if ran and ran.gpu_mhz]
     return sum(clocks) / len(clocks) if clocks else None
 
@@ -72,7 +72,7 @@ def errors_in_ticks(record: CaseRecord) -> dict[Figure, float]:
     """
     if not record.repeats:
         return {}
-    first, repeats = record.repeats[0], len(record.repeats)
+    first, repeats = record.repeats[0], len(record.counted_repeats)
     errors = {Figure.GAP_P50: _ONE_STEP, Figure.GAP_P99: _ONE_STEP, Figure.CONV: _ONE_STEP}
     if first.tick_ns is None:
         return errors  # With no tick known, `conv_ns` is a median or no better than one.

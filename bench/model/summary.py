@@ -82,6 +82,7 @@ class PassRecord(Struct, kw_only=True):
     elapsed_ns: int = 0
     gpu_mhz: float | None = None
     cpu_mhz: float | None = None
+    cpu_wait_ns: int | None = None  # how long the worker was runnable but had no CPU
     reason: str | None = None
 
 
@@ -122,6 +123,7 @@ class Repeat(Struct, kw_only=True):
     unattributed_ns: float | None = None
     workspace_given_bytes: int | None = None
     cold_workspace_given_bytes: int | None = None  # in the fresh process of `cold_ns`
+    disturbed: bool = False  # other programs took the worker's CPU; see docs/method.md
     passes: dict[Pass, PassRecord] = {}
     board: BoardReading | None = None
 
@@ -212,9 +214,19 @@ class CaseRecord(Struct, kw_only=True):
         work = Work(self.layer, self.geometry, Setting.of(self, self.cudnn))
         return CaseKey(work, self.algorithm, self.workspace)
 
+    @property
+    def disturbed_repeats(self) -> int:
+        """The number of repeats during which other programs took the worker's CPU."""
+        return sum(repeat.disturbed for repeat in self.repeats)
+
+    @property
+    def counted_repeats(self) -> list[Repeat]:
+        """The repeats that figures are made of: the undisturbed ones, or all if there are none."""
+        return [repeat for repeat in self.repeats if not repeat.disturbed] or self.repeats
+
     def samples(self, figure: Figure) -> list[float]:
-        """Returns the figure's value in every repeat that measured it."""
-        values = map(attrgetter(figure.value), self.repeats)
+        """Returns the figure's value in every counted repeat that measured it."""
+        values = map(attrgetter(figure.value), self.counted_repeats)
         return [value for value in values if value is not None]
 
     def mean(self, figure: Figure) -> float | None:
@@ -228,7 +240,8 @@ class CaseRecord(Struct, kw_only=True):
 
     def paired_repeats(self) -> list[tuple[Repeat, float, float]]:
         """Returns each repeat that ran both free and queued, with those two times."""
-        paces = ((each, each.stream_ns or 0.0, each.queued_ns or 0.0) for each in self.repeats)
+        repeats = self.counted_repeats
+        paces = ((each, each.stream_ns or 0.0, each.queued_ns or 0.0) for each in repeats)
         return [pace for pace in paces if min(pace[1:]) > 0]
 
     @property
@@ -245,6 +258,7 @@ class Summary(Struct, kw_only=True):
     format: int = FORMAT
     method: int = METHOD
     complete: bool = False
+    quick: bool = False  # --quick dropped clear losers early, and ran only two passes
     started: str = ""  # ISO 8601 in UTC, by the board's own clock
     label: str | None = None
     board: str | None = None

@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from bench.analysis.choice import Choice
+from bench.analysis.contest import Weakness
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import Setting
+from bench.model.figure import Figure
 from bench.model.geometry import Geometry
 from bench.model.summary import FAULTS, CaseRecord, Status, Summary
 from bench.render.document import Role
-from bench.text import elide
+from bench.text import counted, elide
 from bench.trace.names import demangle, helper_role
-from bench.units import format_shape
+from bench.units import format_ns, format_shape
 
 SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
 SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
@@ -196,3 +199,20 @@ def run_description(summary: Summary) -> str:
     names = dict.fromkeys(map(str, filter(None, (summary.board, environment.get("device")))))
     parts = (summary.label, *names, *versions, summary.started and f"started {summary.started}")
     return ", ".join(filter(None, parts)) or "no details recorded"
+
+
+def doubt_text(choice: Choice) -> str:
+    """Returns why an uncertain choice is uncertain, as a clause. A certain one has no text."""
+    if (doubt := choice.doubt) is None:
+        return ""
+    weak, record = doubt.weak, doubt.weak.record
+    name, rival = algorithm_name(weak), algorithm_name(doubt.rival)
+    if doubt.weakness is Weakness.DISTURBED:
+        repeats = counted(len(record.repeats), "repeat")
+        why = f"other programs took the CPU during {record.disturbed_repeats} of {name}'s {repeats}"
+    elif doubt.weakness is Weakness.ONE_REPEAT:
+        why = f"{name} was measured only once"
+    else:
+        times = record.samples(Figure.STREAM)
+        why = f"{name}'s repeats range from {format_ns(min(times))} to {format_ns(max(times))}"
+    return f"{why}, so {'it' if weak is doubt.rival else rival} may be faster"

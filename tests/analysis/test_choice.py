@@ -30,9 +30,9 @@ def test_a_tie_behind_the_gate_is_no_different_winner():
     assert choice_of(record(GEMM, 70), record(PRECOMP, 80, queued=69.8)).queued_winner is None
 
 
-def test_one_slow_repeat_counts_in_the_ranking():
-    choice = choice_of(record(GEMM, [90, 90, 90, 90, 300]), record(PRECOMP, 100))
-    assert name(choice.best) == PRECOMP
+def test_holes_that_every_repeat_has_count_in_the_ranking():
+    choice = choice_of(record(GEMM, [130, 132, 134, 131, 133], queued=90), record(PRECOMP, 100))
+    assert (name(choice.best), choice.certain) == (PRECOMP, True)
 
 
 @pytest.mark.parametrize("status", [status for status in Status if status is not Status.OK])
@@ -47,11 +47,11 @@ def test_there_is_no_choice_without_a_time():
 
 def test_enough_workspace_is_the_least_need_among_the_ties():
     choice = choice_of(
-        record("WINOGRAD", 100, need=9 * MIB),
+        record("heuristic", 100, picks="WINOGRAD", need=9 * MIB),
         record(PRECOMP, 100.5, need=4096),
         record(GEMM, 103, need=0),
     )
-    assert list(map(name, choice.ties)) == ["WINOGRAD", PRECOMP]
+    assert list(map(name, choice.ties)) == ["heuristic", PRECOMP]
     assert (choice.best_bytes, choice.enough_bytes) == (9 * MIB, 4096)
 
 

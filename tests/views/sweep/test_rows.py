@@ -53,7 +53,7 @@ def test_idle_time_is_given_only_where_the_loss_may_be_called_that(repeats, expe
 
 def test_the_best_and_its_ties_are_marked():
     rows = read_csv(record(GEMM, 100.5), record(PRECOMP, 100), record("FFT", 300))
-    assert [row["standing"] for row in rows] == ["tie", "best", ""]
+    assert [row["standing"] for row in rows] == ["best", "tie", ""]
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", " =1"])

@@ -20,7 +20,7 @@ def test_a_winning_pick_is_recommended_by_its_real_name_and_math():
 
 
 def test_a_tie_that_needs_less_workspace_is_offered():
-    text = prose(record("WINOGRAD", 100, need=9 * MIB), record(GEMM, 100.5))
+    text = prose(record("heuristic", 100, picks="WINOGRAD", need=9 * MIB), record(GEMM, 100.5))
     assert f"tied with {GEMM}. {GEMM} needs none, and more improves nothing." in text
 
 

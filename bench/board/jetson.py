@@ -38,6 +38,8 @@ _JETPACK_BY_L4T = {
 }
 _RELEASE = "etc/nv_tegra_release"
 
+_HEADER = re.compile(r"^\s*<\s*POWER_MODEL\s+ID\s*=\s*(\d+)\s+NAME\s*=\s*([^\s>]+)", re.MULTILINE)
+
 
 def is_jetson(root: Path = Path("/")) -> bool:
     """Says whether this is a Tegra board. A container may show only one of the two signs."""
@@ -78,9 +80,6 @@ def _device_tree(root: Path, name: str) -> str | None:
     return read_text(root / "proc/device-tree" / name) or read_text(
         root / "sys/firmware/devicetree/base" / name
     )
-
-
-_HEADER = re.compile(r"^\s*<\s*POWER_MODEL\s+ID\s*=\s*(\d+)\s+NAME\s*=\s*([^\s>]+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,13 @@ _OUTPUT_RMS = 90
 # Sums then stay far below 2^24, so a kernel that sums or scales them in float loses nothing.
 _MAX_SHIFT = 14
 
+Floats = NDArray[np.float32]
+
+_X_SEED, _W_SEED, _BIAS_SEED = 1, 2, 4
+_BIAS_RMS, _INT8_BIAS_RMS = 0.5, 32  # about half that of an output
+_CHUNK_ELEMENTS = 1 << 16  # temporaries stay in cache
+_UNSCALED_RMS = sqrt(13 / 12)  # of magnitudes uniform in [0.5, 1.5]
+
 
 @dataclass(frozen=True)
 class Quantisation:
@@ -41,14 +48,6 @@ def quantisation(geometry: Geometry) -> Quantisation:
 def _shift(geometry: Geometry, largest: int) -> int:
     mean_square = (largest + 1) * (2 * largest + 1) / 6
     return floor(log2(mean_square * sqrt(geometry.fan_in) / _OUTPUT_RMS)) + 1
-
-
-Floats = NDArray[np.float32]
-
-_X_SEED, _W_SEED, _BIAS_SEED = 1, 2, 4
-_BIAS_RMS, _INT8_BIAS_RMS = 0.5, 32  # about half that of an output
-_CHUNK_ELEMENTS = 1 << 16  # temporaries stay in cache
-_UNSCALED_RMS = sqrt(13 / 12)  # of magnitudes uniform in [0.5, 1.5]
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,15 @@ _SAMPLE_CHANNELS = 8
 _SAMPLE_SIDES = {1: (16,), 2: (4, 4), 3: (2, 3, 3)}  # by the number of spatial axes
 _SAMPLE_SEED = 3
 
+_WHOLE_SAMPLE_ELEMENTS = 1 << 14  # an output this small is its own sample
+_TILE_BUDGET_ELEMENTS = 1 << 22  # 32 MiB of float64
+
+Values = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+# The distance between neighbouring values, at most, as a share of their size.
+_SPACING = {DataType.FP32: 2**-23, DataType.FP16: 2**-10, DataType.BF16: 2**-7, DataType.INT8: 0}
+
 
 @dataclass(frozen=True)
 class OutputTile:
@@ -122,10 +131,6 @@ def _working_elements(geometry: Geometry, sides: list[int]) -> int:
     return images * groups * per_group
 
 
-_WHOLE_SAMPLE_ELEMENTS = 1 << 14  # an output this small is its own sample
-_TILE_BUDGET_ELEMENTS = 1 << 22  # 32 MiB of float64
-
-
 @dataclass(frozen=True, eq=False)
 class ReferenceSample:
     """The reference's values at some ascending flat indices into the logical output."""
@@ -206,13 +211,6 @@ def _window(geometry: Geometry, tile: OutputTile) -> tuple[list[slice], NDArray[
         flat = (flat[:, None, :, None] * (stop - start) + (places - start)).reshape(shape)
         inside = (inside[:, None, :, None] & ((places >= 0) & (places < size))).reshape(shape)
     return window, np.where(inside, flat, prod(part.stop - part.start for part in window))
-
-
-Values = NDArray[np.float64]
-Indices = NDArray[np.int64]
-
-# The distance between neighbouring values, at most, as a share of their size.
-_SPACING = {DataType.FP32: 2**-23, DataType.FP16: 2**-10, DataType.BF16: 2**-7, DataType.INT8: 0}
 
 
 def expected_output(case: Case, sums: Values, indices: Indices | None = None) -> Values:

@@ -15,6 +15,8 @@ from pathlib import Path
 from bench.errors import MachineError
 from bench.resources import cache_dir, kernel_source
 
+_FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC")
+
 
 def cached(name: str, inputs: Iterable[str], build: Callable[[Path], None]) -> Path:
     """Returns the file that `build` writes for these inputs, building it only if it is missing.
@@ -38,9 +40,6 @@ def cached(name: str, inputs: Iterable[str], build: Callable[[Path], None]) -> P
             "Free some space there, or set XDG_CACHE_HOME to another folder."
         ) from None
     return path
-
-
-_FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC")
 
 
 def compiler() -> list[str]:

@@ -26,6 +26,14 @@ from bench.units import format_shape
 
 MAX_ELEMENTS = 2**31 - 1  # strides are C ints
 
+_MAX_CANDIDATES = 32  # an algorithm can be listed once for each math type
+_ALGORITHMS = {number: algorithm for algorithm, number in api.ALGORITHMS.items()}
+_MATH_TYPES = {number: math for math, number in api.MATH_TYPES.items()}
+
+# cuDNN reads alpha and beta through host pointers, as floats for every type but double.
+_ONE = ctypes.c_float(1.0)
+_ZERO = ctypes.c_float(0.0)
+
 
 class Descriptors(Resource):
     """cuDNN's descriptors of x, w, y, the bias, the convolution and the ReLU.
@@ -119,15 +127,6 @@ def _packed_strides(sizes: Sequence[int], layout: Layout) -> list[int]:
 
 def _ints(values: Sequence[int]) -> "ctypes.Array[ctypes.c_int]":
     return (ctypes.c_int * len(values))(*values)
-
-
-_MAX_CANDIDATES = 32  # an algorithm can be listed once for each math type
-_ALGORITHMS = {number: algorithm for algorithm, number in api.ALGORITHMS.items()}
-_MATH_TYPES = {number: math for math, number in api.MATH_TYPES.items()}
-
-# cuDNN reads alpha and beta through host pointers, as floats for every type but double.
-_ONE = ctypes.c_float(1.0)
-_ZERO = ctypes.c_float(0.0)
 
 
 class LegacyConvolution(Resource):

@@ -17,6 +17,10 @@ from bench.gpu.stream import Stream
 from bench.model.summary import Status
 from bench.units import format_bytes
 
+Allocated = TypeVar("Allocated")
+
+_SMALLEST_STEP_BYTES = 1 << 20
+
 
 class Buffer(Resource):
     """An allocation of device memory, aligned to at least 256 bytes. If empty, it is null."""
@@ -69,11 +73,6 @@ class MappedPair(Resource):
                 driver.call("cuMemHostGetDevicePointer", self.host_address, 0)
             )
             self.values: Any = pair.from_address(self.host_address)
-
-
-Allocated = TypeVar("Allocated")
-
-_SMALLEST_STEP_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,11 @@ from bench.gpu.resource import Resource
 from bench.gpu.stream import ClockAnchor, Event, EventPool, anchor, event_times_ns
 from bench.gpu.ticks import find_tick_ns, typical_ns
 
+CLOCK_PROBE_NS = 200_000
+_ANCHOR_TRIES = 3
+_EMPTY_PAIRS = 32
+_TICK_DELAYS_NS = np.random.default_rng(0).integers(8_000, 40_000, 96)
+
 
 @dataclass(frozen=True)
 class Brackets:
@@ -44,12 +49,6 @@ class TimedBlock:
     # The time between iterations that are timed one by one. `elapsed_ns` leaves it out, and
     # `stamps_ns` advances only during the iterations' own calls.
     flush_ns: int | None = None
-
-
-CLOCK_PROBE_NS = 200_000
-_ANCHOR_TRIES = 3
-_EMPTY_PAIRS = 32
-_TICK_DELAYS_NS = np.random.default_rng(0).integers(8_000, 40_000, 96)
 
 
 @dataclass(frozen=True)

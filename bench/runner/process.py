@@ -132,7 +132,7 @@ class RestartingWorker:
     """A worker whose process starts on demand, and is replaced when a case may have spoilt it."""
 
     def __init__(self, env: Iterable[tuple[str, str]] = (), workspace_bytes: int = 0) -> None:
-        """Each process gets the variables in `env`, and starts by reserving that much workspace."""
+        """Starts nothing yet. Each process will get `env`, and reserve that much workspace."""
         self._env = dict(env)
         self._first_request = Start(workspace_bytes)
         self._process: WorkerProcess | None = None

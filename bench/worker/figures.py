@@ -13,6 +13,8 @@ from bench.model.figure import clocks_differ
 from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
 from bench.model.summary import Pass, PassRecord, Repeat
 
+_BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
+
 
 @dataclass
 class PassBlocks:
@@ -31,9 +33,6 @@ class PassBlocks:
     def elapsed_ns(self) -> int:
         """The GPU's time between the blocks' events."""
         return sum(block.elapsed_ns for block in self.blocks)
-
-
-_BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
 
 
 def summarise(

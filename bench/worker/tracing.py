@@ -33,6 +33,23 @@ from bench.worker.workload import Workload
 _MOST_OPERATIONS = 2048
 _FEWEST_ITERATIONS = 3
 
+FORMAT = "CUPTI"
+OPERATIONS = (ActivityKind.CONCURRENT_KERNEL, ActivityKind.MEMSET, ActivityKind.MEMCPY)
+DIRECTIONS = {1: CopyDirection.TO_DEVICE, 2: CopyDirection.TO_HOST}
+PAGEABLE = 1
+ON_A_THREAD = 2
+OVERHEADS = {
+    1: "Driver Compiler",
+    1 << 16: "Buffer Flush",
+    2 << 16: "Instrumentation",
+    3 << 16: "Resource",
+    4 << 16: "Runtime Triggered Module Loading",
+    5 << 16: "Lazy Function Loading",
+    6 << 16: "Command Buffer Full",
+    7 << 16: "Activity Buffer Request",
+    8 << 16: "UVM Activity Init",
+}
+
 
 def trace_case(
     context: GpuContext, timer: Timer, collector: ActivityCollector, request: Trace
@@ -75,24 +92,6 @@ def _operations_seen(collector: ActivityCollector) -> int:
             f"CUPTI recorded no work on the GPU. It may lack permission. {how_to_permit()}"
         )
     return operations
-
-
-FORMAT = "CUPTI"
-OPERATIONS = (ActivityKind.CONCURRENT_KERNEL, ActivityKind.MEMSET, ActivityKind.MEMCPY)
-DIRECTIONS = {1: CopyDirection.TO_DEVICE, 2: CopyDirection.TO_HOST}
-PAGEABLE = 1
-ON_A_THREAD = 2
-OVERHEADS = {
-    1: "Driver Compiler",
-    1 << 16: "Buffer Flush",
-    2 << 16: "Instrumentation",
-    3 << 16: "Resource",
-    4 << 16: "Runtime Triggered Module Loading",
-    5 << 16: "Lazy Function Loading",
-    6 << 16: "Command Buffer Full",
-    7 << 16: "Activity Buffer Request",
-    8 << 16: "UVM Activity Init",
-}
 
 
 def pass_timeline(

@@ -28,7 +28,7 @@ class CaseExperiments:
     """The experiments on one case that has passed its probe. Their results gather in `trials`."""
 
     def __init__(self, ready: Ready, kernels: list[str] | None, clock_moves: bool) -> None:
-        """`kernels` are those of one convolution call, or None if it could not be captured."""
+        """Takes the `kernels` of one convolution call, or None if it could not be captured."""
         self.ready = ready
         case = ready.case
         conv_launches = max(1, len(kernels or ()))

@@ -45,7 +45,7 @@ class Investigation:
     """The `Procedure` of `bench diagnose`, which experiments on the few cases that lose most."""
 
     def __init__(self, *, take_all: bool, known: Sequence[CaseRecord] = ()) -> None:
-        """`known` holds the rows of an earlier sweep of these cases, which spare it a survey."""
+        """Takes in `known` the rows of an earlier sweep of these cases, which spare it a survey."""
         self._take_all = take_all
         self._known = known
         self._experiments: dict[str, CaseExperiments] = {}

@@ -92,7 +92,7 @@ def test_ctypes_passes_every_type_as_c_does():
 
 def test_cudnn_enum_values_are_the_headers():
     values = {
-        **{f"CONVOLUTION_FWD_ALGO_{key.name}": value for key, value in api.ALGORITHMS.items()},
+        **{f"CONVOLUTION_FWD_ALGO_{key}": value for key, value in api.ALGORITHMS.items()},
         **{f"DATA_{DATA_TYPES[key]}": value for key, value in api.DATA_TYPES.items()},
         **{f"TENSOR_{key.name}": value for key, value in api.LAYOUTS.items()},
         "CONVOLUTION_FWD_ALGO_COUNT": len(api.ALGORITHMS),

@@ -158,7 +158,7 @@ class CaseRunner:
         return timed
 
     def _note_workspace(self, ready: Ready, given_bytes: int | None) -> None:
-        """Lowers what later repeats ask for, if this one was given less workspace than it wanted."""
+        """Lowers what later repeats ask for, if this one had less workspace than it wanted."""
         if given_bytes is not None and given_bytes < ready.choice.given_bytes:
             self.record(ready.case).workspace_given_bytes = given_bytes
             choice = replace(ready.choice, given_bytes=given_bytes)

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, product
 from math import prod
 from typing import Any
 
 from bench.config import vocabulary
+from bench.config.candidates import (
+    AlgorithmName,
+    default_candidates,
+    engine_count,
+    read_algorithm_name,
+)
 from bench.config.environment import Variables, read_variables
 from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Items, Node, Pair, Pairs, Section, from_text, items_of, text_of
 from bench.config.scalars import size_bytes, whole
-from bench.model.axes import SWITCHES, Layout, Switch
-from bench.model.candidate import HEURISTIC, NAMED_ALGORITHMS, Candidate
+from bench.model.axes import SWITCHES, Layout
+from bench.model.candidate import DEFAULT_ENGINES, Api, Candidate
 from bench.model.case import CONVOLUTIONS, Step, StepKind, Workspace, WorkspaceRule
+from bench.model.operation import Direction
 from bench.model.precision import PRESETS, DataType, Precision
 from bench.text import quote, suggest
 
@@ -27,6 +33,7 @@ AXIS_KEYS = (
     "sequence",
     "batch",
     "env",
+    "engines",
     *(switch.name for switch in SWITCHES),
 )
 _PRECISION_KEYS = ("storage", "accumulation", "math")
@@ -39,7 +46,10 @@ Steps = tuple[Step, ...]
 class Axes:
     """The values that each axis takes. With no batches, each input keeps its own."""
 
-    algorithms: tuple[Candidate, ...] = (*NAMED_ALGORITHMS, HEURISTIC)
+    algorithms: tuple[AlgorithmName, ...] = ()  # with none, each API runs its default candidates
+    engines: int = DEFAULT_ENGINES
+    engines_line: int | None = None  # None if nobody chose the number
+    precision_line: int = 1
     workspaces: tuple[Workspace, ...] = (256 << 20,)
     precisions: tuple[Precision, ...] = (PRESETS["tf32"],)
     layouts: tuple[Layout, ...] = ()
@@ -48,27 +58,52 @@ class Axes:
     )
     batches: tuple[int, ...] = ()
     variables: Variables = field(default_factory=dict)
-    switches: Mapping[Switch, tuple[Enum, ...]] = field(
-        default_factory=lambda: {switch: (switch.default,) for switch in SWITCHES}
+    switches: Mapping[str, tuple[Any, ...]] = field(
+        default_factory=lambda: {switch.name: (switch.default,) for switch in SWITCHES}
     )
+
+    @property
+    def apis(self) -> tuple[Api, ...]:
+        """The APIs that are chosen."""
+        return self.switches["api"]
+
+    @property
+    def apis_and_directions(self) -> list[tuple[Api, Direction]]:
+        """Each chosen API in each chosen direction."""
+        return list(product(self.apis, self.switches["direction"]))
+
+    def candidates(self, api: Api, direction: Direction) -> tuple[Candidate, ...]:
+        """Returns the listed candidates that a chosen API has in a chosen direction."""
+        return self._candidates[api, direction]
+
+    @cached_property
+    def _candidates(self) -> dict[tuple[Api, Direction], tuple[Candidate, ...]]:
+        found = {}
+        for pair in self.apis_and_directions:
+            meant = chain(*(name.candidates(*pair, self.engines) for name in self.algorithms))
+            found[pair] = (
+                tuple(dict.fromkeys(meant)) if self.algorithms else default_candidates(*pair)
+            )
+        return found
 
     def cases_per_shape(self, ranks: Iterable[int]) -> int:
         """Returns the most cases that they make of a shape with any such number of spatial axes."""
-        axes = (self.algorithms, self.workspaces, self.precisions, self.sequences)
+        axes = (self.workspaces, self.precisions, self.sequences)
         variables = prod(map(len, self.variables.values()))
-        switches = max((prod(map(len, self._switch_values(rank))) for rank in ranks), default=1)
-        return prod(map(len, axes)) * max(1, len(self.layouts)) * variables * switches
+        candidates = max(map(self._candidates_in_all_positions, ranks), default=1)
+        return prod(map(len, axes)) * max(1, len(self.layouts)) * variables * candidates
 
     def switch_positions(self, rank: int) -> list[dict[str, Any]]:
         """Returns every combination of switches for a layer with that many spatial axes."""
-        names = [switch.name for switch in self.switches]
-        return [dict(zip(names, each, strict=True)) for each in product(*self._switch_values(rank))]
+        values = {
+            switch.name: self.switches[switch.name] if switch.applies(rank) else (switch.default,)
+            for switch in SWITCHES
+        }
+        return [dict(zip(values, each, strict=True)) for each in product(*values.values())]
 
-    def _switch_values(self, rank: int) -> list[tuple[Enum, ...]]:
-        return [
-            values if switch.applies(rank) else (switch.default,)
-            for switch, values in self.switches.items()
-        ]
+    def _candidates_in_all_positions(self, rank: int) -> int:
+        positions = self.switch_positions(rank)
+        return sum(len(self.candidates(each["api"], each["direction"])) for each in positions)
 
     def formats(self) -> list[tuple[Precision, Layout]]:
         """Returns each precision in each layout.
@@ -88,12 +123,15 @@ def read_axes(section: Section, inherited: Axes) -> Axes:
     if section.entries.keys().isdisjoint(AXIS_KEYS):
         return inherited
     faults, entries = section.faults, section.entries
-    groups = section.axis("algorithms", from_text(vocabulary.algorithms)) or ()
+    engines = section.text("engines", engine_count)
     sequences = read_sequences(entries["sequence"], faults) if "sequence" in section else ()
     variables = read_variables(entries["env"], faults) if "env" in section else {}
     precisions = section.axis("precision", partial(_precision, faults=faults))
     return Axes(
-        algorithms=tuple(dict.fromkeys(chain(*groups))) or inherited.algorithms,
+        algorithms=section.axis("algorithms", read_algorithm_name) or inherited.algorithms,
+        engines=engines or inherited.engines,
+        engines_line=entries["engines"].line if engines else inherited.engines_line,
+        precision_line=entries["precision"].line if precisions else inherited.precision_line,
         workspaces=section.axis("workspace", from_text(workspace)) or inherited.workspaces,
         precisions=precisions or inherited.precisions,
         layouts=section.axis("layout", from_text(vocabulary.layout)) or inherited.layouts,
@@ -101,8 +139,8 @@ def read_axes(section: Section, inherited: Axes) -> Axes:
         batches=section.axis("batch", from_text(whole)) or inherited.batches,
         variables={**inherited.variables, **variables},
         switches={
-            switch: section.axis(switch.name, from_text(vocabulary.switches[switch.name])) or values
-            for switch, values in inherited.switches.items()
+            name: section.axis(name, from_text(vocabulary.switches[name])) or values
+            for name, values in inherited.switches.items()
         },
     )
 
@@ -178,13 +216,13 @@ def checked_steps(steps: Sequence[Step]) -> Steps:
     """Returns the steps, or refuses them if they make no sequence that can be measured."""
     if len(steps) > MAX_STEPS:
         raise Invalid(f"it has {len(steps)} steps. Give it at most {MAX_STEPS}.")
-    convolutions = {each.kind for each in steps if each.kind in CONVOLUTIONS}
+    convolutions = [kind.value for kind in CONVOLUTIONS if Step(kind) in steps]
     if not convolutions:
         raise Invalid("it has no conv, so there is no algorithm to measure. Add conv.")
     if len(convolutions) > 1:
         raise Invalid(
-            "it has both conv and conv_bias_relu. To compare them, give each a sequence: "
-            "[[conv, bias, relu], [conv_bias_relu]]."
+            f"it has both {convolutions[0]} and {convolutions[1]}. To compare them, give each a "
+            "sequence: [[conv, bias, relu], [conv_bias_relu]]."
         )
     return tuple(steps)
 

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from math import prod
 
 from bench.model.axes import Layout
-from bench.model.candidate import FIND, HEURISTIC, Algorithm
+from bench.model.candidate import FIND, HEURISTIC, NONDETERMINISTIC_ALGORITHMS, Algorithm, Api
 from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.model.precision import DataType
 
 PASSES = 5
 _WORKER_START_NS = 5 * 10**9
 _UNTIMED_WORKERS = 2  # per environment: the probe and the full output check
 _CASE_SET_UP_NS = 30 * 10**6
+_ENGINE_TRIAL_NS = 20 * 10**6  # `find` builds, loads and times each engine
 _LAUNCH_NS = 17_000
 _FLOPS_PER_NS = 1000  # 1 TFLOP/s
 _MAX_TENSOR_ELEMENTS = 2**31
@@ -23,6 +25,8 @@ _FFT_TILING_MAX_KERNEL = 32
 _ANY_SHAPE = (
     Algorithm.IMPLICIT_GEMM,
     Algorithm.IMPLICIT_PRECOMP_GEMM,
+    Algorithm.ALGO_0,
+    Algorithm.ALGO_1,
     HEURISTIC,
     FIND,
 )
@@ -43,6 +47,8 @@ def estimate(cases: Sequence[Case]) -> SweepDuration:
     """Returns the wall time of a sweep of these cases."""
     probed_ns = len(cases) * _CASE_SET_UP_NS
     probed_ns += len({case.env for case in cases}) * _UNTIMED_WORKERS * _WORKER_START_NS
+    searches = (case for case in cases if case.api is Api.GRAPH and case.algorithm == FIND)
+    probed_ns += sum(case.engines for case in searches) * _ENGINE_TRIAL_NS
     fitting = [case for case in cases if _fits_cudnn(case.geometry)]
     return SweepDuration(
         likely_ns=probed_ns + _timed_ns(filter(_probably_runs, fitting)),
@@ -80,10 +86,18 @@ def _fits_cudnn(geometry: Geometry) -> bool:
 def _probably_runs(case: Case) -> bool:
     """Guesses from the limits of older cuDNNs. Only the probe decides what really runs."""
     algorithm, geometry = case.algorithm, case.geometry
-    if algorithm in _ANY_SHAPE:
+    if case.direction is not Direction.FORWARD and (
+        case.fused or case.precision.storage is DataType.INT8
+    ):
+        return False
+    if case.deterministic and algorithm in NONDETERMINISTIC_ALGORITHMS:
+        return False
+    if case.api is Api.GRAPH or algorithm in _ANY_SHAPE:
         return True
     if case.workspace == 0 or case.layout is Layout.NHWC or max(geometry.dilation) > 1:
         return False
+    if algorithm == Algorithm.ALGO_3:
+        return True
     if len(geometry.kernel) == 3:
         return algorithm == Algorithm.FFT_TILING and max(geometry.stride) == 1
     true_half = case.precision.accumulation is DataType.FP16
@@ -100,4 +114,5 @@ def _probably_runs(case: Case) -> bool:
         return all(size + 2 * pad <= _FFT_MAX_IMAGE for size, pad in axes)
     if algorithm == Algorithm.FFT_TILING:
         return max(geometry.kernel) <= _FFT_TILING_MAX_KERNEL
-    return algorithm == Algorithm.WINOGRAD and geometry.kernel == (3, 3)
+    has_winograd = case.direction is not Direction.BACKWARD_FILTER
+    return algorithm == Algorithm.WINOGRAD and has_winograd and geometry.kernel == (3, 3)

@@ -6,6 +6,7 @@ from bench.config.axes import AXIS_KEYS, Axes, read_axes
 from bench.config.document import ParsedYaml, parse
 from bench.config.faults import Faults, Invalid
 from bench.config.layers import LAYER_KEYS, Layer, read_layer
+from bench.config.mixes import check_mixes, left_out_notes
 from bench.config.nodes import Pair, Pairs, Section, as_json, from_text, items_of, key_name
 from bench.config.overrides import overridden, read_overrides, shadowed
 from bench.config.plan import MAX_CASES, Plan
@@ -42,6 +43,7 @@ def plan_from_yaml(
     name = top.text("name", sweep_name) or default_name
     layers = _read_layers(top)
     _check_names(layers, faults)
+    check_mixes(layers, faults)
     _check_case_count(layers, faults)
     cases = _distinct_cases(layers, faults)
     cudnns = top.axis("cudnn", from_text(str)) or ()
@@ -51,7 +53,8 @@ def plan_from_yaml(
         for key, entry in top.entries.items()
         if key not in ("name", "cudnn")
     }
-    notes = tuple(shadowed(overrides, items_of(top.entries["layers"].value)))
+    unreached = shadowed(overrides, items_of(top.entries["layers"].value))
+    notes = tuple(dict.fromkeys((*unreached, *left_out_notes(layers))))
     return Plan(name, {"name": name, **typed}, cases, cudnns, tuple(assignments), notes)
 
 

@@ -16,6 +16,7 @@ from bench.config.sampling import (
     read_sampling,
 )
 from bench.config.scalars import free_name, whole
+from bench.model.candidate import DEFAULT_ENGINES, Api
 from bench.model.case import Case
 from bench.model.geometry import Geometry
 from bench.text import quote
@@ -60,10 +61,13 @@ class Layer:
             shapes, axes.formats(), axes.sequences, environments(axes.variables)
         ):
             sampling = self.sampling.for_shape(geometry, len(steps))
-            positions = axes.switch_positions(geometry.rank)
-            for switches, algorithm, workspace in product(
-                positions, axes.algorithms, axes.workspaces
-            ):
+            runs = (
+                (switches, algorithm)
+                for switches in axes.switch_positions(geometry.rank)
+                if switches["api"] is Api.LEGACY or precision.is_preset
+                for algorithm in axes.candidates(switches["api"], switches["direction"])
+            )
+            for (switches, algorithm), workspace in product(runs, axes.workspaces):
                 yield Case(
                     layer=name,
                     geometry=geometry,
@@ -75,6 +79,7 @@ class Layer:
                     env=env,
                     count=self.count,
                     sampling=sampling,
+                    engines=axes.engines if switches["api"] is Api.GRAPH else DEFAULT_ENGINES,
                     **switches,
                 )
 

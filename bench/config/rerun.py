@@ -16,6 +16,7 @@ import msgspec
 
 from bench.config import sampling
 from bench.config.axes import Steps, checked_precision, checked_steps, step, workspace
+from bench.config.candidates import engine_count
 from bench.config.environment import MAX_VARIABLES, variable_name, variable_value
 from bench.config.expand import plan_from_yaml, sweep_name
 from bench.config.faults import Faults, Invalid
@@ -26,7 +27,7 @@ from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_s
 from bench.errors import InputError
 from bench.files.reading import decode
 from bench.model.axes import SWITCHES, Environment, cudnn_suffix, switches_of
-from bench.model.candidate import KNOWN_CANDIDATES
+from bench.model.candidate import CHOOSERS, DEFAULT_ENGINES, Api, is_candidate, listed_candidates
 from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.precision import Precision
@@ -134,17 +135,16 @@ class _Row:
 
     def case(self) -> Case | None:
         record = self._record
-        if record.api != "legacy":
-            self.blame("api", f"{quote(record.api)} is unknown here. Upgrade bench to run it.")
-        if record.algorithm not in KNOWN_CANDIDATES:
-            advice = suggest(record.algorithm, KNOWN_CANDIDATES)
-            self.blame("algorithm", f"{quote(record.algorithm)} is unknown here. {advice}")
+        engines = self._engines()
+        self._check_candidate(engines)
         self._read("layer", free_name, record.layer)
         self._read("count", whole, str(record.count))
         self._once(record.sampling, partial(self._check_sampling, record.sampling))
         geometry = self._once(_SHAPE_FIELDS(record), self._geometry)
         precision = Precision(record.storage, record.accumulation, record.math)
         self._read("accumulation", checked_precision, precision)
+        if record.api is Api.GRAPH and not precision.is_preset:
+            self.blame("math", "the graph API has no math types. Undo the edit.")
         steps = self._once(
             record.sequence, partial(self._read, "sequence", _steps, record.sequence)
         )
@@ -171,10 +171,26 @@ class _Row:
             env=env,
             count=record.count,
             sampling=record.sampling,
+            engines=engines,
             **switches,
         )
         self._check_agreement(case)
         return case
+
+    def _engines(self) -> int:
+        record = self._record
+        if record.engines is None:
+            return DEFAULT_ENGINES
+        if record.api is not Api.GRAPH:
+            self.blame("engines", "only the graph API has engines. Set it to null.")
+        return self._read("engines", engine_count, str(record.engines)) or DEFAULT_ENGINES
+
+    def _check_candidate(self, engines: int) -> None:
+        record = self._record
+        if not is_candidate(record.algorithm, record.api, record.direction, engines):
+            known = (*listed_candidates(record.api, record.direction, engines), *CHOOSERS)
+            advice = suggest(record.algorithm, known)
+            self.blame("algorithm", f"{quote(record.algorithm)} is unknown here. {advice}")
 
     def _once(self, key: Hashable, check: Callable[[], T]) -> T:
         found: T = self._known[key] if key in self._known else check()

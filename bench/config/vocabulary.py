@@ -1,13 +1,13 @@
 """Lists the words of a config, under the spellings that cuDNN, PyTorch and people use."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import Generic, TypeVar
 
 from bench.config.faults import Invalid
-from bench.config.scalars import list_hint
-from bench.model.axes import SWITCHES, Layout
-from bench.model.candidate import KNOWN_CANDIDATES, NAMED_ALGORITHMS, Algorithm, Candidate
+from bench.config.scalars import flag, list_hint
+from bench.model.axes import SWITCHES, Layout, Switch, spell_switch
 from bench.model.case import StepKind
 from bench.model.precision import PRESETS, DataType, MathType
 from bench.text import quote, suggest
@@ -34,18 +34,19 @@ class Vocabulary(Generic[T]):
         self._words = words
         self._aliases = aliases
         self._affixes = re.compile(affixes)
-        self._meanings = {_fold(word): meaning for word, meaning in words.items()}
-        self._meanings |= {_fold(alias): words[word] for alias, word in aliases.items()}
+        self._meanings = {fold(word): meaning for word, meaning in words.items()}
+        self._meanings |= {fold(alias): words[word] for alias, word in aliases.items()}
 
     def __call__(self, text: str) -> T:
-        word = self._affixes.sub("", _fold(text))
+        word = self._affixes.sub("", fold(text))
         if word not in self._meanings:
             advice = list_hint(text) or suggest(word, self._words, self._aliases)
             raise Invalid(f"{quote(text)} is not {self._kind}. {advice}")
         return self._meanings[word]
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
+    """Returns a word in lower case, with `_` for each hyphen or space."""
     return re.sub(r"[\s-]", "_", text.strip().lower())
 
 
@@ -58,13 +59,6 @@ _TYPE_ALIASES = {
 }
 _TYPE_PREFIXES = r"^(cudnn_data_|torch\.)"
 
-algorithms: Vocabulary[tuple[Candidate, ...]] = Vocabulary(
-    "an algorithm",
-    {str(each): (each,) for each in KNOWN_CANDIDATES} | {"all": NAMED_ALGORITHMS},
-    {str(number): algorithm for number, algorithm in enumerate(NAMED_ALGORITHMS)}
-    | dict.fromkeys(("PRECOMP", "PRECOMP_GEMM"), Algorithm.IMPLICIT_PRECOMP_GEMM),
-    "^cudnn_convolution_fwd_algo_",
-)
 layout = Vocabulary(
     "a layout",
     {member.value: member for member in Layout},
@@ -80,7 +74,20 @@ math_type = Vocabulary(
     "a math type", {member.value: member for member in MathType}, {}, "^cudnn_|_math"
 )
 step_kind = Vocabulary("a step", {member.value: member for member in StepKind}, {})
-switches = {
-    switch.name: Vocabulary(switch.noun, {each.value: each for each in type(switch.default)}, {})
-    for switch in SWITCHES
+
+_SWITCH_ALIASES = {
+    "api": {"backend": "graph", "v7": "legacy", "v8": "graph"},
+    "direction": dict.fromkeys(("fwd", "fprop"), "forward")
+    | dict.fromkeys(("bwd_data", "dgrad"), "backward_data")
+    | dict.fromkeys(("bwd_filter", "wgrad"), "backward_filter"),
 }
+
+
+def _switch_reader(switch: Switch) -> Callable[[str], Enum | bool]:
+    if isinstance(switch.default, bool):
+        return flag
+    words = {spell_switch(value): value for value in switch.values}
+    return Vocabulary(switch.noun, words, _SWITCH_ALIASES.get(switch.name, {}))
+
+
+switches = {switch.name: _switch_reader(switch) for switch in SWITCHES}

@@ -6,11 +6,13 @@ from math import prod
 
 from bench.config import vocabulary
 from bench.config.axes import checked_precision
+from bench.config.candidates import legacy_algorithm
 from bench.config.faults import Invalid
 from bench.importers.inventory import Convolution, geometry_of
 from bench.importers.log_records import LogField
 from bench.model.axes import Embedding, Layout
 from bench.model.case import at_least_2d
+from bench.model.operation import Direction
 from bench.model.precision import PRESETS, MathType, Precision
 from bench.text import quote
 
@@ -40,7 +42,7 @@ def legacy_call(call: LogField) -> Logged:
     layout = _layout(call, filter_layout)
     math = vocabulary.math_type(conv.word("mathType"))
     precision = _precision(x.word("dataType"), conv.word("dataType"), math)
-    algorithm = vocabulary.algorithms(call.word("algo"))[0]
+    algorithm = legacy_algorithm(call.word("algo"), Direction.FORWARD)
     steps, differences = _steps(call)
     differences += _differences(call)
     if filter_layout is not layout:

@@ -10,8 +10,9 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from bench.model.candidate import Candidate
+from bench.model.candidate import Api, Candidate
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.units import format_shape
 
 Environment = tuple[tuple[str, str], ...]  # Variables and their values are sorted by name.
@@ -40,24 +41,38 @@ class Cache(str, Enum):
 
 @dataclass(frozen=True)
 class Switch:
-    """An axis whose values are the members of an enum.
+    """An axis whose values are the members of an enum, or false and true.
 
     An id leaves the default out, so that adding a switch renames no earlier case.
     """
 
     name: str  # This is its config key, its column, and its field in every class that holds it.
-    default: Enum
+    default: Enum | bool
     noun: str  # A config's error says that a bad value "is not" this.
     only_rank: int | None = None  # If set, only layers with so many spatial axes have the switch.
+    after_variables: bool = False  # An id names it after the environment's variables.
+
+    @property
+    def values(self) -> tuple[Enum | bool, ...]:
+        """Every value that the switch can take."""
+        return (False, True) if isinstance(self.default, bool) else tuple(type(self.default))
 
     def applies(self, rank: int) -> bool:
         """Returns whether a layer with that many spatial axes can leave the default."""
         return self.only_rank in (None, rank)
 
 
+def spell_switch(value: Enum | bool) -> str:
+    """Returns a switch's value as configs and ids spell it."""
+    return str(value).lower() if isinstance(value, bool) else str(value.value)
+
+
 SWITCHES = (
     Switch("embedding", Embedding.ROW, "an embedding", only_rank=1),
     Switch("cache", Cache.WARM, "a state of the cache"),
+    Switch("deterministic", False, "true or false"),
+    Switch("api", Api.LEGACY, "an API", after_variables=True),
+    Switch("direction", Direction.FORWARD, "a direction", after_variables=True),
 )
 
 
@@ -89,6 +104,9 @@ class Setting(NamedTuple):
     cache: Cache
     env: Environment
     cudnn: str | None  # This says which install, where a run measures several.
+    deterministic: bool = False
+    api: Api = Api.LEGACY
+    direction: Direction = Direction.FORWARD
 
     @classmethod
     def of(cls, row: StoredSetting, cudnn: str | None = None) -> "Setting":
@@ -104,7 +122,7 @@ class Setting(NamedTuple):
             "precision": self.precision,
             "layout": self.layout.value,
             "sequence": "+".join(self.sequence),
-            **{switch.name: getattr(self, switch.name).value for switch in SWITCHES},
+            **{switch.name: spell_switch(getattr(self, switch.name)) for switch in SWITCHES},
             "env": " ".join(f"{name}={value}" for name, value in self.env),
             "cudnn": self.cudnn or "",
         }
@@ -117,9 +135,11 @@ class Setting(NamedTuple):
 @lru_cache(maxsize=1024)  # The thousands of cases of a sweep share a few settings.
 def _labels(setting: Setting) -> tuple[tuple[str, ...], tuple[str, ...]]:
     spelt = setting.spelt()
+    moved = [each for each in SWITCHES if getattr(setting, each.name) is not each.default]
     unusual = [
-        *((s.name, spelt[s.name]) for s in SWITCHES if getattr(setting, s.name) is not s.default),
+        *((each.name, spelt[each.name]) for each in moved if not each.after_variables),
         *setting.env,
+        *((each.name, spelt[each.name]) for each in moved if each.after_variables),
         *([] if setting.cudnn is None else [("cudnn", setting.cudnn)]),
     ]
     always = spelt["precision"], spelt["layout"], spelt["sequence"]

@@ -14,8 +14,9 @@ from bench.model.axes import (
     Work,
     switches_of,
 )
-from bench.model.candidate import Candidate
+from bench.model.candidate import DEFAULT_ENGINES, Api, Candidate
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction, Operation
 from bench.model.precision import DataType, Precision
 from bench.units import exact_bytes
 
@@ -46,15 +47,19 @@ class StepKind(str, Enum):
     RELU_KERNEL = "relu_kernel"
     FILL = "fill"
     BIAS = "bias"
+    CONV_BIAS = "conv_bias"
     CONV_BIAS_RELU = "conv_bias_relu"
 
 
-CONVOLUTIONS = (StepKind.CONV, StepKind.CONV_BIAS_RELU)
+CONVOLUTIONS = (StepKind.CONV, StepKind.CONV_BIAS, StepKind.CONV_BIAS_RELU)
 
 
 @dataclass(frozen=True)
 class Step:
-    """One launch of an iteration. With a size, `memset` and `fill` clear scratch memory, not y."""
+    """One launch of an iteration. The steps beside the convolution work on its result.
+
+    With a size, `memset` and `fill` clear scratch memory instead.
+    """
 
     kind: StepKind
     size_bytes: int | None = None
@@ -96,6 +101,10 @@ class Case:
     cudnn: str | None = None  # which copy, where a run measures several
     embedding: Embedding = Embedding.ROW  # only a 1-D layer has another
     cache: Cache = Cache.WARM
+    deterministic: bool = False  # only candidates that give the same bits every time may run
+    api: Api = Api.LEGACY
+    direction: Direction = Direction.FORWARD
+    engines: int = DEFAULT_ENGINES  # how many of the graph API's ranking are candidates
 
     @property
     def key(self) -> CaseKey:
@@ -132,20 +141,26 @@ class Case:
         return replace(geometry, input=(images, channels, *sizes), filters=filters)
 
     @property
+    def operation(self) -> Operation:
+        """What cuDNN computes: the shape that it is given, in the case's direction."""
+        return Operation(self.run_geometry, self.direction)
+
+    @property
     def convolution(self) -> StepKind:
         """The step that runs the algorithm."""
-        return StepKind.CONV_BIAS_RELU if self.fused else StepKind.CONV
+        return next(step.kind for step in self.sequence if step.kind in CONVOLUTIONS)
 
     @property
     def fused(self) -> bool:
-        """Whether the convolution's own call adds the bias and applies ReLU."""
-        return any(step.kind is StepKind.CONV_BIAS_RELU for step in self.sequence)
+        """Whether the convolution's own call adds the bias, with or without a ReLU."""
+        return self.convolution is not StepKind.CONV
 
     @property
     def bias_bytes(self) -> int:
         """The size of the bias, which is 0 unless a step adds one."""
         if self.fused or any(step.kind is StepKind.BIAS for step in self.sequence):
-            return self.run_geometry.filters * self.precision.storage.bias_type.size_bytes
+            channels = self.operation.result_shape[1]
+            return channels * self.precision.storage.bias_type.size_bytes
         return 0
 
     @property

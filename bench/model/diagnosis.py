@@ -8,7 +8,7 @@ from msgspec import Struct
 from bench.model.summary import Status
 from bench.model.trials import Trials
 
-FORMAT = 1  # raised when an older reader would misread the file
+FORMAT = 2  # the newest; it is raised when an older reader would misread the file
 
 
 class LossCause(str, Enum):
@@ -100,7 +100,7 @@ class AlgorithmContrast(Struct, frozen=True):
 class Diagnosis(Struct, kw_only=True):
     """A whole diagnosis: the machine, each case's conclusions, and the contrasts between them."""
 
-    format: int = FORMAT
+    format: int = 1  # that of the summary beside it
     complete: bool = False
     started: str = ""
     name: str = ""

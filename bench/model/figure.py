@@ -27,6 +27,8 @@ class Figure(str, Enum):
     UNATTRIBUTED = "unattributed_ns"
     FIRST_CALL = "first_call_ns"
     FLUSH = "flush_ns"
+    HEURISTIC = "heuristic_ns"
+    PLAN = "plan_ns"
     STREAM_OVER_QUEUED = "stream_over_queued"  # This one is not stored: a comparison derives it.
 
     @property

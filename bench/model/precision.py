@@ -56,6 +56,11 @@ class Precision:
         parts = (self.storage, self.accumulation, self.math)
         return _NAMES.get(self) or ":".join(part.value for part in parts)
 
+    @property
+    def is_preset(self) -> bool:
+        """Whether it is one of `PRESETS`. The graph API has no math types, and runs only those."""
+        return self in _NAMES
+
     def permits(self, math: MathType) -> bool:
         """Returns whether a math type that cuDNN suggests rounds no more than this allows."""
         if self.math is MathType.FMA:

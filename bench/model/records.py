@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bench.model.axes import SWITCHES, cudnn_suffix
+from bench.model.candidate import Api
 from bench.model.case import Case, workspace_label
 from bench.model.summary import CaseRecord, Summary
 
@@ -39,6 +40,7 @@ def new_record(case: Case) -> CaseRecord:
         **switches,
         env=dict(case.env),
         cudnn=case.cudnn,
+        engines=case.engines if case.api is Api.GRAPH else None,
         algorithm=case.algorithm,
         workspace=workspace_label(case.workspace),
         workspace_limit_bytes=case.workspace if isinstance(case.workspace, int) else None,

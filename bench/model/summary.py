@@ -1,5 +1,6 @@
 """Declares `summary.json`. Readers ignore unknown fields, and null means not measured."""
 
+from collections.abc import Iterable
 from enum import Enum
 from operator import attrgetter
 from typing import Any
@@ -7,15 +8,16 @@ from typing import Any
 from msgspec import Struct
 
 from bench.model.axes import Cache, CaseKey, Embedding, Layout, Setting, Work
-from bench.model.candidate import Candidate
-from bench.model.case import Sampling
+from bench.model.candidate import Api, Candidate, Engine
+from bench.model.case import Sampling, StepKind
 from bench.model.figure import Figure, lost_share
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
 
 SUMMARY = "summary.json"
 
-FORMAT = 1  # raised when an older reader would misread the file
+FORMAT = 2  # the newest; it is raised when an older reader would misread the file
 METHOD = 2  # raised when the same figure is measured differently
 NO_TRACE = "There is no kernel trace"  # how a note that says why begins
 
@@ -50,8 +52,16 @@ class Pass(str, Enum):
 class Resolved(Struct, frozen=True):
     """What really ran, which is never `heuristic` or `find`."""
 
-    algorithm: Candidate
+    algorithm: Candidate  # for an engine, the same as `engine`
     math: MathType
+    engine: str | None = None  # the canonical name; null for the legacy API
+    knobs: tuple[tuple[int, int], ...] = ()  # each knob's number and value
+    notes: tuple[str, ...] = ()  # cuDNN's numerical notes with no prefix, such as TENSOR_CORE
+
+    @classmethod
+    def of_engine(cls, engine: Engine, math: MathType, notes: Iterable[str] = ()) -> "Resolved":
+        """Returns an engine of the graph API as what ran."""
+        return cls(engine.name, math, engine.name, engine.knobs, tuple(notes))
 
 
 class OutputError(Struct, frozen=True):
@@ -107,6 +117,8 @@ class Repeat(Struct, kw_only=True):
     host_ns: float | None = None
     first_call_ns: float | None = None  # one call; depends on the order of cases
     cold_ns: float | None = None  # one call, in a fresh process
+    heuristic_ns: float | None = None  # the host's time in one query of cuDNN's heuristic
+    plan_ns: float | None = None  # the host's time to build one engine's plan
     flush_ns: float | None = None  # with a cold cache; it is part of no other figure
     step_ns: dict[str, float] = {}  # like conv_ns, by step label
     host_late_ns: float | None = None  # the loss that the stream pass's host stamps predict
@@ -177,7 +189,10 @@ class CaseRecord(Struct, kw_only=True):
     cache: Cache = Cache.WARM
     env: dict[str, str] = {}
     cudnn: str | None = None  # a key of the summary's `cudnns`
-    api: str = "legacy"
+    deterministic: bool = False
+    api: Api = Api.LEGACY
+    direction: Direction = Direction.FORWARD
+    engines: int | None = None  # how many of the graph API's ranking were candidates
     algorithm: Candidate
     workspace: str  # the limit's label: 0, 16MiB, required, max
     workspace_limit_bytes: int | None = None  # null for `required`, and for `max` until resolved
@@ -213,6 +228,12 @@ class CaseRecord(Struct, kw_only=True):
         """What tells this case from the others of its run."""
         work = Work(self.layer, self.geometry, Setting.of(self, self.cudnn))
         return CaseKey(work, self.algorithm, self.workspace)
+
+    @property
+    def needed_format(self) -> int:
+        """The oldest format whose readers would not take this case for another."""
+        usual = self.api is Api.LEGACY and self.direction is Direction.FORWARD
+        return 1 if usual and not (self.deterministic or StepKind.CONV_BIAS in self.sequence) else 2
 
     @property
     def disturbed_repeats(self) -> int:
@@ -255,7 +276,7 @@ class CaseRecord(Struct, kw_only=True):
 class Summary(Struct, kw_only=True):
     """The record of a run, which holds everything that a comparison needs."""
 
-    format: int = FORMAT
+    format: int = 1  # a file states its `needed_format`
     method: int = METHOD
     complete: bool = False
     quick: bool = False  # --quick dropped clear losers early, and ran only two passes
@@ -268,9 +289,15 @@ class Summary(Struct, kw_only=True):
     environment: dict[str, Any] = {}
     # With several cuDNNs: for each, what overrides `environment`. The first is the baseline.
     cudnns: dict[str, dict[str, Any]] = {}
+    device_profile: dict[str, Any] | None = None  # cuDNN's own description of the GPU, from 9.8
     warnings: list[str] = []  # what taints the run; they head its tables
     notes: list[str] = []  # what was left out, said once
     cases: list[CaseRecord]
+
+    @property
+    def needed_format(self) -> int:
+        """The oldest format that can hold all its cases, so that most releases can read it."""
+        return max((record.needed_format for record in self.cases), default=1)
 
     @property
     def killed_cases(self) -> list[CaseRecord]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from bench.config.plan import Plan
 from bench.errors import InputError
+from bench.model.candidate import DEFAULT_ENGINES
 from bench.model.summary import METHOD, Status, Summary
 
 _STACK = (
@@ -22,8 +23,11 @@ def reopen_killed_cases(earlier: Summary) -> None:
 
 def check_same_cases(earlier: Summary, plan: Plan) -> None:
     """Refuses a config, or an `--only`, that gives other cases or other sampling."""
-    then = {record.id: (record.sampling, record.count) for record in earlier.cases}
-    now = {case.id: (case.sampling, case.count) for case in plan.cases}
+    then = {
+        record.id: (record.sampling, record.count, record.engines or DEFAULT_ENGINES)
+        for record in earlier.cases
+    }
+    now = {case.id: (case.sampling, case.count, case.engines) for case in plan.cases}
     changed = [name for name in then | now if then.get(name) != now.get(name)]
     if changed:
         first = changed[0]

@@ -169,7 +169,9 @@ class RunWriter:
 
 def encode_summary(summary: Summary) -> bytes:
     """Encodes a summary as JSON with one line for each case, which suits diff and grep."""
-    head = msgspec.json.encode(msgspec.structs.replace(summary, cases=[]))
+    head = msgspec.json.encode(
+        msgspec.structs.replace(summary, format=summary.needed_format, cases=[])
+    )
     opening = msgspec.json.format(head, indent=1).removesuffix(b"[]\n}")
     rows = b",\n  ".join(msgspec.json.encode(record) for record in summary.cases)
     return opening + b"[\n  " + rows + b"\n ]\n}\n"

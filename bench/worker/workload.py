@@ -137,7 +137,7 @@ class Workload(Resource):
         cleared = tensors.y if step.size_bytes is None else tensors.scratch
         size_bytes = step.size_bytes or cleared.size_bytes
         match step.kind:
-            case StepKind.CONV | StepKind.CONV_BIAS_RELU:
+            case StepKind.CONV | StepKind.CONV_BIAS | StepKind.CONV_BIAS_RELU:
                 return self.conv()
             case StepKind.BIAS:
                 return self.provider.bias_call(tensors)

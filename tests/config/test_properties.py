@@ -9,7 +9,7 @@ from bench.config.expand import plan_from_yaml
 from bench.config.rerun import plan_from_summary
 from bench.config.scalars import size_bytes
 from bench.errors import InputError
-from bench.model.candidate import KNOWN_CANDIDATES
+from bench.model.candidate import CHOOSERS, NAMED_ALGORITHMS
 from bench.model.geometry import Geometry
 from bench.model.records import new_record
 from bench.model.summary import Summary
@@ -71,7 +71,7 @@ def test_a_size_in_an_id_reads_back(count, shift):
 @given(
     geometries(),
     st.text('aB /*?[]="\\é', min_size=1, max_size=8).filter(str.strip),
-    st.lists(st.sampled_from(KNOWN_CANDIDATES), min_size=1, max_size=4),
+    st.lists(st.sampled_from((*NAMED_ALGORITHMS, *CHOOSERS)), min_size=1, max_size=4),
     st.lists(st.sampled_from(["0", "1k", "1024B", "max", "required"]), min_size=1, max_size=3),
 )
 def test_ids_are_unique_selectable_and_survive_a_summary(geometry, name, algorithms, limits):

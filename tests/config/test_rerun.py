@@ -73,7 +73,7 @@ def test_a_summary_may_pass_the_size_limit_of_yaml(summary, rerun):
         ({"precision": "tf32"}, "set it to fp16:fp16:FMA"),
         ({"storage": "fp32"}, "cannot accumulate"),
         ({"algorithm": "FFT"}, "/FFT/ws=1000B"),
-        ({"api": "graph"}, "Upgrade bench"),
+        ({"api": "graph"}, "is unknown here"),
         ({"sampling": {"repeats": 0}}, "sampling.repeats"),
         ({"sampling": {"iterations": -1}}, "sampling.iterations"),
         ({"sampling": {"warmup_ns": -1}}, "sampling.warmup_ns"),

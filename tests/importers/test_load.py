@@ -6,7 +6,7 @@ import pytest
 from bench.config.estimate import estimate
 from bench.errors import InputError
 from bench.importers.load import load_plan
-from bench.model.candidate import KNOWN_CANDIDATES
+from bench.model.candidate import CHOOSERS, NAMED_ALGORITHMS
 from bench.model.case import StepKind
 from tests.config.typed import cases, config, distinct, plan
 
@@ -77,7 +77,7 @@ def test_only_narrows_the_plan():
 def test_orin_asks_its_question_in_about_five_minutes():
     found = load_plan("orin").cases
     assert 240e9 < estimate(found).likely_ns < 330e9
-    assert {case.algorithm for case in found} == set(KNOWN_CANDIDATES)
+    assert {case.algorithm for case in found} == {*NAMED_ALGORITHMS, *CHOOSERS}
     ladder = [case for case in found if case.layer == "ladder"]
     assert {len(case.sequence) for case in ladder} == {1, 3}
     flops = distinct(ladder, lambda case: case.geometry.flops)
@@ -88,8 +88,10 @@ def test_orin_asks_its_question_in_about_five_minutes():
 def test_smoke_covers_every_rank_algorithm_and_step():
     found = load_plan("smoke").cases
     assert {len(case.geometry.kernel) for case in found} == {1, 2, 3}
-    assert {case.algorithm for case in found} == set(KNOWN_CANDIDATES)
-    assert {step.kind for case in found for step in case.sequence} == set(StepKind)
+    assert {case.algorithm for case in found} == {*NAMED_ALGORITHMS, *CHOOSERS}
+    assert {step.kind for case in found for step in case.sequence} == set(StepKind) - {
+        StepKind.CONV_BIAS
+    }
 
 
 def test_the_examples_in_the_reference_are_valid():

@@ -9,7 +9,7 @@ from bench.analysis.sweep import SweepResult
 from bench.config.expand import plan_from_yaml
 from bench.config.rerun import case_of
 from bench.errors import InputError
-from bench.model.axes import SWITCHES, Setting
+from bench.model.axes import SWITCHES, Setting, spell_switch
 from bench.model.candidate import Candidate
 from bench.model.case import Case
 from bench.model.figure import Figure
@@ -25,8 +25,8 @@ each_switch = pytest.mark.parametrize("switch", SWITCHES, ids=lambda switch: swi
 
 
 def cases_along(switch):
-    values = ", ".join(each.value for each in type(switch.default))
-    text = f"{switch.name}: [{values}]\nalgorithms: GEMM\n"
+    values = ", ".join(map(spell_switch, switch.values))
+    text = f"{switch.name}: [{values}]\nalgorithms: find\n"
     shape = "1x4" + "x8" * (switch.only_rank or 2)
     return plan_from_yaml(
         f"{text}layers: [{{input: {shape}, filters: 4, kernel: 3}}]", "", ""
@@ -45,13 +45,13 @@ def test_each_class_that_holds_a_setting_has_a_field_for_the_switch(switch):
 def test_a_switch_reaches_ids_groups_reruns_and_rows(switch):
     cases = cases_along(switch)
     run = Summary(cases=[new_record(case) for case in cases])
-    assert len({each.key.work for each in run.cases}) == len(type(switch.default))
+    assert len({each.key.work for each in run.cases}) == len(switch.values)
     rows = case_rows(SweepResult(run))
-    for value, case, stored, row in zip(type(switch.default), cases, run.cases, rows, strict=True):
-        assert (f"/{switch.name}={value.value}" in case.id) == (value is not switch.default)
+    for value, case, stored, row in zip(switch.values, cases, run.cases, rows, strict=True):
+        assert (f"/{switch.name}={spell_switch(value)}" in case.id) == (value is not switch.default)
         assert stored.key == case.key
         assert case_of(run, stored) == case
-        assert row[switch.name] == value.value
+        assert row[switch.name] == value
 
 
 def test_every_stored_figure_is_a_field_of_a_repeat():

@@ -83,8 +83,8 @@ def test_a_summary_that_passed_through_windows_reads_the_same(run, tmp_path, enc
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{"cases": 0, "format": 2}', "Upgrade bench"),
-        ('{"format": 2, "cases": 0}', "Upgrade bench"),
+        ('{"cases": 0, "format": 3}', "Upgrade bench"),
+        ('{"format": 3, "cases": 0}', "Upgrade bench"),
         ('{"format": 1, "cases": [{"id"', "damaged"),
         ("", "damaged"),
         ('{"traceEvents": []}', "not a run's summary"),

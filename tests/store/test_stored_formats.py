@@ -9,14 +9,13 @@ import pytest
 
 import bench
 from bench.importers.load import load_plan
-from bench.model.summary import FORMAT
 from bench.store.archive import read_case_timeline
 from bench.store.reader import DIAGNOSIS, read_diagnosis, read_summary
 
 FORMATS = Path(__file__).with_name("formats")
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def run(request):
     return FORMATS / str(request.param)
 

@@ -24,7 +24,7 @@ CASE = Case(
     geometry=Geometry((1, 2, 4, 4), 2, (3, 3), (1, 1), (1, 1), (1, 1)),
     precision=PRESETS["tf32"],
     layout=Layout.NCHW,
-    sequence=tuple(Step(kind) for kind in StepKind if kind is not StepKind.CONV_BIAS_RELU),
+    sequence=tuple(Step(kind) for kind in StepKind if not kind.value.startswith("conv_")),
     algorithm=FIND,
     workspace=1 << 20,
     sampling=Sampling(iterations=1, warmup_ns=0),

@@ -110,6 +110,7 @@ class Investigation:
         trials = {case_id: each.trials for case_id, each in self._experiments.items()}
         cases, contrasts = conclude(summary.cases, trials)
         return Diagnosis(
+            format=summary.needed_format,
             complete=summary.complete,
             started=summary.started,
             name=str(summary.config.get("name", "")),

@@ -11,11 +11,13 @@ from bench.analysis.groups import Group
 from bench.analysis.sweep import SweepResult
 from bench.errors import InputError
 from bench.model.axes import Cache, Embedding, Layout
-from bench.model.candidate import NAMED_ALGORITHMS, Candidate
+from bench.model.candidate import NAMED_ALGORITHMS, Api, Candidate
+from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
 from bench.model.summary import Summary
 from bench.units import format_shape
 from bench.views.names import setting_name
+from bench.views.shipping.c_text import require_legacy_forward
 from bench.views.sweep.preamble import run_warnings
 
 JSON_START = '{\n  "choices_format":'
@@ -42,6 +44,9 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     layout: Layout
     sequence: tuple[str, ...]
     cache: Cache
+    deterministic: bool
+    api: Api
+    direction: Direction
     env: dict[str, str]
 
     algorithm: Candidate
@@ -122,6 +127,7 @@ def _environment(summary: Summary) -> dict[str, Any]:
 
 def _layer_choice(choice: Choice) -> LayerChoice:
     best, record = choice.best, choice.best.record
+    require_legacy_forward(record)
     if best.ran.algorithm not in NAMED_ALGORITHMS or best.stream is None:
         raise InputError(f"The case {record.id!r} does not say what ran. Run the sweep again.")
     own: dict[str, Any] = {

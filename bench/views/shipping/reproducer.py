@@ -16,7 +16,14 @@ from bench.model.summary import CaseRecord, Resolved, Summary
 from bench.resources import kernel_source
 from bench.selection import select
 from bench.text import printable, quote
-from bench.views.shipping.c_text import algorithm_constant, array, comment, constant, string
+from bench.views.shipping.c_text import (
+    algorithm_constant,
+    array,
+    comment,
+    constant,
+    require_legacy_forward,
+    string,
+)
 
 _CUDA = "/usr/local/cuda"
 _CHECKED_ELEMENTS = 4096
@@ -131,6 +138,7 @@ def _operands(reproducer: Reproducer) -> Iterator[str]:
 
 def recorded_case(summary: Summary, record: CaseRecord, case: Case) -> Reproducer:
     """Returns what a reproducer needs of a row, given the case that the row stands for."""
+    require_legacy_forward(record)
     resolved = record.resolved or Resolved(case.algorithm, case.precision.math)
     if resolved.algorithm not in NAMED_ALGORITHMS:
         raise InputError(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from bench.analysis.groups import Group, group_cases, partition
-from bench.model.axes import SWITCHES
+from bench.model.axes import SWITCHES, spell_switch
 from bench.model.summary import CaseRecord
 from bench.render.document import (
     Block,
@@ -27,8 +27,8 @@ _COLUMNS = (
     Column("tensors"),
     Column("cases"),
 )
-_TITLES = {"env": "Environment", "cudnn": "cuDNN"}
-_DEFAULTS = {switch.name: switch.default.value for switch in SWITCHES}
+_TITLES = {"env": "Environment", "cudnn": "cuDNN", "api": "API"}
+_DEFAULTS = {switch.name: spell_switch(switch.default) for switch in SWITCHES}
 
 
 def print_plan(name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float) -> None:

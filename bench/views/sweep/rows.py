@@ -50,6 +50,7 @@ def case_rows(result: SweepResult) -> list[dict[str, Any]]:
                 **_outcome(record),
                 **_standing(entry, choice),
                 **_figures(entry),
+                **_later_columns(record),
             }
     return [rows[id(record)] for record in summary.cases]
 
@@ -70,7 +71,7 @@ def _question(record: CaseRecord) -> dict[str, Any]:
         "padded_filters": record.padded_filters,
         "flops": record.flops,
         **_setting(record),
-        "api": record.api,
+        "api": record.api.value,
         "algorithm": record.algorithm,
         "workspace": record.workspace,
         "workspace_limit_bytes": record.workspace_limit_bytes,
@@ -81,7 +82,20 @@ def _setting(record: CaseRecord) -> dict[str, str | None]:
     """Returns a column for each axis. A switch that does not apply to the layer stays empty."""
     spelt = record.key.work.setting.spelt()
     del spelt["cudnn"]  # Every row names its cuDNN, whether or not that is an axis.
+    for placed_elsewhere in ("api", "direction", "deterministic"):
+        del spelt[placed_elsewhere]
     return spelt | {each.name: None for each in SWITCHES if getattr(record, each.name) is None}
+
+
+def _later_columns(record: CaseRecord) -> dict[str, Any]:
+    """Returns the columns that come last, so that each of format 1's keeps its position."""
+    return {
+        "direction": record.direction.value,
+        "deterministic": record.deterministic,
+        "engines": record.engines,
+        "resolved_engine": record.resolved.engine if record.resolved else None,
+        **{figure.value: record.mean(figure) for figure in (Figure.HEURISTIC, Figure.PLAN)},
+    }
 
 
 def _outcome(record: CaseRecord) -> dict[str, Any]:

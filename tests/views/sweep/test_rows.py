@@ -25,7 +25,13 @@ def test_every_case_is_one_flat_row_in_the_summarys_order():
     assert [row["status"] for row in rows] == ["ok", "unsupported", "pending"]
     assert {row["device"] for row in rows} == {"SIMULATED Orin"}
     assert len({tuple(row) for row in rows}) == 1
-    assert {type(value) for row in rows for value in row.values()} <= {str, int, float, type(None)}
+    assert {type(value) for row in rows for value in row.values()} <= {
+        str,
+        int,
+        float,
+        bool,
+        type(None),
+    }
 
 
 def test_figures_are_means_but_the_largest_gap_is_the_largest():

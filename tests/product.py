@@ -19,6 +19,7 @@ QUICK = {
     "algorithms": ["IMPLICIT_GEMM"],
     "workspace": "16MiB",
     "repeats": 1,
+    "extra_repeats": 0,  # Otherwise their number would depend on how busy the machine is.
     "duration": "10ms",
     "warmup": "1ms",
 }

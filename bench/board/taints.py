@@ -12,6 +12,7 @@ from bench.text import counted
 RunEnvironment = Mapping[str, Any]
 
 _CLOCK_SPREAD = 1.10
+_MANY_DISTURBED = 0.25  # of all repeats
 
 
 def taints(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> list[str]:
@@ -21,6 +22,7 @@ def taints(environment: RunEnvironment, cases: Sequence[CaseRecord]) -> list[str
         *_throttling(cases),
         *_overcurrent(cases),
         *_competitors(environment),
+        *_busy_cpu(cases),
         *_variables(environment, cases),
         *_wheel(environment),
     ]
@@ -97,6 +99,23 @@ def _competitors(environment: RunEnvironment) -> Iterator[str]:
         yield (
             f"Other programs had the GPU open ({', '.join(names)}), and their work shows as gaps. "
             + competitor_remedy(names)
+        )
+
+
+def _busy_cpu(cases: Sequence[CaseRecord]) -> Iterator[str]:
+    """Warns unless the disturbed repeats were few, and others have taken their place."""
+    repeats = sum(len(case.repeats) for case in cases)
+    disturbed = sum(case.disturbed_repeats for case in cases)
+    spoilt = sum(0 < case.disturbed_repeats == len(case.repeats) for case in cases)
+    if spoilt or disturbed > _MANY_DISTURBED * repeats:
+        effect = (
+            f"Every repeat of {counted(spoilt, 'case')} was hit, so those times are too long."
+            if spoilt
+            else "The figures leave those out."
+        )
+        yield (
+            f"The CPU was busy: other programs took it during {disturbed:,} of "
+            f"{counted(repeats, 'repeat')}. {effect} Stop them, and run again."
         )
 
 

@@ -27,6 +27,13 @@ def sweep(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the cases, their memory and time. Needs no GPU.")
     ] = False,
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick",
+            help="Only choose: drop clear losers early, and skip gaps, graphs and traces.",
+        ),
+    ] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Finish an interrupted run.")] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Keep cases whose id matches.")
@@ -57,7 +64,7 @@ def sweep(
     installs = find_installs(plan, cudnn or ())
     plan = on_each(plan, installs)
     if dry_run:
-        _print_plan(plan, json)
+        _print_plan(plan, quick, json)
         return
 
     from bench.analysis.sweep import SweepResult
@@ -71,7 +78,7 @@ def sweep(
     with RunWriter(folder, lambda saved: render_files(SweepResult(saved)), resume=resume) as run:
         try:
             summary = carry_out(
-                Sweep(), plan, installs, run, RunLabels(_text(label), _text(board)), nvtx
+                Sweep(), plan, installs, run, RunLabels(_text(label), _text(board)), nvtx, quick
             )
         except KeyboardInterrupt:
             if (folder / "summary.json").exists():
@@ -121,14 +128,14 @@ def _default_folder(config: str, plan: "Plan", resume: bool) -> Path:
     return unfinished_run(plan.name)
 
 
-def _print_plan(plan: "Plan", json: bool) -> None:
+def _print_plan(plan: "Plan", quick: bool, json: bool) -> None:
     import msgspec
 
     from bench.config.estimate import estimate
     from bench.model.records import new_record
 
     records = [new_record(case) for case in plan.cases]
-    time = estimate(plan.cases)
+    time = estimate(plan.cases, quick=quick)
     if json:
         document = {"estimate_ns": time.likely_ns, "cases": records}
         sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")

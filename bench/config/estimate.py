@@ -1,8 +1,9 @@
 """Guesses with no GPU how long a sweep will take. The constants are assumptions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from operator import attrgetter
 
 from bench.model.axes import Layout
 from bench.model.candidate import FIND, HEURISTIC, NONDETERMINISTIC_ALGORITHMS, Algorithm, Api
@@ -16,6 +17,7 @@ _WORKER_START_NS = 5 * 10**9
 _UNTIMED_WORKERS = 2  # per environment: the probe and the full output check
 _CASE_SET_UP_NS = 30 * 10**6
 _ENGINE_TRIAL_NS = 20 * 10**6  # `find` builds, loads and times each engine
+_QUICK_SHARE = 0.3  # of the time that timing takes without --quick
 _LAUNCH_NS = 17_000
 _FLOPS_PER_NS = 1000  # 1 TFLOP/s
 _MAX_TENSOR_ELEMENTS = 2**31
@@ -36,23 +38,25 @@ _ANY_SHAPE = (
 class SweepDuration:
     """How long a sweep may take.
 
-    `likely_ns` leaves out the cases that cuDNN will probably refuse, and `most_ns` runs them all.
+    `likely_ns` leaves out the cases that cuDNN will probably refuse. `most_ns` runs them all,
+    each with every extra repeat that it could get.
     """
 
     likely_ns: int
     most_ns: int
 
 
-def estimate(cases: Sequence[Case]) -> SweepDuration:
+def estimate(cases: Sequence[Case], *, quick: bool = False) -> SweepDuration:
     """Returns the wall time of a sweep of these cases."""
     probed_ns = len(cases) * _CASE_SET_UP_NS
     probed_ns += len({case.env for case in cases}) * _UNTIMED_WORKERS * _WORKER_START_NS
     searches = (case for case in cases if case.api is Api.GRAPH and case.algorithm == FIND)
     probed_ns += sum(case.engines for case in searches) * _ENGINE_TRIAL_NS
     fitting = [case for case in cases if _fits_cudnn(case.geometry)]
+    likely_ns = _timed_ns(filter(_probably_runs, fitting), attrgetter("repeats"))
     return SweepDuration(
-        likely_ns=probed_ns + _timed_ns(filter(_probably_runs, fitting)),
-        most_ns=probed_ns + _timed_ns(fitting),
+        likely_ns=probed_ns + (round(likely_ns * _QUICK_SHARE) if quick else likely_ns),
+        most_ns=probed_ns + _timed_ns(fitting, attrgetter("most_repeats")),
     )
 
 
@@ -65,7 +69,7 @@ def sampling_ns(sampling: Sampling, geometry: Geometry, steps: int) -> int:
     return warmup_ns + PASSES * sampling.iterations * iteration_ns
 
 
-def _timed_ns(cases: Iterable[Case]) -> int:
+def _timed_ns(cases: Iterable[Case], repeats: Callable[[Sampling], int]) -> int:
     total_ns = 0
     rounds: dict[tuple[tuple[str, str], ...], int] = {}
     for case in cases:
@@ -73,8 +77,8 @@ def _timed_ns(cases: Iterable[Case]) -> int:
         repeat_ns = _CASE_SET_UP_NS + sampling_ns(sampling, case.geometry, len(case.sequence))
         if sampling.cold_start:
             repeat_ns += _WORKER_START_NS
-        total_ns += sampling.repeats * repeat_ns
-        rounds[case.env] = max(rounds.get(case.env, 0), sampling.repeats)
+        total_ns += repeats(sampling) * repeat_ns
+        rounds[case.env] = max(rounds.get(case.env, 0), repeats(sampling))
     return total_ns + sum(rounds.values()) * _WORKER_START_NS
 
 

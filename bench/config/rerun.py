@@ -228,6 +228,8 @@ class _Row:
 
     def _check_sampling(self, given: Sampling) -> None:
         self._read("sampling.repeats", sampling.repeats, str(given.repeats))
+        if given.extra_repeats is not None:
+            self._read("sampling.extra_repeats", sampling.extra_repeats, str(given.extra_repeats))
         checked = [
             self._read("sampling.duration_ns", sampling.checked_duration, given.duration_ns),
             self._read("sampling.warmup_ns", sampling.checked_warmup, given.warmup_ns),

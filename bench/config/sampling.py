@@ -11,7 +11,15 @@ from bench.model.case import Sampling
 from bench.model.geometry import Geometry
 from bench.units import format_ns
 
-SAMPLING_KEYS = ("repeats", "duration", "iterations", "warmup", "timeout", "cold_start")
+SAMPLING_KEYS = (
+    "repeats",
+    "extra_repeats",
+    "duration",
+    "iterations",
+    "warmup",
+    "timeout",
+    "cold_start",
+)
 
 MAX_REPEATS = 1000
 MAX_DURATION_NS = 24 * 3600 * 10**9
@@ -47,6 +55,7 @@ def read_sampling(section: Section, inherited: SamplingChoice) -> SamplingChoice
         return inherited
     given: dict[str, Any] = {
         "repeats": section.text("repeats", repeats),
+        "extra_repeats": section.text("extra_repeats", extra_repeats),
         "duration_ns": section.text("duration", lambda text: checked_duration(time_ns(text))),
         "iterations": section.text("iterations", whole),
         "warmup_ns": section.text("warmup", lambda text: checked_warmup(time_ns(text))),
@@ -70,6 +79,11 @@ def read_sampling(section: Section, inherited: SamplingChoice) -> SamplingChoice
 def repeats(text: str) -> int:
     """Reads a number of repeats."""
     return whole(text, most=MAX_REPEATS)
+
+
+def extra_repeats(text: str) -> int:
+    """Reads the most repeats that a case may get beyond its own, which may be none."""
+    return whole(text, least=0, most=MAX_REPEATS)
 
 
 def checked_duration(duration_ns: int) -> int:

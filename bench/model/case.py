@@ -82,6 +82,12 @@ class Sampling:
     warmup_ns: int = 50_000_000
     timeout_ns: int = 60_000_000_000
     cold_start: bool = False
+    extra_repeats: int | None = None  # None allows as many as `repeats`
+
+    @property
+    def most_repeats(self) -> int:
+        """The repeats that a case can get if it is disturbed, or contends for first place."""
+        return self.repeats + (self.repeats if self.extra_repeats is None else self.extra_repeats)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,11 @@ _LIMITS = (
 def read_run(run: Path, only: Sequence[str] = ()) -> Timeline:
     """Reads the case that loses most of its time to the host, among those that `only` picks."""
     summary = read_summary(run)
+    if summary.quick:
+        raise InputError(
+            f"{run} was made with --quick, which records no launches to explain. "
+            f"Measure it in full with: {command('sweep', run)}"
+        )
     timed = [record for record in summary.cases if record.repeats and record.cache is Cache.WARM]
     picked = [summary.cases[index] for index in select([each.id for each in summary.cases], only)]
     candidates = [record for record in picked if record.repeats]

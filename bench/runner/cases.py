@@ -47,6 +47,7 @@ class CaseRunner:
         """
         self.ready: dict[str, Ready] = {}  # the cases that have passed their probe, by id
         self.clock_moves = run is not None and run.summary.environment.get("clocks_locked") is False
+        self.quick = run is not None and run.summary.quick
         self._records = {record.id: record for record in records}
         self._cudnn_variables = {each.label: tuple(each.variables.items()) for each in installs}
         self._run = run
@@ -58,24 +59,20 @@ class CaseRunner:
         return self._records[case.id]
 
     def repeats_left(self, case: Case) -> int:
-        """Returns how many more repeats the case is to get. One that has ended gets none."""
+        """Returns how many more repeats the case is sure to get. One that has ended gets none."""
         record = self.record(case)
         if record.status not in (Status.PENDING, Status.OK):
             return 0
-        return max(0, case.sampling.repeats - len(record.repeats))
+        return max(0, (1 if self.quick else case.sampling.repeats) - len(record.repeats))
 
     def is_due(self, case: Case, round_index: int) -> bool:
         """Says whether a round is to time this case. Round N gives each case its repeat N."""
         return self.repeats_left(case) > 0 and len(self.record(case).repeats) == round_index
 
     def rounds(self, cases: Sequence[Case]) -> Iterator[tuple[int, list[Case]]]:
-        """Yields each round's index and the cases that are due, given the rounds before it.
-
-        Every round has a seeded order of its own, so that drift favours no case.
-        """
+        """Yields each round's index and the cases that are due, given the rounds before it."""
         for round_index in range(max((case.sampling.repeats for case in cases), default=0)):
-            order = list(cases)
-            random.Random(round_index).shuffle(order)
+            order = in_seeded_order(cases, round_index)
             yield round_index, [case for case in order if self.is_due(case, round_index)]
 
     def by_variables(self, cases: Iterable[Case]) -> dict[Environment, list[Case]]:
@@ -141,7 +138,7 @@ class CaseRunner:
         """Runs the passes of one repeat, and its cold start if the case asks for one."""
         case, timeout_ns = ready.case, ready.case.sampling.timeout_ns
         before = self._board.read() if self._board else None
-        timed = worker.ask(Time(ready, self.clock_moves), timeout_ns)
+        timed = worker.ask(Time(ready, self.clock_moves, self.quick), timeout_ns)
         if isinstance(timed, Ended):
             return timed
         if self._board and before:
@@ -170,6 +167,13 @@ class CaseRunner:
     def _save(self, record: CaseRecord) -> None:
         if self._run is not None:
             self._run.save_case(record)
+
+
+def in_seeded_order(cases: Iterable[Case], round_index: int) -> list[Case]:
+    """Returns the cases in an order that is one round's own, so that drift favours none."""
+    order = list(cases)
+    random.Random(round_index).shuffle(order)
+    return order
 
 
 def pending_record(case: Case, max_workspace_bytes: int) -> CaseRecord:

@@ -167,6 +167,7 @@ class Time(Request[Timed]):
 
     ready: Ready
     clock_moves: bool
+    quick: bool = False  # whether to run only the stream and queued passes
 
 
 @dataclass(frozen=True)

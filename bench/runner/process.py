@@ -190,7 +190,8 @@ def _may_have_spoilt(answer: object) -> bool:
     A failed capture counts too, since cuDNN's own CUDA runtime may keep that error for later.
     """
     if isinstance(answer, Timed):
-        return answer.repeat.passes[Pass.GRAPH].reason is not None
+        graph = answer.repeat.passes.get(Pass.GRAPH)
+        return graph is not None and graph.reason is not None
     if isinstance(answer, Probed) and answer.status is Status.OK:
         return answer.kernels is None
     return isinstance(answer, Ended | Probed) and answer.status in _SPOILING

@@ -13,10 +13,11 @@ from typing import Any, Protocol
 import bench
 from bench.board.board import open_board
 from bench.board.privacy import scrub
+from bench.board.scheduler import busy_cores, busy_cpu_warning
 from bench.board.taints import taints
 from bench.board.variables import NVTX_VARIABLE
 from bench.config.plan import Plan
-from bench.errors import BenchError, MachineError
+from bench.errors import BenchError, InputError, MachineError
 from bench.invocation import command
 from bench.model.case import Case
 from bench.model.summary import Summary
@@ -64,11 +65,14 @@ def carry_out(
     run: RunWriter,
     labels: RunLabels,
     nvtx: bool = False,
+    quick: bool = False,
 ) -> Summary:
     """Measures whatever the run still lacks. However it ends, what was measured is saved."""
     earlier = run.earlier
     if earlier is not None:
         resume.check_same_cases(earlier, plan)
+        if quick and not earlier.quick:
+            raise InputError("Cannot resume with --quick a run that began without. Leave it out.")
         resume.reopen_killed_cases(earlier)
         if earlier.complete:
             progress.say("This run is already complete.")
@@ -92,7 +96,7 @@ def carry_out(
         if earlier is None:
             plan = procedure.select(plan, installs, identity.max_workspace_bytes)
             summary = _new_summary(plan, labels, environment, identity.max_workspace_bytes)
-            summary.cudnns = cudnns
+            summary.cudnns, summary.quick = cudnns, quick
             if cudnns:
                 summary.config = plan.config | {"cudnn": list(cudnns)}
         else:
@@ -103,13 +107,15 @@ def carry_out(
         if nvtx:
             run.add_note(_NVTX_NOTE)
         forget_trace_notes(run)
-        if no_trace:
+        if no_trace and not summary.quick:
             note_no_trace(run, no_trace)
 
         versions = " and ".join(cudnns) or environment["cudnn"]
         progress.say(f"{environment['device']}, cuDNN {versions}: saving in {run.path}")
         for warning in summary.warnings:
             progress.say(f"Warning: {warning}")
+        if (cores := busy_cores()) and (busy := busy_cpu_warning(*cores)):
+            progress.say(f"Warning: {busy}")
         try:
             runner = CaseRunner(summary.cases, installs, run, board)
             procedure.measure(runner, plan.cases, run, no_trace)

@@ -10,12 +10,16 @@ from bench.config.plan import Plan
 from bench.model.case import Case
 from bench.model.summary import Status
 from bench.runner import progress
-from bench.runner.cases import CaseRunner
+from bench.runner.cases import CaseRunner, in_seeded_order, probe_without_saving
 from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import CheckWholeOutput, Ended
 from bench.runner.process import START_TIMEOUT_NS, RestartingWorker
+from bench.runner.schedule import wanting_more
 from bench.runner.tracing import trace_cases
 from bench.store.writer import RunWriter
+from bench.text import counted
+
+_FUTILE_ROUNDS = 2  # After so many in a row with every repeat disturbed, more would not help.
 
 
 class Sweep:
@@ -32,7 +36,7 @@ class Sweep:
     ) -> None:
         """Times the cases, and then traces them if CUPTI works."""
         probe_and_time(runner, cases, run)
-        if not no_trace:
+        if not no_trace and not runner.quick:
             trace_cases(runner, cases, run)
 
 
@@ -42,6 +46,7 @@ def probe_and_time(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) ->
     passed = [ready.case for ready in runner.ready.values()]
     _check_whole_outputs(runner, passed, run)
     _time(runner, [case for case in passed if runner.repeats_left(case)])
+    _time_again(runner, cases)
 
 
 def _probe(runner: CaseRunner, cases: Sequence[Case]) -> None:
@@ -111,3 +116,40 @@ def _time(runner: CaseRunner, cases: Sequence[Case]) -> None:
                         left = runner.repeats_left(case)
                         runner.time(worker, case)
                         advance(weights[case.id] * (left - runner.repeats_left(case)))
+
+
+def _time_again(runner: CaseRunner, cases: Sequence[Case]) -> None:
+    """Adds rounds for the cases that were disturbed, or that contend for first place."""
+    lost: set[str] = set()  # These were timed before a resume, and no longer pass their probe.
+
+    def due_in(round_index: int) -> list[Case]:
+        wanted = wanting_more(map(runner.record, cases), quick=runner.quick) - lost
+        return in_seeded_order((case for case in cases if case.id in wanted), -round_index)
+
+    if not (due := due_in(1)):
+        return
+    most = sum(case.sampling.most_repeats - len(runner.record(case).repeats) for case in due)
+    rounds = futile_rounds = 0
+    with progress.stage(f"Timing {counted(len(due), 'case')} again", most) as advance:
+        while due and futile_rounds < _FUTILE_ROUNDS:
+            for variables, group in runner.by_variables(due).items():
+                with runner.worker(variables, group) as worker:
+                    for case in group:
+                        if _is_ready(runner, worker, case):
+                            runner.time(worker, case)
+                        else:
+                            lost.add(case.id)
+                        advance(1)
+            futile = all(runner.record(case).repeats[-1].disturbed for case in due)
+            futile_rounds = futile_rounds + 1 if futile else 0
+            rounds += 1
+            due = due_in(rounds + 1)
+
+
+def _is_ready(runner: CaseRunner, worker: RestartingWorker, case: Case) -> bool:
+    """Probes a case again if it was timed before the run was resumed. Its row stays as it is."""
+    if case.id not in runner.ready:
+        ready = probe_without_saving(worker, case, runner.record(case))
+        if not isinstance(ready, Ended):
+            runner.ready[case.id] = ready
+    return case.id in runner.ready

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from bench.gpu.ticks import typical_ns
 from bench.gpu.timer import TimedBlock
 from bench.model.case import CONVOLUTIONS
-from bench.model.figure import clocks_differ
+from bench.model.figure import clock_slowdown
 from bench.model.launches import COLUMNS, PASSES, UNKNOWN, LaunchColumns
 from bench.model.summary import Pass, PassRecord, Repeat
 
+_DISTURBING_SHARE = 0.02  # A smaller loss of time could not turn a choice.
 _BRACKET_FIELDS = ("start_ns", "end_ns", "gap_ns", "host_start_ns", "host_end_ns")
 
 
@@ -23,6 +24,7 @@ class PassBlocks:
     blocks: list[TimedBlock] = field(default_factory=list)
     reason: str | None = None
     iterations_per_call: int = 1  # more than one where the call replays a graph
+    cpu_waits_ns: list[int | None] = field(default_factory=list)  # one for each block
 
     @property
     def iterations(self) -> int:
@@ -40,7 +42,8 @@ def summarise(
 ) -> tuple[Repeat, LaunchColumns]:
     """Returns a repeat's figures and launches. `labels` names the steps of one iteration."""
     passes = {name: _pass_record(each) for name, each in gathered.items()}
-    repeat = Repeat(tick_ns=tick_ns, passes=passes)
+    repeat = Repeat(tick_ns=tick_ns, passes=passes, disturbed=_was_disturbed(passes))
+    gathered = {name: gathered.get(name, PassBlocks()) for name in Pass}
     repeat.stream_ns = _pace_ns(gathered[Pass.STREAM])
     repeat.queued_ns = _pace_ns(gathered[Pass.QUEUED])
     repeat.graph_ns = _pace_ns(gathered[Pass.GRAPH])
@@ -61,13 +64,27 @@ def _pace_ns(gathered: PassBlocks) -> float | None:
 
 def _pass_record(gathered: PassBlocks) -> PassRecord:
     blocks = gathered.blocks
+    waits_ns = [wait_ns for wait_ns in gathered.cpu_waits_ns if wait_ns is not None]
     return PassRecord(
         iterations=gathered.iterations,
         blocks=len(blocks),
         elapsed_ns=gathered.elapsed_ns,
         gpu_mhz=_weighted_mean((block.gpu_mhz, block.elapsed_ns) for block in blocks),
         cpu_mhz=_weighted_mean((block.cpu_mhz, block.elapsed_ns) for block in blocks),
+        cpu_wait_ns=sum(waits_ns) if waits_ns else None,
         reason=gathered.reason,
+    )
+
+
+def _was_disturbed(passes: Mapping[Pass, PassRecord]) -> bool:
+    """Returns whether the worker lacked a CPU for a telling share of the stream pass, or of all.
+
+    A repeat's slowness is no evidence of that: a rare hole inside the driver must still count.
+    """
+    return any(
+        sum(each.cpu_wait_ns or 0 for each in some)
+        > _DISTURBING_SHARE * sum(each.elapsed_ns for each in some)
+        for some in ([passes[Pass.STREAM]], list(passes.values()))
     )
 
 
@@ -151,10 +168,7 @@ def _add_launch_figures(
 
 def _slowdown(repeat: Repeat) -> float:
     """Returns how much a lower clock slowed the free-running launches, which is not a stall."""
-    stream_mhz, queued_mhz = (repeat.passes[name].gpu_mhz for name in PASSES)
-    if stream_mhz and queued_mhz and clocks_differ(stream_mhz, queued_mhz):
-        return max(1.0, queued_mhz / stream_mhz)
-    return 1.0
+    return clock_slowdown(*(repeat.passes[name].gpu_mhz for name in PASSES))
 
 
 def _split_excess(
@@ -179,7 +193,7 @@ def _joined(stream: LaunchColumns, queued: LaunchColumns) -> LaunchColumns:
     flat: LaunchColumns = {
         name: np.concatenate([stream[name], queued[name]]).reshape(-1) for name in COLUMNS
     }
-    origin_ns = flat["host_start_ns"][0]
+    origin_ns = flat["host_start_ns"][:1].sum()  # A quick repeat has no launches.
     for name in ("start_ns", "end_ns", "host_start_ns", "host_end_ns"):
         flat[name] = flat[name] - origin_ns
     return flat

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from bench.board.scheduler import start_counting_cpu_wait
 from bench.gpu.context import GpuContext
 from bench.gpu.graph import CaptureError
 from bench.gpu.loop import Call
@@ -61,23 +62,32 @@ def time_case(context: GpuContext, timer: Timer, request: Time) -> Timed:
         passes = Passes(timer, case.sampling, ready.chunk, request.clock_moves, workload.flush())
 
         with no_collection():
-            passes.run_sequence(steps)
-            # Capture comes last, because a failed one spoils the stream and the handle.
-            try:
-                with workload.captured([conv]) as graph:
-                    workload.require_right(graph.launch_call(), ready.sample, "as a graph")
-                    launches = len(graph.nodes) + len(steps) - 1
-                iterations = passes.graph_iterations(launches)
-                with workload.captured(steps, iterations) as graph:
-                    passes.run_graph(graph.launch_call(), iterations)
-            except CaptureError as error:
-                passes.gathered[Pass.GRAPH] = PassBlocks(reason=str(error))
+            if request.quick:
+                passes.run_paces_only(steps)
+            else:
+                passes.run_sequence(steps)
+                # Capture comes last, because a failed one spoils the stream and the handle.
+                _run_graph_pass(passes, workload, conv, steps, ready)
 
     repeat, columns = summarise(passes.gathered, [step.label for step in steps], passes.tick_ns)
     repeat.first_call_ns = float(first_call_ns)
     repeat.workspace_given_bytes = workload.given_bytes
     repeat.event_pair_ns = passes.event_pair_ns
     return Timed(repeat, columns, passes.chunk.blocking_call)
+
+
+def _run_graph_pass(
+    passes: "Passes", workload: Workload, conv: Call, steps: Sequence[Call], ready: Ready
+) -> None:
+    try:
+        with workload.captured([conv]) as graph:
+            workload.require_right(graph.launch_call(), ready.sample, "as a graph")
+            launches = len(graph.nodes) + len(steps) - 1
+        iterations = passes.graph_iterations(launches)
+        with workload.captured(steps, iterations) as graph:
+            passes.run_graph(graph.launch_call(), iterations)
+    except CaptureError as error:
+        passes.gathered[Pass.GRAPH] = PassBlocks(reason=str(error))
 
 
 def cold_start(context: GpuContext, ready: Ready) -> ColdStarted:
@@ -116,11 +126,18 @@ class Passes:
         """The iterations that fit behind the gate, which are fewer after each expiry."""
         return self._retries.chunk
 
+    def run_paces_only(self, steps: Sequence[Call]) -> None:
+        """Runs the stream and queued passes, which are all that a choice needs."""
+        self._alternate(steps)
+        queued = self.gathered[Pass.QUEUED]
+        self.gathered = {
+            Pass.STREAM: self._stream,
+            Pass.QUEUED: queued if self.chunk.iterations else PassBlocks(reason=self.chunk.reason),
+        }
+
     def run_sequence(self, steps: Sequence[Call]) -> None:
         """Runs every pass but the graph's. Each step must have run once already."""
-        for turn in range(1, _ALTERNATIONS + 1):
-            self._run(Pass.STREAM, steps, self._goal(Pass.STREAM, turn / _ALTERNATIONS))
-            self._run(Pass.QUEUED, steps, self._count(Pass.QUEUED, self._stream.iterations))
+        self._alternate(steps)
         for name in (Pass.STREAM_LAUNCHES, Pass.QUEUED_LAUNCHES):
             self._run(name, steps, self._goal(name))
         try:
@@ -148,6 +165,11 @@ class Passes:
     def _stream(self) -> PassBlocks:
         return self.gathered[Pass.STREAM]
 
+    def _alternate(self, steps: Sequence[Call]) -> None:
+        for turn in range(1, _ALTERNATIONS + 1):
+            self._run(Pass.STREAM, steps, self._goal(Pass.STREAM, turn / _ALTERNATIONS))
+            self._run(Pass.QUEUED, steps, self._count(Pass.QUEUED, self._stream.iterations))
+
     def _run(self, name: Pass, steps: Sequence[Call], wanted: Callable[[int], int]) -> None:
         """Gathers blocks while `wanted`, given the wall time spent, asks for more iterations."""
         mode, spent_ns, warmed = self._modes[name], 0, False
@@ -161,11 +183,13 @@ class Passes:
                 self._blocks.warm_and_learn_pace(warm, pace, most_iterations, gated=mode.gated)
                 warmed = True
             iterations = min(wanted(spent_ns), most_iterations())
+            cpu_wait_ns = start_counting_cpu_wait()
             began = time.monotonic_ns()
             with nvtx_range(name.value):
                 block = self._blocks.sample(steps, iterations, mode)
             spent_ns += time.monotonic_ns() - began
             self.gathered[name].blocks.append(block)
+            self.gathered[name].cpu_waits_ns.append(cpu_wait_ns())
 
         with suppress(NotQueuedError):  # `run_sequence` records the reason.
             while wanted(spent_ns) > 0:

@@ -39,9 +39,15 @@ def test_iterations_cost_their_arithmetic_and_launches_in_five_passes():
     ],
 )
 def test_likely_leaves_out_what_cudnn_probably_refuses(layer, likely):
-    found = estimate(cases(**layer))
+    found = estimate(cases("extra_repeats: 0", **layer))
     assert (found.likely_ns == found.most_ns) is likely
     assert found.likely_ns <= found.most_ns
+
+
+def test_the_longest_time_allows_for_extra_repeats_and_quick_takes_less():
+    usual = estimate(cases(ONE + "duration: 1s"))
+    assert (usual.most_ns - usual.likely_ns) / 1e9 == pytest.approx(2 * (5 + 1 + 0.15 + 0.03))
+    assert estimate(cases(ONE + "duration: 1s"), quick=True).likely_ns < 0.7 * usual.likely_ns
 
 
 def test_nothing_takes_no_time():

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from bench.board import jetson
 from bench.board.privacy import scrub
+from bench.board.scheduler import busy_cores, busy_cpu_warning
 from bench.board.taints import RunEnvironment, is_from_wheel, taints
 from bench.model.checkup import CheckResult, Health
+from bench.text import counted
 
 _LIBRARY_WHEEL = re.compile(r"nvidia-(cudnn|cublas|cuda-nvrtc)(-cu\d+)?")
 
@@ -24,6 +26,7 @@ def conditions(
         yield _wheels(cudnn_path)
         yield _power_mode(root)
     yield _clocks(environment)
+    yield _cpu(root)
     if environment["other_gpu_users"] is None:
         yield CheckResult("gpu_users", Health.SKIPPED, "They cannot be read here.")
     else:
@@ -94,6 +97,17 @@ def _clocks(environment: RunEnvironment) -> CheckResult:
         return CheckResult("clocks", Health.SKIPPED, message)
     locked = f"Locked: GPU {environment['gpu_max_mhz']} MHz, CPU {environment['cpu_max_mhz']} MHz."
     return _untainted("clocks", environment, "clocks_locked", locked.replace(".0 ", " "))
+
+
+def _cpu(root: Path) -> CheckResult:
+    if (found := busy_cores(root)) is None:
+        return CheckResult("cpu", Health.SKIPPED, "Its load cannot be read here.")
+    if warning := busy_cpu_warning(*found):
+        return CheckResult("cpu", Health.WARNING, warning)
+    busy, cores = found
+    return CheckResult(
+        "cpu", Health.OK, f"Other programs use {busy:.1f} of {counted(cores, 'core')}."
+    )
 
 
 def _untainted(name: str, environment: RunEnvironment, key: str, otherwise: str) -> CheckResult:

@@ -26,12 +26,19 @@ def findings(root, cudnn_path="/usr/lib/aarch64-linux-gnu/libcudnn.so.9", variab
     return {finding.name: finding for finding in conditions(environment, cudnn_path, root)}
 
 
-def test_a_prepared_board_passes_everything(tmp_path, install):
+def test_a_prepared_board_passes_everything(tmp_path, install, monkeypatch):
+    monkeypatch.setattr("bench.runner.doctor.conditions.busy_cores", lambda _: (0.3, 6))
     install("nvidia-ml-py", "nvidia-cudnn-frontend")
     found = findings(trees.orin_nano(tmp_path, locked=True, mode=2))
     assert {finding.status for finding in found.values()} == {Health.OK}
     assert "JetPack 6.2" in found["board"].message
     assert "GPU 918 MHz" in found["clocks"].message
+
+
+def test_a_busy_cpu_is_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.runner.doctor.conditions.busy_cores", lambda _: (5.8, 6))
+    found = findings(tmp_path)["cpu"]
+    assert (found.status, "5.8 of 6 cores" in found.message) == (Health.WARNING, True)
 
 
 def test_a_board_as_it_comes_gets_each_command(tmp_path):

@@ -4,10 +4,11 @@ Ids, groups, reruns, the columns of summary.csv and the names in tables all foll
 docs/architecture.md says how to add an axis.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
+from math import prod
 from typing import Any, NamedTuple, Protocol
 
 from bench.model.candidate import Api, Candidate
@@ -23,6 +24,20 @@ class Layout(str, Enum):
 
     NCHW = "NCHW"
     NHWC = "NHWC"
+
+
+def packed_layouts(sizes: Sequence[int], strides: Sequence[int]) -> list[Layout]:
+    """Returns the layouts in which a tensor with these strides is packed. It may be both."""
+    axes = list(range(len(sizes)))
+    orders = {Layout.NCHW: axes, Layout.NHWC: [0, *axes[2:], 1]}
+    return [
+        layout
+        for layout, order in orders.items()
+        if all(
+            sizes[axis] == 1 or strides[axis] == prod(sizes[inner] for inner in order[place + 1 :])
+            for place, axis in enumerate(order)
+        )
+    ]
 
 
 class Embedding(str, Enum):

@@ -1,5 +1,6 @@
 """Describes the shape of one convolution, and the sizes that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -66,3 +67,16 @@ class Geometry:
         tuples = zip("kspd", (self.kernel, self.stride, self.pad, self.dilation), strict=True)
         middle = "-".join(letter + format_shape(sizes) for letter, sizes in tuples)
         return f"f{self.filters}-{middle}-g{self.groups}"
+
+
+def transposed_output(
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    pad: Sequence[int],
+    dilation: Sequence[int],
+    extra: Sequence[int],
+) -> tuple[int, ...]:
+    """Returns the spatial sizes that a transposed convolution makes, with `extra` added to each."""
+    axes = zip(sizes, kernel, stride, pad, dilation, extra, strict=True)
+    return tuple((size - 1) * s + (k - 1) * d + 1 - 2 * p + more for size, k, s, p, d, more in axes)

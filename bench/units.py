@@ -21,6 +21,15 @@ def format_bytes(size_bytes: float) -> str:
     return _scaled(size_bytes, _BYTE_UNITS, "B")
 
 
+def format_needed_bytes(size_bytes: int) -> str:
+    """Formats a size to three figures, rounded up so that the size as written is enough."""
+    for unit, scale in _BYTE_UNITS:
+        if size_bytes >= scale:
+            steps = 10 ** max(0, 3 - len(str(size_bytes // scale)))
+            return f"{-(-size_bytes * steps // scale) / steps:.15g} {unit}"
+    return f"{size_bytes} B"
+
+
 def format_ns(time_ns: float) -> str:
     """Formats a time to three significant figures."""
     return _scaled(time_ns, _TIME_UNITS, "ns")

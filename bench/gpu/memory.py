@@ -15,7 +15,7 @@ from bench.gpu.loop import Call
 from bench.gpu.resource import Resource
 from bench.gpu.stream import Stream
 from bench.model.summary import Status
-from bench.units import format_bytes
+from bench.units import format_needed_bytes
 
 Allocated = TypeVar("Allocated")
 
@@ -87,8 +87,8 @@ def refusal_of(needed_bytes: int) -> CaseError:
     """Returns the error that ends a case whose algorithm cannot have what it needs."""
     return CaseError(
         Status.OUT_OF_MEMORY,
-        f"the driver refused {format_bytes(needed_bytes)} of workspace, which the algorithm "
-        "needs; use a smaller batch or close other programs",
+        f"the driver refused {format_needed_bytes(needed_bytes)} of workspace, which the "
+        "algorithm needs; use a smaller batch or close other programs",
     )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from bench.units import format_needed_bytes
+
 MISSING = "-"
 
 
@@ -31,14 +33,10 @@ def time_scale(times_ns: Iterable[float | None]) -> TimeScale:
 
 
 def bytes_rounded_up(size_bytes: int | None) -> str:
-    """Returns a size to three figures, rounded up so that a workspace of that size is enough."""
+    """Returns a needed size as a table shows it: rounded up, and with no unit for zero."""
     if size_bytes is None:
         return MISSING
-    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if size_bytes >= scale:
-            steps = 10 ** max(0, 3 - len(str(size_bytes // scale)))
-            return f"{-(-size_bytes * steps // scale) / steps:.15g} {unit}"
-    return f"{size_bytes} B" if size_bytes else "0"
+    return format_needed_bytes(size_bytes) if size_bytes else "0"
 
 
 def percent(share: float | None) -> str:
@@ -47,6 +45,11 @@ def percent(share: float | None) -> str:
         return MISSING
     share = share if round(share, 3) else 0.0  # never "-0.0%"
     return f"{share:.1%}" if abs(share) < 0.0995 else f"{share:.0%}"
+
+
+def times(factor: float) -> str:
+    """Returns a ratio of at least one, such as `2.4×` or `1.03×`."""
+    return f"{factor:.{2 if factor < 1.2 else 1}f}×"
 
 
 def three_figures(value: float | None) -> str:

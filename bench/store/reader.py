@@ -10,7 +10,8 @@ from bench.errors import InputError
 from bench.files.reading import as_utf8
 from bench.model.diagnosis import FORMAT as DIAGNOSIS_FORMAT
 from bench.model.diagnosis import Diagnosis
-from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Summary
+from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Status, Summary
+from bench.units import format_bytes, format_needed_bytes
 
 Contents = TypeVar("Contents")
 
@@ -53,7 +54,20 @@ def read_summary(run: Path) -> Summary:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Give a sweep's run folder or its {SUMMARY}."
         ) from None
+    for record in summary.cases:
+        _round_need_up(record)
     return summary
+
+
+def _round_need_up(record: CaseRecord) -> None:
+    """Corrects the reason of an early run, which gave a needed size to the nearest figure."""
+    if record.reason is None or record.status not in (Status.OVER_LIMIT, Status.OUT_OF_MEMORY):
+        return
+    needs = record.workspace_required_bytes, record.workspace_refused_bytes, record.tensor_bytes
+    for need_bytes in filter(None, needs):
+        nearest, enough = format_bytes(need_bytes), format_needed_bytes(need_bytes)
+        for verb in ("needs", "refused", "takes", "take"):
+            record.reason = record.reason.replace(f"{verb} {nearest}", f"{verb} {enough}")
 
 
 def decode_summary(data: bytes, source: str) -> Summary:

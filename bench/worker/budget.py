@@ -9,7 +9,7 @@ from bench.gpu.failure import CaseError
 from bench.model.axes import Cache
 from bench.model.case import Case
 from bench.model.summary import Status
-from bench.units import format_bytes
+from bench.units import format_bytes, format_needed_bytes
 
 _MAX_HEADROOM_BYTES = 2 << 30
 _FLUSH_TIMES_L2 = 4  # L2 need not evict its oldest line first, so its own size may not do
@@ -83,6 +83,6 @@ def _headroom_bytes(device: Device) -> int:
 def _too_big(what: str, needed_bytes: int, safe_bytes: int) -> CaseError:
     return CaseError(
         Status.OUT_OF_MEMORY,
-        f"{what} {format_bytes(needed_bytes)}, and {format_bytes(safe_bytes)} is safely free; "
-        "use a smaller batch or close other programs",
+        f"{what} {format_needed_bytes(needed_bytes)}, and {format_bytes(safe_bytes)} is safely "
+        "free; use a smaller batch or close other programs",
     )

@@ -19,7 +19,7 @@ from bench.model.geometry import Geometry
 from bench.model.precision import DataType
 from bench.model.summary import Resolved, Status
 from bench.runner.messages import ChosenAlgorithm, Identity, Probe, Probed, Ready
-from bench.units import format_bytes
+from bench.units import format_needed_bytes
 from bench.worker import budget
 from bench.worker.blocks import find_chunk
 from bench.worker.workload import Workload, open_tensors, operands_of
@@ -100,7 +100,7 @@ def _choose(
     probed.resolved, probed.required_bytes = resolved, required
 
     if limit_bytes is not None and required > limit_bytes:
-        raise CaseError(Status.OVER_LIMIT, f"needs {format_bytes(required)} of workspace")
+        raise CaseError(Status.OVER_LIMIT, f"needs {format_needed_bytes(required)} of workspace")
     room = budget.workspace_room_bytes(context, case)
     budget.check_workspace(required, room)
     if not _can_have(context, required, probed):

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 _LINE_EVERY_S = 10
+_LINE_EVERY_PART = 0.25  # A stage of any length then prints at most five lines.
 
 
 def say(message: str) -> None:
@@ -38,12 +39,13 @@ def stage(title: str, total: float) -> Iterator[Callable[[float], None]]:
 @contextmanager
 def _lines(title: str) -> Iterator[Callable[[float, str], None]]:
     say(title)
-    last = time.monotonic()
+    last, shown = time.monotonic(), 0.0
 
     def show(part: float, left: str) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _LINE_EVERY_S:
-            last = time.monotonic()
+        nonlocal last, shown
+        is_news = not shown or shown + _LINE_EVERY_PART <= part < 1
+        if is_news and time.monotonic() - last >= _LINE_EVERY_S:
+            last, shown = time.monotonic(), part
             say(f"{title}: {part:.0%}, {left}")
 
     yield show

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from os import PathLike
 
     from pandas import DataFrame
@@ -17,14 +18,28 @@ def load_launches(run: "str | PathLike[str]") -> "DataFrame":
     return read_launches(Path(run))
 
 
-def load_cases(run: "str | PathLike[str]") -> "DataFrame":
-    """Returns one row for every case of a run, with the columns of its `summary.csv`."""
+def load_cases(
+    run: "str | PathLike[str] | Iterable[str | PathLike[str]]", *more: "str | PathLike[str]"
+) -> "DataFrame":
+    """Returns one row for every case of one or more runs, which may also come as a list.
+
+    The columns are those of `summary.csv`, and `run`, which holds the path as it was given.
+    """
+    from os import PathLike, fspath
     from pathlib import Path
 
     from pandas import DataFrame
 
     from bench.analysis.sweep import SweepResult
+    from bench.errors import InputError
     from bench.store.reader import read_summary
     from bench.views.sweep.rows import case_rows
 
-    return DataFrame(case_rows(SweepResult(read_summary(Path(run)))))
+    runs = [run, *more] if isinstance(run, (str, PathLike)) else [*run, *more]
+    if not runs:
+        raise InputError("load_cases was given no run. Name at least one run folder.")
+    return DataFrame(
+        {**row, "run": fspath(each)}
+        for each in runs
+        for row in case_rows(SweepResult(read_summary(Path(each))))
+    )

@@ -40,7 +40,7 @@ def test_each_run_can_be_reported_and_repeated_and_is_not_called_simulated(tmp_p
 
 def test_the_networks_total_covers_all_its_52_convolutions():
     output = " ".join(command("report", H200 / "ultraface/summary.json").output.split())
-    assert "52 convolutions (37 distinct) take 1.4 ms" in output
+    assert "52 convolutions take 1.4 ms" in output
 
 
 def test_no_real_kernel_is_named_after_its_return_type():

@@ -52,12 +52,6 @@ class Choice:
         """The workspace to ship: `best_bytes`, or what the case was given if that is unknown."""
         return given_bytes(self.best) if self.best_bytes is None else self.best_bytes
 
-    @property
-    def heuristic_excess(self) -> tuple[float, float] | None:
-        """The least and the most that the heuristic costs over the limits, if it was measured."""
-        excesses = [cost.excess for cost in self.heuristic_costs]
-        return (min(excesses), max(excesses)) if excesses else None
-
 
 def choose(group: Group) -> Choice | None:
     """Ranks a group's cases. Returns None if none of them ended well with a free-running time."""

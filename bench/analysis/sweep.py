@@ -8,7 +8,10 @@ from bench.analysis.choice import Choice, choose
 from bench.analysis.contrasts import GroupContrast, contrasts
 from bench.analysis.groups import Entry, Group, group_cases, timed_entries
 from bench.analysis.ladders import Ladder, ladders
-from bench.analysis.network import Network, networks
+from bench.analysis.network.formats import FormatRanking, rank_formats
+from bench.analysis.network.heuristic import heuristic_excess
+from bench.analysis.network.totals import Network, networks, weighted_total
+from bench.analysis.orin_question import OrinAnswer, orin_answer
 from bench.model.axes import Cache
 from bench.model.summary import Summary
 
@@ -41,6 +44,40 @@ class SweepResult:
     def networks(self) -> list[Network]:
         """The totals over all layers, for each setting and batch size."""
         return networks(self.choices)
+
+    @cached_property
+    def main_network(self) -> Network | None:
+        """The network that the answer is about: the first of those with most layers, if several."""
+        found = max(self.networks, key=lambda network: len(network.layers), default=None)
+        return found if found and len(found.layers) > 1 else None
+
+    @cached_property
+    def heaviest_first(self) -> dict[Group, Choice]:
+        """The choices of the main network, or else of the whole run, by their time × count."""
+        if self.main_network:
+            return {layer.group: layer.choice for layer in self.main_network.layers}
+        made = [(group, choice) for group, choice in self.choices.items() if choice]
+        return dict(sorted(made, key=lambda pair: -weighted_total([pair[1].best]).mean))
+
+    @cached_property
+    def formats(self) -> FormatRanking | None:
+        """The precisions and layouts ranked on the main network, or else on the heaviest layer."""
+        if self.main_network and (ranking := rank_formats(self.heaviest_first, self.choices)):
+            return ranking
+        formats = {(group.setting.precision, group.setting.layout) for group in self.choices}
+        if len(formats) == 1:
+            return None
+        return rank_formats(list(self.heaviest_first)[:1], self.choices)
+
+    @cached_property
+    def orin_answer(self) -> OrinAnswer | None:
+        """The answer to the Orin question, if a ladder timed both of its algorithms."""
+        return orin_answer(self.ladders)
+
+    def heuristic_excess(self, group: Group) -> float | None:
+        """Returns what cuDNN's own pick costs in a group, or None if it was not timed."""
+        choice = self.choices[group]
+        return heuristic_excess(group, choice) if choice else None
 
     @cached_property
     def contrasts(self) -> list[GroupContrast]:

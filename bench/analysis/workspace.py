@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from bench.analysis.groups import Entry, Group, fastest, partition
 from bench.model.candidate import Candidate
+from bench.model.summary import CaseRecord, Status
+from bench.units import format_needed_bytes
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,23 @@ def workspace_needs(group: Group) -> dict[Entry, int]:
     """Returns, for each case that may win, the least workspace that is known to give its time."""
     needs = {entry: workspace_to_give(entry, group) for entry in group.times}
     return {entry: given_bytes(entry) if need is None else need for entry, need in needs.items()}
+
+
+def over_budget(groups: Iterable[Group], size_bytes: int) -> dict[str, CaseRecord]:
+    """Returns, by id, each timed case that needs more than a size, as a case over its limit."""
+    return {
+        entry.record.id: replace(
+            entry.record,
+            status=Status.OVER_LIMIT,
+            reason=f"needs {format_needed_bytes(need_bytes)} of workspace",
+            workspace_required_bytes=need_bytes,
+            repeats=[],
+            trace=None,
+        )
+        for group in groups
+        for entry, need_bytes in workspace_needs(group).items()
+        if need_bytes > size_bytes
+    }
 
 
 def workspace_to_give(entry: Entry, group: Group) -> int | None:

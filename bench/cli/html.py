@@ -51,10 +51,10 @@ def save_run_page(
     return None
 
 
-def rebuild_run_page(folder: Path, run: "SweepResult | Diagnosis") -> None:
+def rebuild_run_page(folder: Path, run: "SweepResult | Diagnosis") -> Path | None:
     """Writes a run's page again, unless lost raw data would make it poorer than the one there."""
     path = folder / RUN_PAGE
-    save_run_page(folder, run, strict=os.path.isfile(path) and os.path.getsize(path) > 0)
+    return save_run_page(folder, run, strict=os.path.isfile(path) and os.path.getsize(path) > 0)
 
 
 def _run_page(folder: Path, run: "SweepResult | Diagnosis", strict: bool) -> bytes:

@@ -7,6 +7,8 @@ import typer
 if TYPE_CHECKING:
     from bench.config.plan import Plan
 
+_MOST_NOTES = 5
+
 ConfigArgument = Annotated[
     str,
     typer.Argument(
@@ -34,7 +36,12 @@ DimOption = Annotated[
 
 
 def read_plan(
-    config: str, only: list[str] | None, overrides: list[str] | None, dim: list[str] | None
+    config: str,
+    only: list[str] | None,
+    overrides: list[str] | None,
+    dim: list[str] | None,
+    *,
+    full: bool = False,
 ) -> "Plan":
     """Loads the plan, and says on stderr what an import or `--set` has to remark."""
     from bench.importers.load import load_plan
@@ -42,6 +49,11 @@ def read_plan(
     from bench.text import printable
 
     plan = load_plan(config, only or (), overrides or (), dim or ())
-    for note in plan.notes:
+    notes = list(plan.notes)
+    if len(notes) > _MOST_NOTES and not full:
+        # The last notes are those on --set, which the user has just typed.
+        hidden = len(notes) - _MOST_NOTES + 1
+        notes[2 : 2 + hidden] = [f"{hidden:,} more notes are shown by sweep --dry-run --full."]
+    for note in notes:
         say(printable(note))
     return plan

@@ -20,6 +20,7 @@ from bench.views.shipping.reproducer import (
     reproducer_source,
 )
 
+_MOST_WARNINGS = 5
 _FORMATS = {
     ".json": (choices_json, JSON_START),
     **dict.fromkeys((".h", ".hpp", ".cuh"), (choices_header, HEADER_START)),
@@ -37,12 +38,23 @@ def save_choices(result: SweepResult, path: Path) -> None:
     choices = choices_of(result)
     data = render(choices).encode()
     write_output(path, data, replaces=lambda old: old.startswith(start.encode()))
+    doubtful = [layer for layer in choices.layers if not layer.certain]
     _say(
         *choices.warnings,
-        *(f"Warning: no choice for {name}." for name in choices.without_choice),
+        *_warnings([f"no choice for {name}" for name in choices.without_choice], path),
+        *_warnings(
+            [f"the choice for {each.layer} is uncertain: {each.doubt}" for each in doubtful], path
+        ),
         f"Wrote {path}: {counted(len(choices.layers), 'choice')} for "
         f"{choices.device or 'an unknown GPU'} with cuDNN {choices.cudnn or 'of unknown version'}.",
     )
+
+
+def _warnings(texts: list[str], path: Path) -> list[str]:
+    lines = [f"Warning: {text}." for text in texts[:_MOST_WARNINGS]]
+    if rest := texts[_MOST_WARNINGS:]:
+        lines.append(f"{path} names {len(rest):,} more like that.")
+    return lines
 
 
 def reproducer_of(summary: Summary, pattern: str) -> Reproducer:

@@ -8,6 +8,7 @@ import typer
 
 from bench.cli.html import save_run_page
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
+from bench.cli.screen import FullOption
 from bench.errors import InputError
 from bench.invocation import command
 
@@ -55,16 +56,17 @@ def sweep(
         bool, typer.Option("--nvtx", help="Mark cases, passes and steps, for a run under nsys.")
     ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    full: FullOption = False,
 ) -> None:
-    """Run every case of a config and print comparison tables."""
+    """Run every case of a config, and say which algorithm and workspace to use."""
     from bench.runner.cudnns import find_installs, on_each
 
     failures = _failures(fail_on)
-    plan = read_plan(config, only, overrides, dim)
+    plan = read_plan(config, only, overrides, dim, full=full)
     installs = find_installs(plan, cudnn or ())
     plan = on_each(plan, installs)
     if dry_run:
-        _print_plan(plan, quick, json)
+        _print_plan(plan, quick, json, full)
         return
 
     from bench.analysis.sweep import SweepResult
@@ -87,7 +89,7 @@ def sweep(
             raise typer.Exit(130) from None
         result = SweepResult(summary)
         page = save_run_page(folder, result)
-    _print_results(result, folder, page, json)
+    _print_results(result, folder, page, only or [], json, full)
     raise typer.Exit(_exit_status(summary, failures))
 
 
@@ -128,7 +130,7 @@ def _default_folder(config: str, plan: "Plan", resume: bool) -> Path:
     return unfinished_run(plan.name)
 
 
-def _print_plan(plan: "Plan", quick: bool, json: bool) -> None:
+def _print_plan(plan: "Plan", quick: bool, json: bool, full: bool) -> None:
     import msgspec
 
     from bench.config.estimate import estimate
@@ -142,26 +144,27 @@ def _print_plan(plan: "Plan", quick: bool, json: bool) -> None:
     else:
         from bench.views.sweep.plan import print_plan
 
-        print_plan(plan.name, records, time.likely_ns, time.most_ns)
+        print_plan(plan.name, records, time.likely_ns, time.most_ns, full=full)
 
 
-def _print_results(result: "SweepResult", folder: Path, page: Path | None, json: bool) -> None:
+def _print_results(
+    result: "SweepResult", folder: Path, page: Path | None, only: list[str], json: bool, full: bool
+) -> None:
+    from rich.console import Console
+
     from bench.model.summary import SUMMARY
+    from bench.render.screen import whole
+    from bench.render.terminal import print_document
     from bench.store.writer import encode_summary
-    from bench.text import counted
-    from bench.views.sweep.document import print_sweep
+    from bench.views.sweep.printing import names_one_layer, print_sweep
+    from bench.views.sweep.screen.next_steps import StoredRun, next_steps
 
-    summary = result.summary
+    run = StoredRun(folder, result.summary.cases, page=page, baseline=folder / SUMMARY)
     if json:
-        sys.stdout.buffer.write(encode_summary(summary))
+        sys.stdout.buffer.write(encode_summary(result.summary))
+        print_document(whole([next_steps(result, run)]), Console(stderr=True))
     else:
-        print_sweep(result, folder)
-    lines = [f"The run's {page.name} has charts and timelines, and works offline."] if page else []
-    if killed := len(summary.killed_cases):
-        lines.append(f"A signal from outside ended {counted(killed, 'case')}. To try again:")
-        lines.append(f"  {command('sweep', folder, '--resume')}")
-    lines.append(f"Keep this file as the baseline for your next upgrade: {folder / SUMMARY}")
-    typer.echo("\n" + "\n".join(lines), err=json)
+        print_sweep(result, run, folder, full=full or names_one_layer(result, only))
 
 
 def _exit_status(summary: "Summary", failures: set[str]) -> int:

@@ -38,6 +38,8 @@ class Elastic:
     show: Callable[[int], Document]  # Returns the part with its first so many items, even none.
     count: int
     least: int = 1  # It has this many before any part has more than its own least.
+    urgent: bool = False  # It gets its least before the parts above it do.
+    spare: bool = False  # It grows only into the room that all other parts leave.
 
 
 Part = Block | Elastic
@@ -83,8 +85,8 @@ def more(count: int, noun: str) -> str:
 def fit(parts: Sequence[Part], lines: int = SCREEN_LINES) -> Document:
     """Returns the parts as a document of at most so many lines of `PAGE_WIDTH` columns.
 
-    Each elastic part first gets its least, earlier parts before later ones. Then they take turns to
-    add an item. A word that is too long for a line loses its middle, unless it is in a command.
+    Each elastic part first gets its least, urgent and earlier parts before the others. Then they
+    take turns to add an item. A word too long for a line loses its middle, except in a command.
     Plain blocks are never left out, so the caller keeps them few and short.
     """
     elastics = [part if isinstance(part, Elastic) else _rigid(part) for part in parts]
@@ -107,12 +109,13 @@ def fit(parts: Sequence[Part], lines: int = SCREEN_LINES) -> Document:
         # The last item takes the place of the line that counts the rest, so two may fit for one.
         return left == 2 and grow(index, counts[index] + 2)
 
-    for index, part in enumerate(elastics):
+    for index, part in sorted(enumerate(elastics), key=lambda pair: not pair[1].urgent):
         while counts[index] < part.least and add_item(index):
             pass
-    growing = list(range(len(elastics)))
-    while growing:
-        growing = [index for index in growing if add_item(index)]
+    for spare in (False, True):
+        growing = [index for index, part in enumerate(elastics) if part.spare is spare]
+        while growing:
+            growing = [index for index in growing if add_item(index)]
     return [block for blocks in shown for block in blocks]
 
 

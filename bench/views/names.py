@@ -6,6 +6,7 @@ from typing import Any
 
 from bench.analysis.choice import Choice
 from bench.analysis.contest import Weakness
+from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import Setting
@@ -13,9 +14,10 @@ from bench.model.figure import Figure
 from bench.model.geometry import Geometry
 from bench.model.summary import FAULTS, CaseRecord, Status, Summary
 from bench.render.document import Role
+from bench.render.numbers import percent
 from bench.text import counted, elide
 from bench.trace.names import demangle, helper_role
-from bench.units import format_ns, format_shape
+from bench.units import format_needed_bytes, format_ns, format_shape
 
 SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
 SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
@@ -216,3 +218,26 @@ def doubt_text(choice: Choice) -> str:
         times = record.samples(Figure.STREAM)
         why = f"{name}'s repeats range from {format_ns(min(times))} to {format_ns(max(times))}"
     return f"{why}, so {'it' if weak is doubt.rival else rival} may be faster"
+
+
+def chosen_algorithm(choice: Choice) -> str:
+    """Names the algorithm to use, with its math type only if the usual one is not as fast."""
+    best = choice.best
+    twins = (tie for tie in choice.ties if tie.ran.algorithm == best.ran.algorithm)
+    return min(map(algorithm_name, twins), key=len)
+
+
+def choice_name(choice: Choice) -> str:
+    """Names the algorithm to use, with a question mark if the choice is uncertain."""
+    return chosen_algorithm(choice) + ("" if choice.certain else "?")
+
+
+def total_text(total: Estimate) -> str:
+    """Returns a time with its noise, such as `1.33 ms ± 0.3%`."""
+    noise = "(noise unknown)" if total.noise is None else f"± {percent(total.relative_noise)}"
+    return f"{format_ns(total.mean)} {noise}"
+
+
+def workspace_text(size_bytes: int) -> str:
+    """Returns a needed size in words: `9.2 MiB of workspace` or `no workspace`."""
+    return f"{format_needed_bytes(size_bytes)} of workspace" if size_bytes else "no workspace"

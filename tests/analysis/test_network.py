@@ -4,8 +4,11 @@ import pytest
 
 from bench.analysis.choice import choose
 from bench.analysis.groups import group_cases
-from bench.analysis.network import networks
+from bench.analysis.network.totals import networks
+from bench.analysis.network.variants import variants
+from bench.importers.load import load_plan
 from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.records import new_record
 from bench.model.summary import Status
 from tests.views.summaries import GEMM, MIB, PRECOMP, US, full_group, ladder, record, refused
 
@@ -69,7 +72,7 @@ def test_layers_with_no_result_or_with_several_shapes_are_named_and_not_added():
     assert (network.without_result, network.variant.unmatched) == (("refused",), ("ladder",))
 
 
-def test_an_axis_makes_several_networks_and_a_layer_without_it_is_in_each():
+def test_an_axis_makes_several_networks_and_a_layer_with_one_batch_is_in_each():
     found = networks_of(
         *(record(GEMM, time, precision=name) for name, time in (("tf32", 40), ("fp16", 20))),
         *(
@@ -79,9 +82,24 @@ def test_an_axis_makes_several_networks_and_a_layer_without_it_is_in_each():
         ),
         record(GEMM, 1, precision="fp32", layer="head"),
     )
-    assert [network.best.mean / US for network in found] == [441, 841, 221, 421]
+    assert [network.best.mean / US for network in found] == [440, 840, 220, 420]
+    assert {network.variant.unmatched for network in found} == {("head",)}
 
 
-def test_layers_that_each_have_their_own_setting_are_one_network():
-    [network] = networks_of(record(GEMM, 3), record(GEMM, 4, layer="half", precision="fp16"))
+def test_layers_that_each_have_their_own_steps_are_one_network():
+    [network] = networks_of(record(GEMM, 3), record(GEMM, 4, layer="bare", sequence=["conv"]))
     assert network.best.mean == 7 * US
+
+
+@pytest.mark.parametrize(
+    "unlike", [{"precision": "fp16"}, {"layout": "NHWC"}, {"cache": "cold"}, {"env": (("A", "1"),)}]
+)
+def test_unlike_settings_are_never_added_up(unlike):
+    alike = record(GEMM, 3), record(GEMM, 4, layer="second")
+    [network] = networks_of(*alike, record(GEMM, 100, layer="odd", **unlike))
+    assert (network.best.mean, network.variant.unmatched) == (7 * US, ("odd",))
+
+
+def test_the_smoke_config_is_no_network():
+    cases = load_plan("smoke", (), (), ()).cases
+    assert variants(group_cases(map(new_record, cases))) == []

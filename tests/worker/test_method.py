@@ -78,7 +78,7 @@ def test_a_busy_gpu_shows_no_idle_time(gpu):
     row = judged(gpu, GPU_BOUND)
     assert (time_lost(row).kind, time_lost(row).idle_ns) == (LossKind.NONE_SEEN, 0)
     text = " ".join(tables(row).split())
-    assert ("none seen in" in text, "is GPU-bound" in text) == (True, True)
+    assert ("no idle time (watched for" in text, "is GPU-bound" in text) == (True, True)
 
 
 def test_a_slow_hosts_loss_is_its_time_less_the_gpus(gpu):

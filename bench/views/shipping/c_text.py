@@ -32,6 +32,7 @@ def string(text: str) -> str:
 
 def comment(text: str) -> str:
     """Returns a one-line comment, with `_` in place of whatever a compiler might act on."""
+    text = text.replace("µ", "u")
     return f"// {_UNSAFE_IN_A_COMMENT.sub('_', text)}".rstrip()
 
 

@@ -16,7 +16,7 @@ from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
 from bench.model.summary import Summary
 from bench.units import format_shape
-from bench.views.names import setting_name
+from bench.views.names import doubt_text, setting_name
 from bench.views.shipping.c_text import require_legacy_forward
 from bench.views.sweep.preamble import run_warnings
 
@@ -54,6 +54,8 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     workspace_bytes: int
     stream_ns: float
     case: str  # the id of the case that won
+    certain: bool  # False if another algorithm may be faster.
+    doubt: str | None  # This says why a choice is uncertain.
 
 
 class ShippedChoices(Struct, kw_only=True, frozen=True):
@@ -92,7 +94,7 @@ def choices_of(result: SweepResult) -> ShippedChoices:
     if not layers:
         raise InputError(
             "No case of this run ended well with a time, so there is nothing to choose. "
-            "See why with: bench report RUN"
+            "To see why, run the same command without --choices."
         )
     facts: dict[str, Any] = {
         name: None if environment.get(name) is None else str(environment[name])
@@ -136,6 +138,8 @@ def _layer_choice(choice: Choice) -> LayerChoice:
         "workspace_bytes": choice.sufficient_bytes,
         "stream_ns": best.stream.mean,
         "case": record.id,
+        "certain": choice.certain,
+        "doubt": doubt_text(choice) or None,
     }
     copied = (name for name in LayerChoice.__struct_fields__ if name not in own)
     return LayerChoice(**own, **{name: getattr(record, name) for name in copied})

@@ -22,11 +22,32 @@ typedef struct {
     cudnnDataType_t data_type, compute_type;
     cudnnTensorFormat_t layout;
     int fused; // 1: for cudnnConvolutionBiasActivationForward with ReLU
+    const char *precision; // such as "tf32", which has the same data types as "fp32"
 
+    int certain; // 0: another algorithm may be faster, so measure again on a quiet machine
     cudnnConvolutionFwdAlgo_t algorithm;
     cudnnMathType_t math_type; // for cudnnSetConvolutionMathType
     size_t workspace_bytes;
 } bench_choice;"""
+
+_LOOKUP = """\
+// Returns the first entry for a convolution of this shape, or NULL if none was measured.
+// The arguments are as in bench_choice. A precision of NULL matches any.
+static inline const bench_choice *bench_find_choice(
+    const char *precision, cudnnTensorFormat_t layout, int fused, int axes, const int *input,
+    const int *filter, const int *stride, const int *pad, const int *dilation) {
+    const size_t spatial = (size_t)axes * sizeof(int), whole = spatial + 2 * sizeof(int);
+    for (int i = 0; i < BENCH_CHOICES_COUNT; i++) {
+        const bench_choice *each = &bench_choices[i];
+        if (each->axes == axes && each->layout == layout && each->fused == (fused != 0) &&
+            (!precision || !strcmp(each->precision, precision)) &&
+            !memcmp(each->input, input, whole) && !memcmp(each->filter, filter, whole) &&
+            !memcmp(each->stride, stride, spatial) && !memcmp(each->pad, pad, spatial) &&
+            !memcmp(each->dilation, dilation, spatial))
+            return each;
+    }
+    return NULL;
+}"""
 
 
 def choices_header(choices: ShippedChoices) -> str:
@@ -50,12 +71,12 @@ def choices_header(choices: ShippedChoices) -> str:
     lines = [
         *(HEADER_START, *map(comment, remarks)),
         *("#ifndef BENCH_CHOICES_H", "#define BENCH_CHOICES_H", ""),
-        *("#include <cudnn.h>", "#include <stddef.h>", ""),
+        *("#include <cudnn.h>", "#include <stddef.h>", "#include <string.h>", ""),
         *(f"#define BENCH_CHOICES_{name} {value}" for name, value in macros.items()),
         *("", _DECLARATION, ""),
         "static const bench_choice bench_choices[BENCH_CHOICES_COUNT] = {",
         *map(_entry, choices.layers),
-        *("};", "", "#endif", ""),
+        *("};", "", _LOOKUP, "", "#endif", ""),
     ]
     return "\n".join(lines)
 
@@ -70,9 +91,11 @@ def _entry(layer: LayerChoice) -> str:
         (string(layer.layer), string(setting), layer.count),
         (len(shape.kernel), *map(array, sizes), shape.groups),
         (constant(layer.storage), constant(layer.accumulation), constant(layer.layout), int(fused)),
+        (string(layer.precision), int(layer.certain)),
         (algorithm_constant(layer.algorithm), constant(layer.math), f"{layer.workspace_bytes}ULL"),
     )
-    return "    {" + ",\n     ".join(", ".join(map(str, row)) for row in rows) + "},"
+    entry = "    {" + ",\n     ".join(", ".join(map(str, row)) for row in rows) + "},"
+    return entry if layer.certain else f"    {comment(f'Uncertain: {layer.doubt}.')}\n{entry}"
 
 
 def _as_run(layer: LayerChoice) -> Geometry:

@@ -9,8 +9,8 @@ from bench.analysis.ladders import Ladder
 from bench.analysis.sweep import SweepResult
 from bench.render.document import Block, Bullets, Document, Heading, Paragraph, Table
 from bench.render.markdown import render_markdown
+from bench.render.screen import whole
 from bench.render.spreadsheet import render_csv
-from bench.render.terminal import print_document
 from bench.store.reader import SUMMARY_CSV, SUMMARY_MARKDOWN
 from bench.units import format_shape
 from bench.views.names import filter_name, setting_name, shape_names, with_padding
@@ -27,15 +27,17 @@ from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import key, preamble
 from bench.views.sweep.remarks import Remarks
 from bench.views.sweep.rows import case_rows
+from bench.views.sweep.screen.answer import answer
+from bench.views.sweep.screen.orin_question import orin_section
 from bench.views.sweep.times import limits_table, time_table
 from bench.views.sweep.verdict import comparisons, verdict
 
 MOST_CASES_IN_A_FOLDED_RUNG = 4
 
 
-def print_sweep(result: SweepResult, folder: Path | None = None) -> None:
-    """Prints the run's tables to stdout, with a text timeline if given its raw data's folder."""
-    print_document(sweep_document(result, glance(result, folder) if folder else ()))
+def full_document(result: SweepResult, folder: Path | None = None) -> Document:
+    """Returns all of the run's tables, with a text timeline if given its raw data's folder."""
+    return sweep_document(result, glance(result, folder) if folder else ())
 
 
 def render_files(result: SweepResult) -> dict[str, bytes]:
@@ -47,11 +49,13 @@ def render_files(result: SweepResult) -> dict[str, bytes]:
 
 
 def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
-    """Returns the warnings, a section for each layer, the picture, notes, overview and totals."""
+    """Returns the warnings, the answer, each layer, the picture, notes, overview and totals."""
     summary, shapes = result.summary, shape_names(result)
     remarks = Remarks(summary)
 
     blocks = preamble(summary)
+    if len(result.groups) > 1:
+        blocks += whole([*answer(result, most_formats=None), *orin_section(result)])
     if _any_timed(result.groups):
         blocks.append(key(summary))
     for ladder in result.ladders:

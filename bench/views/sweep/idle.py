@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.analysis.figures import gpu_mhz
 from bench.analysis.groups import Entry, Group, timed_entries
-from bench.analysis.idle import LossKind, TimeLost, event_cost_ns, events_explain_device_gaps
+from bench.analysis.idle import Bound, LossKind, TimeLost, event_cost_ns, events_explain_device_gaps
 from bench.analysis.sweep import SweepResult, contrasting_pair
 from bench.model.axes import Cache
 from bench.model.figure import Figure
@@ -38,9 +38,24 @@ def idle_table(bands: Mapping[Group, str]) -> Table:
     return Table(f"Idle time and gaps, {scale.unit}", _IDLE_COLUMNS, rows, _events(records, scale))
 
 
-def none_seen(lost: TimeLost) -> str:
-    """Says that no loss was seen, and for how long it was watched: `none seen in 400 ms`."""
-    return f"none seen in {format_ns(lost.covered_ns)}" if lost.covered_ns else "none seen"
+def no_idle_time(lost: TimeLost) -> str:
+    """Says that no loss was seen, and for how long the loop was watched."""
+    watched = f" (watched for {format_ns(lost.covered_ns)})" if lost.covered_ns else ""
+    return f"no idle time{watched}"
+
+
+def idle_cell(entry: Entry) -> Cell:
+    """Returns the share of a case's time that the GPU idles, or why that is unknown."""
+    lost = entry.lost
+    if lost.kind is LossKind.NOT_MEASURED:
+        return Cell(MISSING, Role.MUTED)
+    if lost.bound is Bound.UNCLEAR:
+        return Cell("unclear", Role.WARNING)
+    if lost.idle_ns is None:
+        return Cell(f"up to {percent(lost.share)}", Role.MUTED)
+    if not lost.idle_ns:
+        return Cell("none", Role.MUTED)
+    return Cell(percent(lost.share), Role.WARNING if lost.bound is Bound.HOST else Role.PLAIN)
 
 
 def clocks(record: CaseRecord) -> tuple[str, str]:
@@ -53,7 +68,7 @@ def _idle_row(entry: Entry, scale: TimeScale) -> Row:
     record, lost = entry.record, entry.lost
     lost_ns = None if lost.kind is LossKind.NOT_MEASURED else lost.lost_ns
     if events_explain_device_gaps(record):
-        device_gaps = Cell("none seen", Role.MUTED)
+        device_gaps = Cell("none", Role.MUTED)
     else:
         device_gaps = Cell(scale.format(record.mean(Figure.DEVICE_GAP)))
     return [
@@ -76,7 +91,7 @@ def _verdict(entry: Entry) -> Cell:
             cold = entry.record.cache is Cache.COLD
             return Cell("hidden by the flush" if cold else "not measured", Role.MUTED)
         case LossKind.NONE_SEEN:
-            return Cell(none_seen(lost), Role.MUTED)
+            return Cell(no_idle_time(lost), Role.MUTED)
         case LossKind.NOISY:
             return Cell(f"{share} lost, noisy", Role.WARNING)
         case LossKind.CLOCKS_DIFFER | LossKind.CLOCKS_UNKNOWN:

@@ -58,7 +58,7 @@ def crossover_tables(ladder: Ladder, shapes: Mapping[Group, str]) -> list[Block]
     rows: list[Row] = []
     for crossover, remark in zip(crossovers, remarks, strict=True):
         ends = (crossover.host_bound_up_to, crossover.gpu_bound_from)
-        cells = [Cell(shapes[end]) if end else Cell("none seen", Role.MUTED) for end in ends]
+        cells = [Cell(shapes[end]) if end else Cell("no shape", Role.MUTED) for end in ends]
         row = [Cell(crossover.algorithm), *cells, Cell(remark, Role.WARNING)]
         rows.append(row[: 1 + len(titles)])
     columns = [ALGORITHM, *text_columns(*titles)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bench.analysis.estimate import Estimate
-from bench.analysis.network import LayerShare, Network, WorkspaceStep
+from bench.analysis.network.totals import LayerShare, Network, WorkspaceStep
 from bench.render.document import (
     Block,
     Bullets,
@@ -18,13 +18,13 @@ from bench.render.document import (
 from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
 from bench.text import counted, listed
 from bench.units import format_ns
-from bench.views.names import algorithm_name, setting_name
+from bench.views.names import algorithm_name, choice_name, setting_name, total_text, workspace_text
 
 MOST_LAYERS = 10
 MOST_NAMES = 3
 _CAVEAT = (
-    "A total is a sum of layers measured alone, each in a tight loop and times its count. It is "
-    "not the network's time: that has other layers, and other contents in its caches."
+    "A total is a sum of layers measured alone, each multiplied by its count. The real network "
+    "takes a different time, since it has other layers too, and other data in its caches."
 )
 
 
@@ -34,7 +34,7 @@ def network_sections(found: Sequence[Network]) -> list[Block]:
     for network in found:
         if network.convolutions == 1:
             continue
-        blocks += [Heading(f"Network: {_network_name(network)}"), Bullets(list(_findings(network)))]
+        blocks += [Heading(f"Network: {network_name(network)}"), Bullets(list(_findings(network)))]
         blocks += [_layers_table(network), _steps_table(network)]
         if len(network.limits) > 1:
             blocks.append(_limits_table(network))
@@ -49,25 +49,23 @@ def network_tile(network: Network) -> Tile:
     if network.heuristic is not None:
         excess = percent(network.heuristic_excess)
         remarks.append(f"cuDNN's heuristic: {format_ns(network.heuristic.mean)} (+{excess})")
-    total = format_ns(network.best.mean)
-    return Tile(f"Total: {_network_name(network)}", total, remarks + _omissions(network))
+    total = total_text(network.best)
+    return Tile(f"Total: {network_name(network)}", total, remarks + omissions(network))
 
 
-def _network_name(network: Network) -> str:
+def network_name(network: Network) -> str:
     """Names a network by its setting, and by its batch if the run has several."""
     variant, example = network.variant, network.variant.example
-    others = sum(group.setting != example.setting for group in variant.groups)
+    settings = [group.setting.spelt() for group in variant.groups]
     parts = [setting_name(example.setting)]
-    if others and variant.axes <= {"batch"}:
-        parts = ["each layer at its own setting"]
-    elif others:
-        parts[0] += f" ({counted(others, 'layer')} at another setting)"
+    if len({each["sequence"] for each in settings}) > 1:
+        parts = [setting_name(example.setting._replace(sequence=("each layer's own steps",)))]
     if "batch" in variant.axes:
         parts.append(f"batch {example.geometry.input[0]}")
     return ", ".join(parts)
 
 
-def _omissions(network: Network) -> list[str]:
+def omissions(network: Network) -> list[str]:
     """Returns sentences that name the layers that a network's totals lack."""
     kinds = (
         (network.without_result, "no case ended well"),
@@ -79,19 +77,21 @@ def _omissions(network: Network) -> list[str]:
 def _findings(network: Network) -> Iterator[Paragraph]:
     size = f"{counted(network.convolutions, 'convolution')} ({len(network.layers):,} distinct)"
     yield Paragraph(
-        f"With the best choice for each layer, {size} take {_time(network.best)} and "
-        f"{_workspace(network.workspace_bytes)}.",
+        f"With the best choice for each layer, {size} take {total_text(network.best)} and "
+        f"{workspace_text(network.workspace_bytes)}.",
         Role.STRONG,
     )
     yield Paragraph(_heuristic_finding(network))
     if network.enough.size_bytes < network.workspace_bytes:
-        yield Paragraph(f"With {_workspace(network.enough.size_bytes)} the total ties with that.")
+        yield Paragraph(
+            f"They are as fast, within noise, with {workspace_text(network.enough.size_bytes)}."
+        )
     if host_bound := network.host_bound_layers:
         yield Paragraph(
-            f"The time of {counted(host_bound, 'layer')} is the host's, not the GPU's. A network's "
-            "longer layers may hide that, and then the least queued time is best."
+            f"The time of {counted(host_bound, 'layer')} is the host's, not the GPU's. In a real "
+            "network the host may catch up during longer layers. If so, choose by queued time."
         )
-    yield from (Paragraph(sentence, Role.WARNING) for sentence in _omissions(network))
+    yield from (Paragraph(sentence, Role.WARNING) for sentence in omissions(network))
     yield Paragraph(_CAVEAT, Role.MUTED)
 
 
@@ -101,7 +101,7 @@ def _heuristic_finding(network: Network) -> str:
         if len(lacking) == len(network.layers):
             return "cuDNN's heuristic has no result here. To measure it, list it in algorithms."
         return f"cuDNN's heuristic has no total, since it has no result for {_some(lacking)}."
-    total = f"With cuDNN's heuristic they take {_time(network.heuristic)}"
+    total = f"With cuDNN's heuristic they take {total_text(network.heuristic)}"
     if not network.heuristic_loses:
         return f"{total}, which is no measurable loss."
     return f"{total}, which is {percent(network.heuristic_excess)} longer."
@@ -125,16 +125,16 @@ def _layer_row(layer: LayerShare, network: Network, scale: TimeScale) -> list[Ce
     return [
         Cell(layer.group.layer),
         Cell(f"{layer.count:,}"),
-        Cell(algorithm_name(layer.choice.best)),
+        Cell(choice_name(layer.choice)),
         Cell(scale.format(layer.best_ns)),
         Cell(percent(network.share([layer]))),
-        Cell(scale.format(layer.heuristic_ns)),
+        Cell(scale.format(layer.heuristic.mean if layer.heuristic else None)),
     ]
 
 
 def _steps_table(network: Network) -> Table:
     scale = time_scale(step.total.mean for step in network.steps)
-    columns = [Column(title) for title in ("from bytes", "about", "total ", "over best")]
+    columns = [Column(title) for title in ("from bytes", "about", "total ", "±", "over best")]
     columns.append(Column("what changes", figures=False))
     rows = [_step_row(step, network, scale) for step in network.steps]
     title = f"The best total at each size of one shared workspace, {scale.unit}"
@@ -147,6 +147,7 @@ def _step_row(step: WorkspaceStep, network: Network, scale: TimeScale) -> list[C
         Cell(f"{step.size_bytes:,}"),
         Cell(bytes_rounded_up(step.size_bytes)),
         Cell(scale.format(step.total.mean) + ("=" if network.ties_with_best(step) else " ")),
+        Cell(percent(step.total.relative_noise), Role.MUTED),
         Cell(percent(network.excess(step))),
         Cell(_some(changes) if changes else "the least that every layer runs in"),
     ]
@@ -154,25 +155,20 @@ def _step_row(step: WorkspaceStep, network: Network, scale: TimeScale) -> list[C
 
 def _limits_table(network: Network) -> Table:
     scale = time_scale(total.best.mean for total in network.limits)
+
+    def with_noise(total: Estimate) -> list[Cell]:
+        return [Cell(scale.format(total.mean)), Cell(percent(total.relative_noise), Role.MUTED)]
+
     rows = [
-        [Cell(total.limit), *(Cell(scale.format(t.mean)) for t in (total.heuristic, total.best))]
+        [Cell(total.limit), *with_noise(total.heuristic), *with_noise(total.best)]
         for total in network.limits
     ]
     caption = " ".join(
         f"The heuristic is slower with {more.limit} than with {less.limit}."
         for less, more in network.heuristic_reversals
     )
-    columns = [Column(title) for title in ("limit", "heuristic", "best")]
+    columns = [Column(title) for title in ("limit", "heuristic", "±", "best", "±")]
     return Table(f"Totals under each workspace limit, {scale.unit}", columns, rows, caption)
-
-
-def _time(total: Estimate) -> str:
-    noise = "" if total.noise is None else f" ± {percent(total.relative_noise)}"
-    return format_ns(total.mean) + noise
-
-
-def _workspace(size_bytes: int) -> str:
-    return f"{bytes_rounded_up(size_bytes)} of workspace" if size_bytes else "no workspace"
 
 
 def _some(names: Sequence[str]) -> str:

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from bench.analysis.choice import Choice
 from bench.analysis.groups import Group, partition
 from bench.analysis.idle import Bound
 from bench.analysis.sweep import SweepResult
 from bench.render.document import Band, Cell, Column, KeyedRow, Role, Row, Table, text_columns
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
-from bench.views.names import algorithm_name, setting_name
+from bench.views.names import choice_name, chosen_algorithm, setting_name
 
 _TITLE = "The fastest choice for each layer"
 _BOUNDS = {
@@ -29,7 +28,7 @@ def overview_table(
     made = [choice for choice in result.choices.values() if choice]
     scale = time_scale(choice.best.stream.mean for choice in made if choice.best.stream)
     names = {group: _names(group, shapes, result) for group in result.choices}
-    advice = {group: _advice(choice, scale, on_page) for group, choice in result.choices.items()}
+    advice = {group: _advice(group, result, scale, on_page) for group in result.choices}
     columns = [
         *text_columns("layer", "shape"),
         *([Column("setting", figures=False), Column("count")] if on_page else []),
@@ -47,7 +46,7 @@ def overview_table(
             rows.append(KeyedRow([*names[group], *details, *advice[group]], key))
         return Table(_TITLE, columns, rows, id="advice")
 
-    if not any(choice.heuristic_costs for choice in made):
+    if all(result.heuristic_excess(group) is None for group in result.choices):
         columns.pop()
     for setting, groups in partition(result.choices, lambda group: group.setting).items():
         rows.append(Band(setting_name(setting)))
@@ -60,28 +59,27 @@ def _names(group: Group, shapes: Mapping[Group, str], result: SweepResult) -> li
     return [Cell(group.layer), Cell(shapes[group] + mark)]
 
 
-def _advice(choice: Choice | None, scale: TimeScale, on_page: bool) -> list[Cell]:
+def _advice(group: Group, result: SweepResult, scale: TimeScale, on_page: bool) -> list[Cell]:
+    choice = result.choices[group]
     if choice is None or choice.best.stream is None:
         return [Cell("no recommendation", Role.WARNING), *[Cell("")] * 4]
     stream = choice.best.stream
     # Only the terminal has a key that explains the question mark.
     usual, noisy = ("{}", "noisy: {}") if on_page else ("{} ", "{}?")
     time = (noisy if stream.noisy else usual).format(scale.format(stream.mean))
+    use = choice_name(choice)
+    if on_page and not choice.certain:
+        use = f"{chosen_algorithm(choice)} (uncertain)"
     return [
-        Cell(algorithm_name(choice.best), Role.STRONG if on_page else Role.PLAIN),
+        Cell(use, Role.STRONG if on_page else Role.PLAIN),
         Cell(bytes_rounded_up(choice.best_bytes), order=choice.best_bytes),
         Cell(time, order=stream.mean),
         _BOUNDS[choice.best.lost.bound],
-        _heuristic_cost(choice),
+        _heuristic_cost(result.heuristic_excess(group)),
     ]
 
 
-def _heuristic_cost(choice: Choice) -> Cell:
-    """Returns what trusting cuDNN costs, at the limit where it costs most."""
-    if choice.heuristic_excess is None:
+def _heuristic_cost(excess: float | None) -> Cell:
+    if excess is None:
         return Cell(MISSING, Role.MUTED)
-    least, most = choice.heuristic_excess
-    if not most:
-        return Cell("nothing", Role.MUTED, order=most)
-    worst = percent(most)
-    return Cell(worst if percent(least) == worst else f"up to {worst}", order=most)
+    return Cell(percent(excess), order=excess) if excess else Cell("nothing", Role.MUTED, order=0)

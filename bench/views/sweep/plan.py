@@ -17,9 +17,10 @@ from bench.render.document import (
     Table,
     text_columns,
 )
+from bench.render.screen import Elastic, fit, more
 from bench.render.terminal import print_document
-from bench.text import counted
-from bench.units import format_bytes, format_ns, format_shape
+from bench.text import counted, elide
+from bench.units import format_needed_bytes, format_ns, format_shape
 from bench.views.names import filter_name, padding_name, setting_name
 
 _COLUMNS = (
@@ -27,36 +28,64 @@ _COLUMNS = (
     Column("tensors"),
     Column("cases"),
 )
+_LONGEST_LIST = 400  # characters of settings or algorithms, unless the plan is shown in full
 _TITLES = {"env": "Environment", "cudnn": "cuDNN", "api": "API"}
 _DEFAULTS = {switch.name: spell_switch(switch.default) for switch in SWITCHES}
 
 
-def print_plan(name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float) -> None:
-    """Prints the plan to stdout."""
-    print_document(plan_document(name, records, likely_ns, most_ns))
-
-
-def plan_document(
-    name: str, records: Sequence[CaseRecord], likely_ns: float, most_ns: float
-) -> Document:
-    """Returns a table for each set of axes, listing the shapes that run at every point of it."""
-    shapes = partition(
-        group_cases(records), lambda group: (group.layer, group.geometry, _candidates(group))
-    )
-    by_axes = partition(shapes.values(), lambda groups: (_candidates(groups[0]), _settings(groups)))
-    blocks: list[Block] = [Heading(f"Plan for {name}", level=1)]
-    for (candidates, settings), members in by_axes.items():
-        blocks.append(Table(settings, _COLUMNS, [_row(groups) for groups in members], candidates))
-
+def print_plan(
+    name: str,
+    records: Sequence[CaseRecord],
+    likely_ns: float,
+    most_ns: float,
+    *,
+    full: bool = False,
+) -> None:
+    """Prints the plan's size and duration, and then as many of its shapes as fit or are wanted."""
     largest_bytes = max((record.tensor_bytes for record in records), default=0)
     duration = f"about {format_ns(likely_ns)}"
     if format_ns(most_ns) != format_ns(likely_ns):
         duration += f", or up to {format_ns(most_ns)} if every case can run"
     total = (
-        f"{counted(len(records), 'case')}. The largest needs {format_bytes(largest_bytes)} for "
-        f"its tensors, plus workspace. Estimated time: {duration}."
+        f"{counted(len(records), 'case')}. The largest needs {format_needed_bytes(largest_bytes)} "
+        f"for its tensors, plus workspace. Estimated time: {duration}."
     )
-    return [*blocks, Paragraph(total, Role.STRONG)]
+    head: list[Block] = [Heading(f"Plan for {name}", level=1), Paragraph(total, Role.STRONG)]
+    tables = _tables(records)
+    print_document([*head, *tables] if full else fit([*head, _first_rows(tables)]))
+
+
+def _tables(records: Sequence[CaseRecord]) -> list[Table]:
+    """Returns a table for each set of axes, listing the shapes that run at every point of it."""
+    shapes = partition(
+        group_cases(records), lambda group: (group.layer, group.geometry, _candidates(group))
+    )
+    by_axes = partition(shapes.values(), lambda groups: (_candidates(groups[0]), _settings(groups)))
+    return [
+        Table(settings, _COLUMNS, [_row(groups) for groups in members], candidates)
+        for (candidates, settings), members in by_axes.items()
+    ]
+
+
+def _first_rows(tables: Sequence[Table]) -> Elastic:
+    """Returns the tables as one part, whose items are their rows."""
+    count = sum(len(table.rows) for table in tables)
+
+    def show(shown: int) -> Document:
+        blocks: list[Block] = []
+        left = shown
+        for table in tables:
+            if left > 0:
+                title, caption = (
+                    elide(each, _LONGEST_LIST) for each in (table.title, table.caption)
+                )
+                blocks.append(Table(title, table.columns, table.rows[:left], caption))
+            left -= len(table.rows)
+        if shown < count:
+            blocks.append(Paragraph(more(count - shown, "shape"), Role.MUTED))
+        return blocks
+
+    return Elastic(show, count)
 
 
 def _row(groups: Sequence[Group]) -> list[Cell]:
@@ -67,7 +96,7 @@ def _row(groups: Sequence[Group]) -> list[Cell]:
         format_shape(records[0].input),
         filter_name(groups[0].geometry) + padding,
         format_shape(records[0].output),
-        format_bytes(max(record.tensor_bytes for record in records)),
+        format_needed_bytes(max(record.tensor_bytes for record in records)),
         f"{len(records):,}",
     )
     return [Cell(text) for text in texts]

@@ -13,7 +13,8 @@ _SIMULATED = (
 )
 _API = "This measures cuDNN's legacy API. PyTorch and TensorRT may take other paths."
 _KEY = (
-    "Marks: * best, = tied with it within noise, ? noisy (± is over 10%), - not measured.",
+    "Marks: * best, = tied with it, ? a noisy time (± over 10%) or an uncertain choice.",
+    "A dash stands for a figure that was not measured.",
     "stream: one free-running iteration, which decides the ranking. ±: its 95% interval.",
     "queued: the same at the GPU's own pace. graph: as a CUDA graph. host: the time in its calls.",
     "conv: one convolution. needs: its workspace. error: relative RMS. lost: stream − queued.",
@@ -90,10 +91,19 @@ def run_warnings(summary: Summary) -> list[Paragraph]:
             "this run is unfinished. Cases and repeats are missing, so the ranking may change. "
             "Complete it with sweep --resume.",
         )
-    if single := sum(len(record.repeats) == 1 for record in summary.cases):
+    if summary.quick:
         warnings.append(
-            f"with one repeat, noise is unknown for {counted(single, 'case')}, and any difference "
-            "over 1% counts."
+            "this run was quick. It dropped clear losers early and measured only what a choice "
+            "needs, so it makes a poor baseline."
+        )
+    if single := sum(len(record.repeats) == 1 and not summary.quick for record in summary.cases):
+        warnings.append(
+            f"noise is unknown for {counted(single, 'case')} with only one repeat. "
+            "To know it, add --set repeats=3."
+        )
+    if killed := len(summary.killed_cases):
+        warnings.append(
+            f"a signal from outside ended {counted(killed, 'case')}, which sweep --resume retries."
         )
     if faults := sum(record.status in FAULTS for record in summary.cases):
         warnings.append(

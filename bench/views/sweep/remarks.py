@@ -76,6 +76,15 @@ class Remarks:
         return [Paragraph(part, Role.MUTED) for part in parts]
 
 
+def commonest_failure(summary: Summary) -> str:
+    """Returns a sentence on the reason that most cases give, or nothing if none gives one."""
+    reasons = Counter((each.status, _reason(each)) for each in summary.cases if each.reason)
+    return "".join(
+        f"{counted(count, 'case')} ended as {status_name(status)}: {reason.rstrip('.')}."
+        for (status, reason), count in reasons.most_common(1)
+    )
+
+
 def _dropped(summary: Summary) -> list[str]:
     counts = [record.trace.dropped_records for record in summary.cases if record.trace]
     if not any(counts):

@@ -9,7 +9,7 @@ from bench.analysis.idle import LossKind
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import SWITCHES
 from bench.model.figure import Figure
-from bench.model.summary import CaseRecord, Pass
+from bench.model.summary import CaseRecord, Pass, Summary
 from bench.units import format_shape
 
 _MEANS = (
@@ -31,6 +31,7 @@ _MEANS = (
     Figure.GAP_P50,
     Figure.GAP_P99,
 )
+_ENVIRONMENT = ("power_mode", "jetpack", "l4t", "cuda", "driver", "bench")
 _MAXIMA = (Figure.GAP_MAX, Figure.HOST_CALL_MAX)
 
 
@@ -51,8 +52,21 @@ def case_rows(result: SweepResult) -> list[dict[str, Any]]:
                 **_standing(entry, choice),
                 **_figures(entry),
                 **_later_columns(record),
+                "certain": choice.certain if choice and entry is choice.best else None,
+                **_circumstances(summary, record),
             }
     return [rows[id(record)] for record in summary.cases]
+
+
+def _circumstances(summary: Summary, record: CaseRecord) -> dict[str, Any]:
+    """Returns the columns that tell one run's rows from another's."""
+    environment = summary.environment | summary.cudnns.get(record.cudnn or "", {})
+    return {
+        "board": summary.board,
+        "date": summary.started or None,
+        "label": summary.label,
+        **{field: environment.get(field) for field in _ENVIRONMENT},
+    }
 
 
 def _question(record: CaseRecord) -> dict[str, Any]:

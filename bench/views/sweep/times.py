@@ -45,10 +45,12 @@ def banded(bands: Mapping[Group, str], rows_of: Callable[[Group], Iterable[Row]]
     return rows
 
 
-def limits_table(group: Group, choice: Choice | None) -> Table:
+def limits_table(group: Group, choice: Choice | None, *, fastest_first: bool = False) -> Table:
     """Returns the time of each algorithm at each limit, except those that cuDNN always refuses."""
     scale = time_scale(entry.stream.mean for entry in group.entries if entry.stream)
     in_order = sorted(group.entries, key=lambda entry: candidate_order(entry.record.algorithm))
+    if fastest_first:
+        in_order.sort(key=lambda entry: _place(entry, group, choice))
     rows: list[Row] = []
     for name, entries in partition(in_order, row_name).items():
         if any(entry.record.status is not Status.UNSUPPORTED for entry in entries):
@@ -62,6 +64,13 @@ def limits_table(group: Group, choice: Choice | None) -> Table:
         rows,
         caption="" if max_bytes is None else f"max is {format_bytes(max_bytes)}.",
     )
+
+
+def _place(entry: Entry, group: Group, choice: Choice | None) -> tuple[bool, bool, bool, float]:
+    """Orders the best case first, then named algorithms, cuDNN's picks, and what has no time."""
+    time = group.times.get(entry)
+    is_best = choice is not None and entry is choice.best
+    return not is_best, time is None, entry.delegated, time.mean if time else 0.0
 
 
 def time_table(bands: Mapping[Group, str], result: SweepResult) -> Table:

@@ -10,15 +10,17 @@ from bench.render.document import Paragraph, Role
 from bench.render.numbers import bytes_rounded_up, percent
 from bench.text import listed, plural
 from bench.units import format_ns
-from bench.views.names import algorithm_name
-from bench.views.sweep.idle import clocks, none_seen
+from bench.views.names import algorithm_name, chosen_algorithm, doubt_text, workspace_text
+from bench.views.sweep.idle import clocks, no_idle_time
+
+_MOST_NAMES = 3
 
 
 def verdict(group: Group, choice: Choice | None) -> Paragraph:
     """Says what to use, how much workspace is enough, and whether the loop is host-bound."""
     if choice is None:
         return Paragraph(f"No recommendation: {_why_none(group)}.", Role.WARNING)
-    sentences = (_use(choice), _workspace(group, choice), _bound(choice.best))
+    sentences = (_use(choice), _doubt(choice), _workspace(group, choice), _bound(choice.best))
     return Paragraph(" ".join(filter(None, sentences)), Role.STRONG)
 
 
@@ -52,15 +54,22 @@ def _why_none(group: Group) -> str:
 def _use(choice: Choice) -> str:
     best = choice.best
     assert best.stream is not None
-    name = algorithm_name(best)
+    name = chosen_algorithm(choice)
     if choice.best_bytes is not None:
-        size = bytes_rounded_up(choice.best_bytes)
-        name += f" with {size} of workspace" if choice.best_bytes else " with no workspace"
+        name += f" with {workspace_text(choice.best_bytes)}"
     pace = f"{format_ns(best.stream.mean)} per iteration"
     if best.stream.noisy:
         pace += f", but noisy (±{percent(best.stream.relative_noise)})"
-    tied = [algorithm_name(tie) for tie in choice.ties if tie.ran != best.ran]
-    return f"Use {name}: {pace}" + (f", tied with {listed(tied)}." if tied else ".")
+    others = [tie for tie in choice.ties if tie.ran != best.ran]
+    if tied := [tie.ran.algorithm for tie in others if tie.ran.algorithm != best.ran.algorithm]:
+        pace += f", tied with {listed(tied, most=_MOST_NAMES)}"
+    if any(tie.ran.algorithm == best.ran.algorithm for tie in others):
+        pace += ". The math type makes no difference"
+    return f"Use {name}: {pace}."
+
+
+def _doubt(choice: Choice) -> str:
+    return "" if choice.certain else f"This choice is uncertain: {doubt_text(choice)}."
 
 
 def _workspace(group: Group, choice: Choice) -> str:
@@ -70,14 +79,15 @@ def _workspace(group: Group, choice: Choice) -> str:
         return "No limit above 0 was tried."
     size = bytes_rounded_up(choice.enough_bytes)
     if choice.leanest.ran != choice.best.ran and choice.enough_bytes != choice.best_bytes:
-        needs = f"only {size}" if choice.enough_bytes else "none"
-        text = f"{algorithm_name(choice.leanest)} needs {needs}, and more improves nothing"
+        needs = f"only {size}" if choice.enough_bytes else "no workspace"
+        text = f"{algorithm_name(choice.leanest)} is as fast, and needs {needs}"
     elif choice.enough_bytes:
-        text = f"Nothing improves beyond {size}"
+        text = f"More than {size} gains nothing"
     else:
-        text = "Workspace improves nothing"
-    untried = group.never_fit
-    return f"{text} within these limits ({listed(untried)} never fit)." if untried else f"{text}."
+        text = "Workspace gains nothing"
+    if untried := group.never_fit:
+        return f"{text}, though {listed(untried, most=_MOST_NAMES)} did not fit any limit."
+    return f"{text}."
 
 
 def _cold(best: Entry) -> str:
@@ -96,13 +106,13 @@ def _bound(best: Entry) -> str:
     lost = best.lost
     amount = f"{format_ns(lost.lost_ns)} ({percent(lost.share)})"
     opening = (
-        "It is mostly GPU-bound" if lost.bound is Bound.GPU else "Host-bound or not is unclear"
+        "It is mostly GPU-bound" if lost.bound is Bound.GPU else "What sets its pace is unclear"
     )
     match lost.kind:
         case LossKind.NOT_MEASURED:
             return f"{opening}: the queued pass is missing."
         case LossKind.NONE_SEEN:
-            return f"It is GPU-bound (time lost to the host: {none_seen(lost)})."
+            return f"It is GPU-bound, with {no_idle_time(lost)}."
         case LossKind.HOST_BOUND:
             return f"It is host-bound: the GPU idles {amount} per iteration.{_graph(best)}"
         case LossKind.HOST:
@@ -116,10 +126,14 @@ def _bound(best: Entry) -> str:
             stream, queued = clocks(best.record)
             return (
                 f"{opening}: it loses {amount}, but the GPU ran at {stream} MHz free and "
-                f"{queued} MHz queued, so that is not called idle. Lock the clocks and run again."
+                f"{queued} MHz queued, so that may not be idle time. Lock the clocks, and run "
+                "again."
             )
         case LossKind.CLOCKS_UNKNOWN:
-            return f"{opening}: it loses {amount}, not called idle since a GPU clock is unknown."
+            return (
+                f"{opening}: it loses {amount}, which may not be idle time, since a GPU clock is "
+                "unknown."
+            )
         case LossKind.UNEXPLAINED:
             return f"{opening}: it loses {amount}, which the host's own timing does not explain."
 

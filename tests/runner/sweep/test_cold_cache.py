@@ -16,6 +16,7 @@ EVENT_NS, FLOOR_NS = 700, 2300
 
 def test_a_cold_case_pays_for_its_misses_and_never_for_the_flush(product):
     outcome = product.sweep(
+        "--full",
         layers=[WIDE],
         duration=None,
         iterations=12,
@@ -70,6 +71,7 @@ def test_both_embeddings_are_right_and_a_slow_one_shows_as_does_a_cliff(product)
         LAYER | {"input": "1x32x8x8", "algorithms": "FFT", "grid": {"size": [29, 30, 31]}},
     ]
     outcome = product.sweep(
+        "--full",
         layers=layers,
         embedding=["1xL", "Lx1"],
         duration=None,

@@ -20,7 +20,7 @@ def other(tmp_path):
 
 
 def test_each_copy_is_measured_in_its_own_interleaved_processes(product, other):
-    outcome = product.sweep("--cudnn", other, repeats=2)
+    outcome = product.sweep("--full", "--cudnn", other, repeats=2)
     (version, installed), (label, added) = split_by_cudnn(outcome.summary).items()
     assert label == f"{version}-2"
     assert "/other/lib/" in added.environment["cudnn_path"]

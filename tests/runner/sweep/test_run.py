@@ -117,7 +117,9 @@ def test_the_boards_state_is_recorded_and_its_taints_head_the_tables(product):
     outcome = product.sweep(variables={"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": "stderr"})
     (warning,) = [each for each in outcome.summary.warnings if "logging" in each]
     assert warning in outcome.stderr
-    assert outcome.stdout.index("logging") < outcome.stdout.index("IMPLICIT_GEMM")
+    assert "logging" in outcome.stdout
+    tables = (outcome.folder / "summary.md").read_text(encoding="utf-8")
+    assert tables.index("logging") < tables.index("IMPLICIT_GEMM")
     assert outcome.summary.environment["sm_count"] == 16
     assert outcome.summary.environment["power_mode"] is None
     assert outcome.rows["IMPLICIT_GEMM"].repeats[0].board is not None

@@ -44,7 +44,9 @@ def test_cupti_is_found_under_a_driver_of_a_newer_cuda(product):
 
 def test_a_host_bound_sweep_shows_the_kernels_and_gaps_that_truly_ran(product):
     algorithms = ["IMPLICIT_GEMM", PRECOMP, "FFT_TILING", "DIRECT"]
-    outcome = product.sweep(scenario="host-bound", variables=TRACED, algorithms=algorithms)
+    outcome = product.sweep(
+        "--full", scenario="host-bound", variables=TRACED, algorithms=algorithms
+    )
     assert (outcome.status, trace_notes(outcome)) == (0, [])
     assert outcome.rows["DIRECT"].trace is None
 
@@ -90,7 +92,9 @@ def test_a_host_bound_sweep_shows_the_kernels_and_gaps_that_truly_ran(product):
     [("denied", "sudo"), ("segv", "SIGSEGV"), ("silent", "no work")],
 )
 def test_without_a_working_cupti_the_events_are_kept_and_it_is_said_once(product, mode, words):
-    outcome = product.sweep(variables={"SIM_CUPTI": mode}, algorithms=["IMPLICIT_GEMM", PRECOMP])
+    outcome = product.sweep(
+        "--full", variables={"SIM_CUPTI": mode}, algorithms=["IMPLICIT_GEMM", PRECOMP]
+    )
     assert (outcome.status, set(outcome.statuses.values())) == (0, {"ok"})
     assert all(row.repeats and row.trace is None for row in outcome.rows.values())
     (note,) = trace_notes(outcome)
@@ -127,7 +131,7 @@ def test_a_cupti_that_always_crashes_is_given_up_on(product):
 
 @pytest.mark.parametrize("mode", ["drops", "untimed"])
 def test_lost_records_are_counted_and_never_shown_as_gaps(product, mode):
-    outcome = product.sweep(variables={"SIM_CUPTI": mode}, scenario="gpu-bound")
+    outcome = product.sweep("--full", variables={"SIM_CUPTI": mode}, scenario="gpu-bound")
     (record,) = outcome.summary.cases
     trace, timeline = record.trace, read_case_timeline(outcome.folder, record.id)
     if mode == "drops":
@@ -147,7 +151,7 @@ def test_nvtx_marks_the_case_its_passes_and_its_steps(product, tmp_path):
     shared_library(source, tmp_path / "libnvToolsExt.so.1")
     path = f"{tmp_path}:{simulator_environment()['LD_LIBRARY_PATH']}"
     variables = {"LD_LIBRARY_PATH": path, "SIM_CUPTI": "taken"}
-    outcome = product.sweep("--nvtx", variables=variables)
+    outcome = product.sweep("--full", "--nvtx", variables=variables)
     (record,) = outcome.summary.cases
     ranges = (tmp_path / "ranges").read_text()
     assert record.status is Status.OK

@@ -30,7 +30,7 @@ def test_each_variant_runs_right_or_says_why_not(product):
             sequence=[["conv", "bias", "relu"], ["conv_bias_relu"]],
         ),
     ]
-    outcome = product.sweep(layers=layers, duration=None, iterations=4)
+    outcome = product.sweep("--full", layers=layers, duration=None, iterations=4)
     rows = {record.layer: record for record in outcome.summary.cases}
     text = " ".join(outcome.stdout.split())
     refused = {name: row.reason for name, row in rows.items() if row.status is not Status.OK}

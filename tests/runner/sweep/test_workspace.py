@@ -22,6 +22,7 @@ def at_most(size_bytes):
 
 def test_a_refused_limit_falls_back_and_the_run_says_what_was_given(product):
     outcome = product.sweep(
+        "--full",
         overrides=at_most(300 * MIB),
         variables={"SIM_CUPTI": "ok"},
         algorithms=["IMPLICIT_GEMM", "GEMM", "heuristic", "find"],
@@ -38,6 +39,7 @@ def test_a_refused_limit_falls_back_and_the_run_says_what_was_given(product):
 
 def test_only_a_refused_need_ends_a_case_and_cudnns_choices_move_on(product):
     outcome = product.sweep(
+        "--full",
         overrides=at_most(5_000),  # The tensors fit, and no algorithm's workspace does.
         algorithms=["IMPLICIT_GEMM", "GEMM", "heuristic", "find"],
     )

@@ -73,3 +73,16 @@ def test_nothing_is_written_where_there_is_an_error(tmp_path, run, name, says):
     with pytest.raises(InputError, match=says):
         save_choices(SweepResult(run), tmp_path / name)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_uncertain_choice_is_shipped_as_uncertain(tmp_path, capsys):
+    unsure = record(GEMM, 89), record(PRECOMP, [44, 291, 44], queued=30)
+    result = SweepResult(summary(*unsure, record(GEMM, 5, layer="sure")))
+    save_choices(result, tmp_path / "c.json")
+    layers = json.loads((tmp_path / "c.json").read_text())["layers"]
+    assert [layer["certain"] for layer in layers] == [False, True]
+    assert "Warning: the choice for block is uncertain" in capsys.readouterr().err
+    header = choices_header(choices_of(result))
+    assert header.count("// Uncertain: ") == 1
+    assert "from 44 us to 291 us" in header
+    assert header.index('"tf32", 0,') < header.index('"tf32", 1,')

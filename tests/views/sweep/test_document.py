@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from bench.analysis.sweep import SweepResult
 from bench.model.summary import Pass, PassRecord, Repeat, Status
 from bench.render.document import Table
-from bench.views.sweep.document import print_sweep, render_files, sweep_document
+from bench.render.terminal import print_document
+from bench.views.sweep.document import render_files, sweep_document
 from tests.views.summaries import (
     GEMM,
     PRECOMP,
@@ -39,9 +40,8 @@ def rows(text, start):
 
 
 def test_a_pipe_gets_whole_tables_in_a_hundred_columns(capsys):
-    print_sweep(
-        SweepResult(summary(*full_group(), *full_group(40, limits=(1 << 30,), size=224), *ladder()))
-    )
+    cases = *full_group(), *full_group(40, limits=(1 << 30,), size=224), *ladder()
+    print_document(sweep_document(SweepResult(summary(*cases))))
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 100
     assert all("error" in line for line in text.splitlines() if "TFLOP/s" in line)
@@ -94,7 +94,10 @@ def test_each_figure_is_in_its_own_column():
 
 
 def test_nothing_lost_and_gaps_that_events_explain_are_none_seen():
-    assert rows(tables(record(GEMM, 100)), GEMM)[1][2:4] == ["none seen in 400 ms", "none seen"]
+    assert rows(tables(record(GEMM, 100)), GEMM)[1][2:4] == [
+        "no idle time (watched for 400 ms)",
+        "none",
+    ]
 
 
 def test_a_noisy_figure_is_marked_and_does_not_tie_with_everything():
@@ -129,7 +132,7 @@ def test_rungs_with_the_same_input_are_told_apart():
 def test_the_report_ends_with_one_line_for_each_group():
     last = tables(*full_group(), refused("DIRECT", layer="odd")).splitlines()[-2:]
     assert [" ".join(line.split()) for line in last] == [
-        "block 1x64x56x56 WINOGRAD 401 KiB 188 GPU up to 26%",
+        "block 1x64x56x56 WINOGRAD 401 KiB 188 GPU 26%",
         "odd 1x64x56x56 no recommendation",
     ]
 

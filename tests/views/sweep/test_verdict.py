@@ -8,9 +8,9 @@ from tests.views.summaries import GEMM, MIB, PRECOMP, full_group, prose, record,
 def test_the_verdict_says_what_to_use_how_much_workspace_and_what_bounds_it():
     text = prose(record(GEMM, 300), record(PRECOMP, 200, queued=120, need=MIB + 1))
     assert text.endswith(
-        f"Use {PRECOMP} with 1.01 MiB of workspace: 200 µs per iteration. Nothing improves beyond "
-        "1.01 MiB. It is host-bound: the GPU idles 80 µs (40%) per iteration. As a CUDA graph it "
-        "takes 114 µs."
+        f"Use {PRECOMP} with 1.01 MiB of workspace: 200 µs per iteration. More than "
+        "1.01 MiB gains nothing. It is host-bound: the GPU idles 80 µs (40%) per iteration. "
+        "As a CUDA graph it takes 114 µs."
     )
 
 
@@ -20,12 +20,14 @@ def test_a_winning_pick_is_recommended_by_its_real_name_and_math():
 
 
 def test_a_tie_that_needs_less_workspace_is_offered():
+    text = prose(record("WINOGRAD", 100, need=9 * MIB), record(GEMM, 100.5))
+    assert f"Use {GEMM} with no workspace: 100 µs per iteration, tied with WINOGRAD." in text
     text = prose(record("heuristic", 100, picks="WINOGRAD", need=9 * MIB), record(GEMM, 100.5))
-    assert f"tied with {GEMM}. {GEMM} needs none, and more improves nothing." in text
+    assert f"tied with {GEMM}. {GEMM} is as fast, and needs no workspace." in text
 
 
 def test_no_claim_is_made_about_workspace_that_was_never_given():
-    assert "within these limits (FFT never fit)" in prose(*full_group())
+    assert "though FFT did not fit any limit" in prose(*full_group())
     assert "No limit above 0 was tried." in prose(record(GEMM, 100, limit=0))
 
 
@@ -67,3 +69,10 @@ def test_an_unproven_loss_is_called_neither_idle_nor_gpu_bound(repeats, words):
 )
 def test_a_group_without_a_winner_says_why(case, why):
     assert f"No recommendation: {why}." in prose(case)
+
+
+def test_a_math_type_that_ties_is_not_named():
+    pick = record("heuristic", 100, picks=PRECOMP, picked_math=MathType.TENSOR_OP)
+    assert (
+        f"Use {PRECOMP} with no workspace: 100 µs per iteration. The math type makes no difference."
+    ) in prose(pick, record(PRECOMP, 100))

@@ -1,86 +1,21 @@
-"""Adds a run's layers up into networks. Each layer is measured alone and weighted by its count.
+"""Adds a run's layers up into networks. Each layer is measured alone and weighted by its count."""
 
-An axis such as precision measures the same network several times. But an imported network can also
-have one layer in fp16 and the next in fp32. Only what varies within a layer tells networks apart.
-"""
-
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from math import hypot, inf
 
-from bench.analysis.choice import Choice
+from bench.analysis.choice import Choice, own_pick
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.idle import Bound
+from bench.analysis.network.heuristic import heuristic_excess
+from bench.analysis.network.variants import NetworkVariant, variants
 from bench.analysis.workspace import workspace_needs
 from bench.model.candidate import HEURISTIC
 
-_Position = frozenset[tuple[str, Hashable]]  # a value on each axis that varies
-
-
-@dataclass(frozen=True)
-class NetworkVariant:
-    """The groups that make up one network: one for each layer."""
-
-    example: Group  # it has the setting that sets this variant apart
-    axes: frozenset[str]  # those that vary: "batch", or fields of a Setting
-    groups: tuple[Group, ...]
-    unmatched: tuple[str, ...]  # layers with several shapes, or not run this way
-
-
-def variants(groups: Iterable[Group]) -> list[NetworkVariant]:
-    """Returns the variants that hold most of the layers.
-
-    A layer that has only one value on an axis belongs to every variant along that axis.
-    """
-    layers = partition(groups, lambda group: group.layer)
-    placed = {name: _positions(own) for name, own in layers.items() if _has_one_shape(own)}
-    axes = {name: _axes_of(next(iter(positions))) for name, positions in placed.items()}
-    examples: dict[_Position, Group] = {}
-    for positions in placed.values():
-        for position, group in positions.items():
-            examples.setdefault(position, group)
-    covered = {
-        _along(position, fewer)
-        for fewer in set(axes.values())
-        for position in examples
-        if fewer < _axes_of(position)
-    }
-    found = []
-    for position, example in examples.items():
-        if position in covered:
-            continue
-        matches = (placed[name].get(_along(position, axes[name])) for name in placed)
-        members = {group.layer: group for group in matches if group}
-        if 2 * len(members) > len(placed):
-            unmatched = tuple(name for name in layers if name not in members)
-            found.append(
-                NetworkVariant(example, _axes_of(position), tuple(members.values()), unmatched)
-            )
-    return found
-
-
-def _has_one_shape(groups: Sequence[Group]) -> bool:
-    """Returns whether the groups have the same shape, apart from their batch."""
-    return len({replace(each.geometry, input=each.geometry.input[1:]) for each in groups}) == 1
-
-
-def _positions(groups: Sequence[Group]) -> dict[_Position, Group]:
-    values: dict[_Position, Group] = {
-        frozenset({"batch": group.geometry.input[0], **group.setting._asdict()}.items()): group
-        for group in groups
-    }
-    shared = frozenset.intersection(*values)
-    return {position - shared: group for position, group in values.items()}
-
-
-def _axes_of(position: _Position) -> frozenset[str]:
-    return frozenset(axis for axis, _ in position)
-
-
-def _along(position: _Position, axes: frozenset[str]) -> _Position:
-    return frozenset((axis, value) for axis, value in position if axis in axes)
+# A user who is short of memory is offered the least workspace that costs at most each of these.
+_COSTS_TO_OFFER = (0.1, 0.5, inf)
 
 
 @dataclass(frozen=True)
@@ -93,14 +28,19 @@ class WorkspaceStep:
 
 
 def weighted_total(entries: Iterable[Entry]) -> Estimate:
-    """Adds up the free-running times of some cases, each multiplied by its layer's count.
+    """Adds up the free-running times of some cases, each multiplied by its layer's count."""
+    return _sum([_scaled(entry.stream, entry.record.count) for entry in entries if entry.stream])
 
-    Cases are timed apart, so their noises are independent.
-    """
-    times = [(entry.record.count, entry.stream) for entry in entries if entry.stream]
-    noises = [count * time.noise for count, time in times if time.noise is not None]
+
+def _scaled(time: Estimate, factor: float) -> Estimate:
+    return Estimate(time.mean * factor, None if time.noise is None else time.noise * factor)
+
+
+def _sum(times: Sequence[Estimate]) -> Estimate:
+    """Adds up times that were measured apart, so that their noises are independent."""
+    noises = [time.noise for time in times if time.noise is not None]
     noise = hypot(*noises) if len(noises) == len(times) else None
-    return Estimate(sum(count * time.mean for count, time in times), noise)
+    return Estimate(sum(time.mean for time in times), noise)
 
 
 def workspace_steps(groups: Sequence[Group]) -> tuple[WorkspaceStep, ...]:
@@ -140,17 +80,22 @@ class LayerShare:
     count: int
     best_ns: float
     pick: Entry | None  # the heuristic's, at the layer's largest limit
+    heuristic_excess: float | None
 
     @property
-    def heuristic_ns(self) -> float | None:
-        """The time with the heuristic's pick, or None if it has no result for this layer."""
-        return weighted_total([self.pick]).mean if self.pick else None
+    def heuristic(self) -> Estimate | None:
+        """The time with the heuristic's pick. A pick that loses nothing has the best time."""
+        if self.pick is None:
+            return None
+        if not self.heuristic_excess:
+            return weighted_total([self.choice.best])
+        measured = weighted_total([self.pick])
+        return Estimate(self.best_ns * (1 + self.heuristic_excess), measured.noise)
 
     @property
     def heuristic_loss_ns(self) -> float:
         """The time that the heuristic's pick adds, or 0 if it loses nothing measurable."""
-        loses = any(cost.excess for cost in self.choice.heuristic_costs)
-        return self.heuristic_ns - self.best_ns if loses and self.heuristic_ns is not None else 0
+        return self.best_ns * (self.heuristic_excess or 0.0)
 
 
 @dataclass(frozen=True)
@@ -182,9 +127,8 @@ class Network:
 
     @property
     def heuristic_loses(self) -> bool:
-        """Whether the heuristic picks other algorithms, and is clearly slower for it."""
-        differs = any(each.pick and each.pick.ran != each.choice.best.ran for each in self.layers)
-        return differs and self.heuristic is not None and self.heuristic.clearly_above(self.best)
+        """Whether the heuristic has a total, and is measurably slower at any layer."""
+        return self.heuristic is not None and any(each.heuristic_excess for each in self.layers)
 
     @property
     def enough(self) -> WorkspaceStep:
@@ -192,9 +136,28 @@ class Network:
         return next(step for step in self.steps if self.ties_with_best(step))
 
     @property
+    def savings(self) -> list[WorkspaceStep]:
+        """A few steps that need less than the best choices do, from most workspace to least."""
+        smaller = [step for step in self.steps if step.size_bytes < self.workspace_bytes]
+        offers = [[step for step in smaller if self.ties_with_best(step)]]
+        offers += ([s for s in smaller if self.excess(s) <= most] for most in _COSTS_TO_OFFER)
+        least = {steps[0].size_bytes: steps[0] for steps in offers if steps}
+        return [least[size] for size in sorted(least, reverse=True)]
+
+    @property
     def heuristic_excess(self) -> float:
         """How much longer the heuristic's total is than the best, or 0 if it has no total."""
         return self.heuristic.excess_over(self.best) if self.heuristic else 0.0
+
+    @property
+    def picked_layers(self) -> list[LayerShare]:
+        """The layers for which the heuristic was timed."""
+        return [layer for layer in self.layers if layer.pick]
+
+    @property
+    def heuristic_loss_ns(self) -> float:
+        """The time that the heuristic's picks add, over the layers for which it was timed."""
+        return sum(layer.heuristic_loss_ns for layer in self.layers)
 
     @property
     def host_bound_layers(self) -> int:
@@ -247,38 +210,49 @@ def _network(
     variant: NetworkVariant, shares: Sequence[LayerShare], lacking: tuple[str, ...]
 ) -> Network:
     groups = [share.group for share in shares]
-    picks = [share.pick for share in shares if share.pick]
+    picks = [time for share in shares if (time := share.heuristic)]
     steps = workspace_steps(groups)
     return Network(
         variant=variant,
         layers=tuple(sorted(shares, key=lambda share: -share.best_ns)),
         best=weighted_total(share.choice.best for share in shares),
         workspace_bytes=max(share.choice.best_bytes or 0 for share in shares),
-        heuristic=weighted_total(picks) if len(picks) == len(shares) else None,
-        limits=_limit_totals(groups, steps),
+        heuristic=_sum(picks) if len(picks) == len(shares) else None,
+        limits=_limit_totals(shares, steps),
         steps=steps,
         without_result=lacking,
     )
 
 
 def _share(group: Group, choice: Choice) -> LayerShare:
-    pick = max(_picks(group).values(), key=_limit_bytes, default=None)
     best_ns = weighted_total([choice.best]).mean
-    return LayerShare(group, choice, choice.best.record.count, best_ns, pick)
+    return LayerShare(
+        group,
+        choice,
+        choice.best.record.count,
+        best_ns,
+        own_pick(group),
+        heuristic_excess(group, choice),
+    )
 
 
 def _limit_totals(
-    groups: Sequence[Group], steps: Sequence[WorkspaceStep]
+    shares: Sequence[LayerShare], steps: Sequence[WorkspaceStep]
 ) -> tuple[LimitTotal, ...]:
-    picks = [_picks(group) for group in groups]
+    picks = [_picks(share.group) for share in shares]
     totals = []
     for first in sorted(picks[0].values(), key=_limit_bytes):
         limit = first.record.workspace
         within = [step for step in steps if step.size_bytes <= _limit_bytes(first)]
         if within and all(limit in each for each in picks):
-            heuristic = weighted_total(each[limit] for each in picks)
+            heuristic = _sum([_pick_time(s, p[limit]) for s, p in zip(shares, picks, strict=True)])
             totals.append(LimitTotal(limit, heuristic, within[-1].total))
     return tuple(totals)
+
+
+def _pick_time(share: LayerShare, pick: Entry) -> Estimate:
+    """Returns a layer's time with a pick. At the largest limit, that is `share.heuristic`."""
+    return share.heuristic if pick is share.pick and share.heuristic else weighted_total([pick])
 
 
 def _picks(group: Group) -> dict[str, Entry]:

@@ -1,0 +1,1 @@
+"""Builds the one screen on which `bench sweep` and `bench report` answer."""

@@ -35,7 +35,9 @@ def idle_table(bands: Mapping[Group, str]) -> Table:
     records = [entry.record for timed in entries.values() for entry in timed]
     scale = time_scale(())  # gaps are microseconds however long the kernels are
     rows = banded(bands, lambda group: (_idle_row(entry, scale) for entry in entries[group]))
-    return Table(f"Idle time and gaps, {scale.unit}", _IDLE_COLUMNS, rows, _events(records, scale))
+    watched = _watched([entry.lost for timed in entries.values() for entry in timed])
+    caption = f"{watched} {_events(records, scale)}".strip()
+    return Table(f"Idle time and gaps, {scale.unit}", _IDLE_COLUMNS, rows, caption)
 
 
 def no_idle_time(lost: TimeLost) -> str:
@@ -91,7 +93,7 @@ def _verdict(entry: Entry) -> Cell:
             cold = entry.record.cache is Cache.COLD
             return Cell("hidden by the flush" if cold else "not measured", Role.MUTED)
         case LossKind.NONE_SEEN:
-            return Cell(no_idle_time(lost), Role.MUTED)
+            return Cell("no idle time", Role.MUTED)
         case LossKind.NOISY:
             return Cell(f"{share} lost, noisy", Role.WARNING)
         case LossKind.CLOCKS_DIFFER | LossKind.CLOCKS_UNKNOWN:
@@ -104,6 +106,15 @@ def _verdict(entry: Entry) -> Cell:
             return Cell(f"{share} idle, host-bound", Role.WARNING)
         case LossKind.UNEXPLAINED:
             return Cell(f"{share} lost, unexplained", Role.WARNING)
+
+
+def _watched(losses: Sequence[TimeLost]) -> str:
+    """Says how long the loops with no idle time were watched, since a rarer hole can be missed."""
+    times_ns = [each.covered_ns for each in losses if each.kind is LossKind.NONE_SEEN]
+    if not any(times_ns):
+        return ""
+    ends = dict.fromkeys(map(format_ns, (min(times_ns), max(times_ns))))
+    return f"Loops with no idle time were watched for {' to '.join(ends)}."
 
 
 def _events(records: Sequence[CaseRecord], scale: TimeScale) -> str:

@@ -1,6 +1,7 @@
 """Implements `bench compare`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,15 +9,19 @@ import typer
 
 from bench.cli.html import HtmlOption, save_page
 from bench.cli.output import check_outputs, write_output
+from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 from bench.files.reading import UNDECODABLE, decode
+from bench.invocation import command
 
 if TYPE_CHECKING:
     from bench.analysis.comparison.policy import Acceptance
     from bench.analysis.comparison.result import Comparison
     from bench.model.summary import Summary
+    from bench.render.document import Step
 
 _STDOUT = "-"
+_EVERY_REGRESSION = "slower,lost,wrong,missing"
 
 
 def compare(
@@ -44,7 +49,14 @@ def compare(
     fail_on: Annotated[
         str,
         typer.Option(metavar="LIST", help="Verdicts that fail; also `inconclusive`, or `none`."),
-    ] = "slower,lost,wrong,missing",
+    ] = _EVERY_REGRESSION,
+    gate: Annotated[
+        str,
+        typer.Option(
+            metavar="all|used",
+            help="The cases that can fail: `used` is each layer's best and cuDNN's own pick.",
+        ),
+    ] = "all",
     accept: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Accepted failures, a line each: [VERDICT] PATTERN."),
@@ -56,12 +68,15 @@ def compare(
         str | None, typer.Option(metavar="FILE", help="Write JUnit XML too; - prints it instead.")
     ] = None,
     html: HtmlOption = None,
+    full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Say what got worse between two runs, why, and what to do. Needs no GPU."""
-    from bench.analysis.comparison.policy import Policy, parse_fail_on, parse_thresholds
+    from bench.analysis.comparison.policy import Policy, parse_fail_on, parse_gate, parse_thresholds
     from bench.analysis.comparison.runs import compare_runs
     from bench.cli.sources import collector_paused
+    from bench.render.terminal import print_document
+    from bench.views.compare.document import comparison_document, comparison_screen
 
     if [json, markdown == _STDOUT, junit == _STDOUT].count(True) > 1:
         raise InputError("Only one format can be printed. Give --markdown and --junit a file.")
@@ -72,20 +87,49 @@ def compare(
         only=only or (),
         fail_on=parse_fail_on(fail_on),
         accepted=_read_accepted(accept) if accept else (),
+        gate=parse_gate(gate),
     )
     with collector_paused():
-        before, after, interleaved = _sides(old, new)
+        before, after, interleaved, said = _sides(old, new)
+        for line in said:
+            print(line, file=sys.stderr)
         comparison = compare_runs(before, after, policy, interleaved=interleaved)
         if html:
             from bench.views.compare.page import comparison_page
 
             save_page(html, comparison_page(comparison))
-        _show(comparison, markdown, junit, json)
+        _export(comparison, markdown, junit, json)
+        if not json and _STDOUT not in (markdown, junit):
+            again = [
+                *filter(None, (old, new)),
+                *(word for each in threshold or () for word in ("--threshold", each)),
+                *(("--fail-on", fail_on) if fail_on != _EVERY_REGRESSION else ()),
+                *(("--gate", gate) if gate != "all" else ()),
+                *(("--accept", accept) if accept else ()),
+            ]
+            steps = _next_steps(comparison, again)
+            print_document(
+                comparison_document(comparison)
+                if full
+                else comparison_screen(comparison, steps, lines_left(said, html))
+            )
     raise typer.Exit(0 if comparison.passed else 1)
 
 
-def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool]:
-    """Opens the old and the new run, and says whether their processes were interleaved."""
+def _next_steps(comparison: "Comparison", arguments: Sequence[object]) -> list["Step"]:
+    """Returns the command that shows the worst layer in full, if any case needs attention."""
+    from bench.render.document import Step
+
+    troubled = [case for case in comparison.cases if case.action]
+    if not troubled:
+        return []
+    worst = min(troubled, key=lambda case: (not comparison.fails(case), not case.used))
+    layer = worst.record.layer
+    return [Step("One layer", command("compare", *arguments, "--only", layer, "--full"))]
+
+
+def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool, list[str]]:
+    """Opens the two runs. Also returns whether their processes took turns, and any warnings."""
     from bench.analysis.comparison.matching import refuse_simulated_with_real
     from bench.cli.sources import open_source
     from bench.text import printable
@@ -100,20 +144,20 @@ def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool]:
         baseline, *others = first.copies
         if first.label in others or len(others) == 1:
             other = first.label if first.label in others else others[0]
-            return first.copies[baseline], first.copies[other], True
+            return first.copies[baseline], first.copies[other], True, []
         choices = " or ".join(f"{first.name}@{printable(label)}" for label in others)
-        raise InputError(f"Choose the cuDNN to hold against {printable(baseline)}: {choices}.")
+        raise InputError(f"Choose the cuDNN to compare with {printable(baseline)}: {choices}.")
 
     second = open_source(new)
     refuse_simulated_with_real((side.name, side.chosen) for side in (first, second))
-    for side in (first, second):
-        if len(side.copies) > 1 and side.label is None:
-            print(
-                f"warning: {side.name} measured several cuDNNs, and its first is used. "
-                f"To choose, add @ and one of {printable(', '.join(side.copies))}.",
-                file=sys.stderr,
-            )
-    return first.chosen, second.chosen, bool(first.copies) and first.same_run_as(second)
+    warnings = [
+        f"warning: {side.name} measured several cuDNNs, and its first is used.\n"
+        f"  To choose, add @ and one of {printable(', '.join(side.copies))}."
+        for side in (first, second)
+        if len(side.copies) > 1 and side.label is None
+    ]
+    interleaved = bool(first.copies) and first.same_run_as(second)
+    return first.chosen, second.chosen, interleaved, warnings
 
 
 def _read_accepted(path: Path) -> list["Acceptance"]:
@@ -130,11 +174,10 @@ def _read_accepted(path: Path) -> list["Acceptance"]:
     return parse_accepted(text, name)
 
 
-def _show(comparison: "Comparison", markdown: str | None, junit: str | None, json: bool) -> None:
+def _export(comparison: "Comparison", markdown: str | None, junit: str | None, json: bool) -> None:
     import msgspec
 
     from bench.render.markdown import render_markdown
-    from bench.render.terminal import print_document
     from bench.views.compare.document import comparison_document
     from bench.views.compare.exports import comparison_data, render_junit
 
@@ -144,8 +187,6 @@ def _show(comparison: "Comparison", markdown: str | None, junit: str | None, jso
         _write(junit, render_junit(comparison))
     if json:
         _write(_STDOUT, msgspec.json.encode(comparison_data(comparison)) + b"\n")
-    elif _STDOUT not in (markdown, junit):
-        print_document(comparison_document(comparison))
 
 
 def _write(name: str, data: bytes) -> None:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench.cli.html import HtmlOption, rebuild_run_page, save_page, save_run_page
+from bench.cli.html import RUN_PAGE, HtmlOption, rebuild_run_page, save_page, save_run_page
 from bench.cli.output import check_outputs
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
+from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 from bench.invocation import command
 
@@ -33,6 +34,7 @@ def diagnose(
         Path | None, typer.Option(metavar="RUN", help="The run folder; by default, under results/.")
     ] = None,
     html: HtmlOption = None,
+    full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Find by experiment why the GPU idles in a few cases, and what removes it."""
@@ -67,13 +69,16 @@ def diagnose(
             raise typer.Exit(130) from None
     diagnosis = investigation.diagnosis(summary)
     save_run_page(folder, diagnosis)
-    _show(diagnosis, folder, json, html)
-    typer.echo(f"\nTo see this again: {again}", err=json)
+    _show(diagnosis, folder, json, html, full)
+    if json or full:
+        typer.echo(f"\nTo see this again: {again}", err=json)
     statuses = {record.status for record in summary.cases}
     raise typer.Exit(int(Status.OK not in statuses or not statuses.isdisjoint(FAULTS)))
 
 
-def report_diagnosis(run: Path, only: Sequence[str], json: bool, html: Path | None) -> None:
+def report_diagnosis(
+    run: Path, only: Sequence[str], json: bool, html: Path | None, full: bool
+) -> None:
     """Shows a saved diagnosis, or those of its cases that the patterns pick."""
     from bench.selection import select
     from bench.store.reader import DIAGNOSIS, read_diagnosis, run_folder
@@ -85,7 +90,7 @@ def report_diagnosis(run: Path, only: Sequence[str], json: bool, html: Path | No
     diagnosis.contrasts = [each for each in diagnosis.contrasts if ids.issuperset(each.ids)]
     if run.is_dir() and not only:
         rebuild_run_page(run, diagnosis)
-    _show(diagnosis, run_folder(run), json, html)
+    _show(diagnosis, run_folder(run), json, html, full)
 
 
 def _measured_rows(config: str) -> list["CaseRecord"]:
@@ -99,14 +104,19 @@ def _measured_rows(config: str) -> list["CaseRecord"]:
         return []
 
 
-def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None) -> None:
+def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None, full: bool) -> None:
+    from bench.render.terminal import print_document
     from bench.store.writer import encode_diagnosis
-    from bench.views.diagnose.document import print_diagnosis
+    from bench.views.diagnose.document import diagnosis_document
     from bench.views.diagnose.page import diagnosis_page
+    from bench.views.diagnose.screen import diagnosis_screen
 
     if json:
         sys.stdout.buffer.write(encode_diagnosis(diagnosis))
+    elif full:
+        print_document(diagnosis_document(diagnosis, folder, command()))
     else:
-        print_diagnosis(diagnosis, folder)
+        page = folder / RUN_PAGE if os.path.isfile(folder / RUN_PAGE) else None
+        print_document(diagnosis_screen(diagnosis, folder, page, lines_left(page=html)))
     if html:
         save_page(html, diagnosis_page(diagnosis, folder))

@@ -4,8 +4,11 @@ from typing import Annotated
 
 import typer
 
+from bench.cli.screen import FullOption
+
 
 def doctor(
+    full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
 ) -> None:
     """Check the compiler, CUDA, cuDNN and the board, and print the fix for each fault."""
@@ -14,12 +17,12 @@ def doctor(
     from bench.errors import MachineError
     from bench.render.terminal import print_document
     from bench.runner.doctor.checkup import examine
-    from bench.views.doctor import checkup_document
+    from bench.views.doctor import checkup_document, checkup_screen
 
     checkup = examine()
     if json:
         typer.echo(msgspec.json.encode(checkup))
     else:
-        print_document(checkup_document(checkup))
+        print_document(checkup_document(checkup) if full else checkup_screen(checkup))
     if not checkup.ready:
         raise typer.Exit(MachineError.exit_status)

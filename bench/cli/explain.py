@@ -7,6 +7,7 @@ import typer
 
 from bench.cli.html import HtmlOption, save_page
 from bench.cli.output import check_outputs, write_output
+from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 
 _LATEST_NS = 1 << 62
@@ -38,8 +39,12 @@ def explain(
         typer.Option(metavar="PATTERN", help="Of a run, explain the case whose id matches."),
     ] = None,
     top: Annotated[
-        int, typer.Option(metavar="N", min=1, max=50, help="Show this many rows of each list.")
-    ] = 3,
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=50, help="Show N rows of each list, however long that gets."
+        ),
+    ] = None,
+    full: FullOption = False,
     perfetto: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the timeline with its gaps labelled.")
     ] = None,
@@ -62,7 +67,12 @@ def explain(
     from bench.trace import explain as conclusions
     from bench.trace.analysis import EVERYTHING, analyse
     from bench.trace.scope import Scope
-    from bench.views.explain.document import explain_document, trace_glance
+    from bench.views.explain.document import (
+        MOST_ROWS,
+        explain_document,
+        explain_screen,
+        trace_glance,
+    )
     from bench.views.explain.exports import gaps_csv, perfetto_json
 
     scope = Scope(range_name, _time_ns("--from", start), _time_ns("--to", end), skip_warmup)
@@ -89,7 +99,8 @@ def explain(
 
     name = trace.resolve().name
     if markdown:
-        write_output(markdown, render_markdown(explain_document(explanation, name, top)).encode())
+        document = explain_document(explanation, name, top or MOST_ROWS)
+        write_output(markdown, render_markdown(document).encode())
     if html:
         from bench.views.explain.page import trace_page
 
@@ -98,7 +109,11 @@ def explain(
         typer.echo(msgspec.json.encode(explanation))
     else:
         picture = trace_glance(explanation, analysis) if analysis else []
-        print_document(explain_document(explanation, name, top, picture))
+        print_document(
+            explain_document(explanation, name, top or MOST_ROWS, picture)
+            if top or full
+            else explain_screen(explanation, name, picture, lines_left(page=html))
+        )
 
 
 def _time_ns(option: str, text: str | None) -> int | None:

@@ -12,6 +12,7 @@ import typer
 
 from bench.cli.html import HtmlOption, save_page
 from bench.cli.output import check_outputs, write_output
+from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def history(
         list[str],
         typer.Argument(
             metavar="RUN...",
-            help="Runs, oldest first, or a folder of runs. RUN@LABEL picks one cuDNN.",
+            help="Runs, oldest first, or nested folders of runs. RUN@LABEL picks one cuDNN.",
         ),
     ],
     only: Annotated[
@@ -46,37 +47,48 @@ def history(
         typer.Option(metavar="FOLDER", help="Also write each run as pytest-benchmark's JSON."),
     ] = None,
     html: HtmlOption = None,
+    full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Show each layer over many runs, per board, with its steps and creep. Needs no GPU."""
+    """Show how each board's times changed over many runs, and when. Needs no GPU."""
     import msgspec
 
     from bench.analysis.comparison.policy import parse_thresholds
     from bench.analysis.history.boards import build_history
+    from bench.analysis.history.run import gathered
     from bench.cli.sources import collector_paused
+    from bench.render.document import Step
     from bench.render.terminal import print_document
     from bench.views.history.document import history_document
     from bench.views.history.exports import history_data
+    from bench.views.history.screen import history_screen
     from bench.views.history.wording import warnings
 
     thresholds = parse_thresholds(threshold or ())
     check_outputs([html], map(Path, runs))
+    notices: list[str] = []
+    steps = []
     with collector_paused():
-        opened = [run for argument in runs for run in _open(argument)]
+        opened = gathered(run for argument in runs for run in _open(argument, notices))
         found = build_history(_of_boards(opened, board or ()), thresholds, only or ())
         if export is not None:
-            _export(found, export)
+            steps.append(Step("Exported", _export(found, export)))
         if html:
             from bench.views.history.page import history_page
 
             save_page(html, history_page(found))
         if json:
             sys.stdout.buffer.write(msgspec.json.encode(history_data(found)) + b"\n")
-        else:
+        elif full:
             print_document(history_document(found))
+        else:
+            print_document(history_screen(found, notices, steps, lines_left(page=html)))
+            return
     sys.stdout.flush()
-    for warning in warnings(found):  # Last, or a long table would scroll them away.
+    for warning in (*notices, *warnings(found)):  # Last, or a long table would scroll them away.
         _say(f"warning: {warning}")
+    for step in steps:
+        _say(f"{step.label}. Read it with: {step.command}")
 
 
 def _say(text: str) -> None:
@@ -85,10 +97,10 @@ def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def _open(argument: str) -> Iterator["CondensedRun"]:
-    """Yields the run that an argument names, or a folder's runs in the order of their names.
+def _open(argument: str, notices: list[str]) -> Iterator["CondensedRun"]:
+    """Yields the run that an argument names, or the runs in a folder and in those below it.
 
-    A JSON file in the folder that is not a run is passed over with a warning.
+    A file or folder there that cannot be read is passed over, and added to the notices.
     """
     from bench.model.summary import SUMMARY
 
@@ -96,22 +108,50 @@ def _open(argument: str) -> Iterator["CondensedRun"]:
     if not os.path.isdir(folder) or os.path.exists(folder / SUMMARY):
         yield from _copies(argument, argument)
         return
+    found = 0
+    for path in _run_paths(folder, set(), notices):
+        try:
+            for run in _copies(str(path), str(path.relative_to(folder))):
+                found += 1
+                yield run
+        except InputError as error:
+            if os.path.isdir(path):
+                raise
+            notices.append(f"A file was left out: {error}")
+    if not found:
+        raise InputError(
+            " ".join((f"{folder} holds no run. Give runs, or a folder of them.", *notices[-1:]))
+        )
+
+
+def _run_paths(folder: Path, visited: set[str], notices: list[str]) -> Iterator[Path]:
+    """Yields the run folders and JSON files under a folder, in the order of their paths.
+
+    It enters no run and no hidden folder. A link to something that was already visited, such as
+    `latest`, is skipped.
+    """
+    from bench.model.summary import SUMMARY
+
+    visited.add(os.path.realpath(folder))
     try:
         entries = sorted(folder.iterdir(), key=lambda entry: _natural(entry.name))
     except OSError as error:
-        raise InputError(f"Cannot list {folder}: {error.strerror}. Name the runs.") from None
-    found: list[CondensedRun] = []
+        notices.append(f"Cannot list {folder}: {error.strerror}. Its runs were left out.")
+        return
+    beside = {os.path.realpath(entry) for entry in entries if not os.path.islink(entry)}
     for entry in entries:
-        if os.path.exists(entry / SUMMARY):
-            found += _copies(str(entry), entry.name)
-        elif entry.suffix.lower() == ".json" and not entry.name.startswith("."):
-            try:
-                found += _copies(str(entry), entry.name)
-            except InputError as error:
-                _say(f"warning: left out: {error}")
-    if not found:
-        raise InputError(f"{folder} holds no run. Give run folders, summaries or a folder of them.")
-    yield from found
+        real = os.path.realpath(entry)
+        if (
+            entry.name.startswith(".")
+            or real in visited
+            or (os.path.islink(entry) and real in beside)
+        ):
+            continue
+        if os.path.isdir(entry) and not os.path.exists(entry / SUMMARY):
+            yield from _run_paths(entry, visited, notices)
+        elif os.path.isdir(entry) or entry.suffix.lower() == ".json":
+            visited.add(real)
+            yield entry
 
 
 def _natural(name: str) -> list[str | int]:
@@ -128,9 +168,10 @@ def _copies(argument: str, name: str) -> Iterator["CondensedRun"]:
     name = name.encode(errors="replace").decode()  # A file's name need not be valid text.
     source = open_source(argument)
     if source.label is not None or not source.copies:
-        yield condense(name, source.chosen)
+        yield condense(name, source.chosen, argument)
     else:
-        yield from (condense(f"{name}@{label}", copy) for label, copy in source.copies.items())
+        for label, copy in source.copies.items():
+            yield condense(f"{name}@{label}", copy, f"{argument}@{label}")
 
 
 def _of_boards(runs: list["CondensedRun"], names: Sequence[str]) -> list["CondensedRun"]:
@@ -145,9 +186,10 @@ def _of_boards(runs: list["CondensedRun"], names: Sequence[str]) -> list["Conden
     return [run for run in runs if not names or run.board in names]
 
 
-def _export(found: "History", folder: Path) -> None:
+def _export(found: "History", folder: Path) -> str:
+    """Writes the files of pytest-benchmark, and returns the command that reads them."""
     from bench.views.history.exports import exported_files
 
     for name, data in exported_files(found):
         write_output(folder / name, data, make_folder=True)
-    _say(f"Exported. Read it with: pytest-benchmark --storage {shlex.quote(str(folder))} compare")
+    return shlex.join(["pytest-benchmark", "--storage", str(folder), "compare"])

@@ -81,7 +81,7 @@ def report(
         if markdown is not None:
             _write_markdown(markdown, _diagnosis_markdown(saved, only))
         if markdown != _STDOUT:
-            report_diagnosis(run, only or (), json, html)
+            report_diagnosis(run, only or (), json, html, full)
         return
     stored = read_summary(run)
     # Launches beside a summary that was renamed may be another run's.

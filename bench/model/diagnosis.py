@@ -51,6 +51,12 @@ class ExperimentResult(Struct, frozen=True, kw_only=True):
         """Whether the effect is a change to the case's iteration, and not a time of its own."""
         return self.name not in ("headroom", "empty", "watcher", "long_gaps", "kernel_pairs")
 
+    @property
+    def shown_effect(self) -> Effect | None:
+        """The effect for a table. Spare time that was measured as below zero is none at all."""
+        lacking = self.name == "headroom" and self.effect is not None and self.effect.mean_ns < 0
+        return None if lacking else self.effect
+
 
 class LossFinding(Struct, frozen=True):
     """One cause of lost time, with what it costs an iteration and the evidence for it."""

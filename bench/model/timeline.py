@@ -154,6 +154,7 @@ class TraceSource:
     simulated: bool = False
     launch_calls_only: bool = False  # so the time between calls is unknown, not host work
     brackets: bool = False  # operations are intervals between events, which may hide idle time
+    warmed: bool = False  # every kernel had run before, so a slow first launch loads nothing
     clock_error_ns: int = 0  # by how much host and GPU times may disagree without being skewed
     origin_ns: int | None = None  # the zero of times that people read; None: the first record
 

@@ -93,6 +93,7 @@ def _bracketed(run: Path, summary: Summary, record: CaseRecord) -> Timeline:
         limits=_LIMITS,
         cautions=cautions,
         brackets=True,
+        warmed=True,
         clock_error_ns=int(columns["clock_error_ns"].max()),
     )
     return builder.build(source)

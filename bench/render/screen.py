@@ -21,12 +21,14 @@ from bench.render.document import (
     Paragraph,
     Role,
     Row,
+    Step,
     Table,
 )
 from bench.render.terminal import PAGE_WIDTH, line_count
 from bench.text import counted, elide, printable
 
 SCREEN_LINES = 50
+_MOST_STEP_LINES = 6
 _LONGEST_WORD = PAGE_WIDTH - 8  # It may follow a bullet's indent, and keep its unit after it.
 _LONGEST_WORD_IN_TABLE = 44  # A table is split down to its first column and one other.
 
@@ -75,6 +77,12 @@ def elastic_list(bullets: Bullets, noun: str, least: int = 1) -> Elastic:
 def optional(*blocks: Block) -> Elastic:
     """Returns a part that is shown whole if there is room to spare, and otherwise not at all."""
     return Elastic(lambda count: blocks if count else [], count=1, least=0)
+
+
+def closing(steps: Sequence[Step]) -> Document:
+    """Returns the next commands as a plain block, without any that would crowd out the answer."""
+    short = [step for step in steps if line_count([NextSteps([step])]) <= _MOST_STEP_LINES]
+    return [NextSteps(short)] if short else []
 
 
 def more(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -206,7 +206,8 @@ def read_case_timeline(run: Path, case_id: str) -> Timeline:
             codes = getattr(rows, "name", np.empty(0))
             if len(codes) and not 0 <= codes.min() <= codes.max() < len(header.names):
                 raise ValueError("a name is missing")
-    return Timeline(header.source, header.names, header.device_names, **tables)
+    source = replace(header.source, warmed=True)  # A worker traces a case only after its warm-up.
+    return Timeline(source, header.names, header.device_names, **tables)
 
 
 def _table(archive: Any, name: str) -> Any:

@@ -18,11 +18,13 @@ LATEST_SHARE = 2 / 3  # of the kernels: something new after that is a later phas
 def inferred_loads(linked: Linked, gaps: Gaps) -> Mask:
     """Tells for each call whether it probably loaded something, although no record says so.
 
-    Those are a kernel's very slow first launch, and a slow early call that sets CUDA up.
+    Those are a kernel's very slow first launch, and a slow early call that sets CUDA up. A
+    loop that was warmed up has neither: its slow calls are stalls like any other.
     """
     found = np.zeros(len(linked.calls), bool)
-    found[_slow_first_launches(linked)] = True
-    found[_slow_set_up(linked, gaps)] = True
+    if not linked.timeline.source.warmed:
+        found[_slow_first_launches(linked)] = True
+        found[_slow_set_up(linked, gaps)] = True
     return found
 
 
@@ -53,7 +55,7 @@ def warm_up_end_ns(linked: Linked, inferred_loads: Mask) -> int | None:
     """
     ops = linked.ops
     starts_ns = np.sort(ops.start_ns[linked.is_kernel])
-    if not len(starts_ns):
+    if not len(starts_ns) or linked.timeline.source.warmed:
         return None
     latest_ns = starts_ns[int(LATEST_SHARE * len(starts_ns))]
 

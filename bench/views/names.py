@@ -182,7 +182,7 @@ def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
 
 def field_name(field: str) -> str:
     """Returns what people call a field of the environment, such as `cuDNN` for `cudnn`."""
-    return _FIELDS.get(field, field)
+    return _FIELDS.get(field, field.replace("_", " "))
 
 
 def field_change(field: str, values: tuple[Any, Any]) -> str:

@@ -130,7 +130,9 @@ def pass_timeline(
     builder.add(_steps(builder, labels, stamps_ns - origin_ns, all_calls, step_of))
     builder.add(_overheads(builder, activity.records[ActivityKind.OVERHEAD], origin_ns))
     caution = f"CUPTI dropped {lacking:,} records, so some gaps may be work that was not recorded."
-    source = TraceSource(FORMAT, subject, cautions=(caution,) if lacking else (), origin_ns=0)
+    source = TraceSource(
+        FORMAT, subject, cautions=(caution,) if lacking else (), warmed=True, origin_ns=0
+    )
     return builder.build(source), lacking
 
 

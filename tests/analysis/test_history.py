@@ -4,7 +4,7 @@ import pytest
 from bench.analysis.comparison.result import Verdict
 from bench.analysis.history.boards import build_history
 from bench.analysis.history.result import RunCaveat
-from bench.analysis.history.run import condense
+from bench.analysis.history.run import condense, gathered
 from bench.errors import InputError
 from bench.views.history.document import history_document
 from tests.analysis.comparison.runs import case, noisy_cases, on_machine, quiet_cases
@@ -12,7 +12,7 @@ from tests.views.summaries import GEMM, PRECOMP, refused, shown, summary
 
 
 def history_of(*runs):
-    return build_history([condense(f"r{number}", run) for number, run in enumerate(runs)])
+    return build_history(gathered(condense(f"r{number}", run) for number, run in enumerate(runs)))
 
 
 def tracks_of(times, drift=0.0):
@@ -90,6 +90,33 @@ def test_what_weakens_a_run_is_recorded():
         RunCaveat.HARDWARE,
         RunCaveat.METHOD,
     }
+
+
+def test_the_total_runs_from_the_first_run_of_that_network_and_others_are_let_go():
+    other = summary(case(layer="other", size=7))
+    (board,) = history_of(other, *(summary(case(time=time)) for time in (100, 110, 150))).boards
+    (total,) = board.totals
+    assert (board.totals_since, total.best.ratio) == (1, pytest.approx(1.5))
+    assert [run.whole is not None for run in board.runs] == [True, True, False, True]
+
+
+def test_a_lone_run_has_a_total_but_no_change():
+    text = " ".join(shown(history_document(history_of(summary(case(), board="agx")))).split())
+    assert "agx 1 - 100 µs ±0.5% - -" in text
+
+
+def test_no_step_rests_on_a_case_that_was_disturbed_throughout():
+    cases = (case(), case(time=200, figures={"disturbed": True}), case(), case(time=200))
+    (board,) = history_of(*(summary(each, *quiet_cases()) for each in cases)).boards
+    assert [(step.since, step.run) for step in board.cases[0].steps] == [(2, 3)]
+    assert board.cases[0].main_times_ns[1] == pytest.approx(200e3, rel=0.001)
+    assert board.caveats == {RunCaveat.DISTURBED: [1]}
+
+
+def test_a_quick_run_is_marked():
+    history = history_of(summary(case()), summary(case(), quick=True))
+    assert history.boards[0].caveats == {RunCaveat.QUICK: [1]}
+    assert "2. r1 (--quick)" in shown(history_document(history))
 
 
 def test_simulated_and_real_runs_are_not_mixed():

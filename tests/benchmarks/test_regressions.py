@@ -71,6 +71,6 @@ def test_history_of_many_runs(benchmark, tmp_path):
     cases, runs = timed_cases(200), 4 if benchmark.disabled else 200
     for run in range(runs):
         write_run(tmp_path / f"run{run}.json", cases, run, 1.0 if run < runs // 2 else 1.2)
-    shown = benchmark(bench, "history", tmp_path)
+    shown = benchmark(bench, "history", tmp_path, "--full")
     assert f"Run {runs // 2} → {runs // 2 + 1}:" in shown
-    assert shown.count(" slower ") == 10
+    assert shown.count(" slower  stream ") == 10

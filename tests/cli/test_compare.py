@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -6,9 +8,10 @@ from msgspec.structs import replace
 
 from bench.errors import InputError
 from bench.model.axes import cudnn_suffix
+from bench.store.reader import read_summary
 from tests.analysis.comparison.runs import case, on_machine, quiet_cases, save
 from tests.cli.in_process import bench
-from tests.views.summaries import summary
+from tests.views.summaries import PRECOMP, summary
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +61,39 @@ def test_options_decide_the_status(options, status):
     assert compare(*options).exit_code == status
 
 
+def test_the_total_follows_the_verdict_and_is_in_the_json():
+    verdict, _, total, *_ = compare().stdout.splitlines()
+    assert verdict == "FAIL: 1 slower"
+    assert re.match(r"Total of 7 convolutions .*: 700 µs ±0.2% → 720 µs ±0.2%, \+2.9%", total)
+    (data,) = json.loads(compare("--json").stdout)["totals"]
+    figures = [data[key] for key in ("old_ns", "new_ns", "ratio")]
+    assert figures == pytest.approx([700e3, 720e3, 720 / 700])
+
+
+def test_the_gate_decides_the_status_the_json_and_junit(tmp_path):
+    for name, time in (("a", 300), ("b", 600)):
+        save(tmp_path / name, summary(case(), case(PRECOMP, time), *quiet_cases()))
+    for gate, status, tag in (("all", 1, "failure"), ("used", 0, "skipped")):
+        result = bench("compare", "a", "b", "--gate", gate, "--json", "--junit", "out.xml")
+        data = json.loads(result.stdout)
+        first = data["cases"][0]
+        assert (result.exit_code, data["passed"], data["gate"]) == (status, not status, gate)
+        assert (first["verdict"], first["used"], first["fails"]) == ("slower", False, bool(status))
+        assert [each.tag for each in ElementTree.parse("out.xml").findall(".//*[@message]")] == [
+            tag
+        ]
+    shown = bench("compare", "a", "b", "--gate", "used").stdout
+    assert shown.startswith("PASS: no regression found in 7 cases that you would ship")
+
+
+def test_the_next_command_runs_as_pasted_and_keeps_the_options():
+    shown = compare("--threshold", "5", "--gate", "used").stdout.replace("\\\n", "")
+    words = shlex.split(shown.partition("One layer")[2])
+    again = bench(*words[words.index("compare") :]).stdout
+    assert again.startswith("FAIL: 1 slower, of 1 case that you would ship")
+    assert "5% in stream" in " ".join(again.split())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_accepted_failure_passes_and_is_still_shown(tmp_path, encoding):
     (tmp_path / "accepted").write_text("slower block\r\ngone\r\n", encoding)
@@ -85,6 +121,7 @@ def test_one_call_writes_every_format(tmp_path):
         (["--threshold", "first_call=5"], "no figure"),
         (["--fail-on", "faster"], "does not know 'faster'"),
         (["--fail-on", ""], "does not know ''"),
+        (["--gate", "best"], "does not know 'best'. Choose from all, used"),
         (["--only", "nothing"], "matches no case"),
         (["--accept", "absent"], "Cannot read absent"),
         (["--json", "--junit", "-"], "Only one format"),
@@ -134,6 +171,11 @@ def test_slower_kernels_on_the_simulator_are_found(product):
     for name, percent in (("before", 100), ("after", 150)):
         product.out = product.folder / name
         product.sweep(scenario="gpu-bound", overrides=f"kernel_percent={percent}", repeats=2)
+        # On a busy machine every repeat may be disturbed, and then no case is called slower.
+        run = read_summary(product.out)
+        for repeat in run.cases[0].repeats:
+            repeat.disturbed = False
+        save(product.out / "summary.json", run)
     outcome = product.run("compare", "before", "after/summary.json", "--json")
     (result,) = json.loads(outcome.stdout)["cases"]
     assert (outcome.status, result["verdict"]) == (1, "slower")

@@ -1,6 +1,7 @@
 """`bench diagnose` on the simulator, and `bench report` on what it saves."""
 
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -59,7 +60,7 @@ def test_the_worst_cases_of_a_config_go_through_every_experiment_and_are_saved(p
     assert len({span["pid"] for span in product.log("span")}) >= 3 * 5
     for name in ("diagnosis.json", "diagnosis.md"):
         assert str(Path.home()) + "/" not in (product.out / name).read_text()
-    shown = " ".join(report(product.out).stdout.split())
+    shown = " ".join(report(product.out, "--full").stdout.split())
     assert "Causes and remedies (simulated)" in shown
     assert "Which is faster regardless?" in shown
 
@@ -99,7 +100,10 @@ def test_a_run_is_diagnosed_without_a_survey_and_an_interrupt_keeps_its_rounds(p
 def test_a_case_that_cannot_run_is_inconclusive_and_fails_the_command(product):
     outcome = product.run("diagnose", product.config(algorithms=["DIRECT"], cache=["warm", "cold"]))
     assert outcome.status == 1
-    assert outcome.stdout.count("inconclusive: The case ended as unsupported") == 1
+    assert (
+        " ".join(outcome.stdout.split()).count("is inconclusive. The case ended as unsupported")
+        == 1
+    )
     assert "are diagnosed warm" in outcome.stdout
     assert len(list(product.folder.glob("results/diagnosis-*/diagnosis.json"))) == 1
 
@@ -115,16 +119,18 @@ def saved(tmp_path):
 
 
 def test_the_nsys_line_is_one_line_that_names_the_run_and_the_case(saved):
-    shown = report(saved, "--only", GEMM).stdout
+    shown = report(saved, "--only", GEMM, "--full").stdout
     (line,) = (line for line in shown.splitlines() if "nsys profile" in line)
     assert f"bench sweep '{saved}/summary.json' --only block/" in line
     assert line.endswith("--nvtx")
     assert PRECOMP not in shown
+    screen = report(saved, "--only", GEMM).stdout.replace("\\\n", "")
+    assert shlex.split(screen.partition("Under nsys")[2]) == shlex.split(line)
 
 
 @pytest.mark.parametrize(
     ("contents", "words"),
-    [('{"format": 2}', "Upgrade bench"), ('{"format": 1, "cases": [{', "is damaged")],
+    [('{"format": 99}', "Upgrade bench"), ('{"format": 1, "cases": [{', "is damaged")],
 )
 def test_a_diagnosis_that_cannot_be_read_says_why(saved, contents, words):
     (saved / "diagnosis.json").write_text(contents)

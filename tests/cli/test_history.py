@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+import shlex
 import subprocess
 import sys
 
@@ -34,6 +36,29 @@ def test_a_folder_is_read_by_name_and_wrong_dates_only_warn(folder):
     assert "Run 1 → 2: cuDNN 9.3.0 → 9.5.0" in result.stdout
     assert "the date goes backwards at run 2" in result.output
     assert "notes.json" in result.output
+    assert "notes.json" in bench("history", folder, "--json").stderr
+
+
+def test_nested_folders_are_read_in_the_order_of_their_paths_and_no_run_twice(tmp_path):
+    for name in ("agx/2025/run10/summary.json", "agx/2025/run9.json", "agx/2026/a/b/run1.json"):
+        save(tmp_path / name, summary(case(), board="agx"))
+    save(tmp_path / "agx/2025/run10/copy.json", summary(case(), board="agx"))
+    save(tmp_path / ".trash/run.json", summary(case(), board="agx"))
+    save(tmp_path / "nano/run/summary.json", summary(case(), board="nano"))
+    (tmp_path / "agx/loop").symlink_to(tmp_path)
+    (tmp_path / "nano/latest").symlink_to("run")
+    assert [[run["name"] for run in board["runs"]] for board in boards(tmp_path)] == [
+        ["agx/2025/run9.json", "agx/2025/run10", "agx/2026/a/b/run1.json"],
+        ["nano/run"],
+    ]
+
+
+def test_the_total_comes_first_and_the_next_command_runs_as_pasted(folder):
+    shown = bench("history", folder).stdout
+    assert re.match(r"Total of 7 .*: 700 µs ±0.2% → 750 µs ±0.2%, \+7.1%", shown.splitlines()[2])
+    assert boards(folder)[0]["totals"][0]["ratio"] == pytest.approx(750 / 700)
+    words = shlex.split(shown.replace("\\\n", "").partition("Causes")[2])
+    assert bench(*words[words.index("compare") :]).stdout.startswith("FAIL: 1 slower, 1 missing")
 
 
 def test_arguments_keep_their_order(folder):

@@ -59,5 +59,5 @@ def test_a_stored_diagnosis_is_read_whole_and_shown(product):
     read = json.loads(msgspec.json.encode(read_diagnosis(folder / DIAGNOSIS)))
     assert holds(read, json.loads((folder / DIAGNOSIS).read_text()))
     shown = product.run("report", folder)
-    assert (shown.status, "host_bound" in shown.stdout) == (0, True)
+    assert (shown.status, "waits for the host" in shown.stdout) == (0, True)
     assert (folder / "report.html").exists()

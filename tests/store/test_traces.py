@@ -1,5 +1,7 @@
 """A case's timeline, stored and read again."""
 
+from dataclasses import replace
+
 import pytest
 
 from bench.analysis.tracing import trace_findings
@@ -20,7 +22,7 @@ def stored(tmp_path):
 
 def test_a_stored_timeline_gives_the_same_findings(tmp_path, stored):
     timeline = read_case_timeline(tmp_path / "summary.json", CASE)
-    assert timeline.source == made_up_pass().source
+    assert timeline.source == replace(made_up_pass().source, warmed=True)
     assert trace_findings(timeline, 2) == trace_findings(made_up_pass(), 2)
 
 

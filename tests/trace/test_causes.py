@@ -1,5 +1,7 @@
 """Each rule for what filled a gap, on two or three operations."""
 
+from dataclasses import replace
+
 import pytest
 
 from bench.model.columns import NONE
@@ -132,6 +134,18 @@ def test_a_slow_free_is_loading_only_among_the_first_three(earlier, cause):
     explanation = explained(builder.build(SOURCE))
     assert explanation.devices[0].causes[cause] == 200 * MS
     assert explanation.inferred_first_use_ns == (200 * MS if cause == "first_use" else 0)
+
+
+@pytest.mark.parametrize(("warmed", "cause"), [(False, "first_use"), (True, "launch")])
+def test_a_slow_first_launch_is_no_loading_in_a_loop_that_was_warmed_up(warmed, cause):
+    builder = TimelineBuilder()
+    for index in range(5):
+        builder.call("cudaLaunchKernel", index * 10 * US, (index * 10 + 5) * US, correlation=index)
+        builder.op("usual", (index * 10 + 5) * US, (index * 10 + 9) * US, correlation=index)
+    builder.call("cudaLaunchKernel", 50 * US, 9 * MS, correlation=5)
+    builder.op("late", 9 * MS, 10 * MS, correlation=5)
+    explanation = explained(builder.build(replace(SOURCE, warmed=warmed)))
+    assert next(iter(explanation.devices[0].causes)) == cause
 
 
 def test_a_gap_names_the_innermost_range_that_covers_half_of_it_and_the_os_call():

@@ -11,7 +11,7 @@ from bench.analysis.history.run import condense
 from bench.model.precision import MathType
 from bench.model.summary import Repeat, Status
 from bench.render.markdown import render_markdown
-from bench.views.compare.document import comparison_document
+from bench.views.compare.document import comparison_document, comparison_screen
 from bench.views.compare.exports import comparison_data, render_junit
 from bench.views.compare.reasons import advice, why
 from bench.views.history.document import history_document
@@ -55,7 +55,7 @@ STORIES = {
         [case(time=time, figures={"conv_ns": 80e3}) for time in (100, 200)],
         [],
         "the convolution is unchanged",
-        "step_ns",
+        "find that step",
     ),
     "clock": (
         [case(), case(time=130, figures={"mhz": (1000, 1000)})],
@@ -139,7 +139,41 @@ def test_differing_methods_are_said():
 
 
 def test_too_few_repeats_say_how_many_would_do():
-    assert "3 repeats in the new run would do" in why(judged(case(), case(jitter=[1])))
+    assert "3 repeats in the new run would settle it" in why(judged(case(), case(jitter=[1])))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        (case(), case(time=50), "the same kernels are faster"),
+        (case(kernels=None), case(time=50), "the GPU takes less time"),
+        (case(time=90, gpu=20, host=90), case(time=50, gpu=20, host=50), "the host is faster (90"),
+        (case(time=150, gpu=100), case(), "the free-running loop takes less time"),
+        (case(), case(figures={"graph_ns": 50e3}), "replaying it as a graph is faster"),
+        (*(case(figures={"cold_ns": time}) for time in (9e8, 5e6)), "the cold start is faster"),
+        (case(), case(time=50, kernels=["new"]), "other kernels run"),
+    ],
+)
+def test_a_faster_case_says_what_became_faster(old, new, reason):
+    result = judged(old, new)
+    assert result.verdict == "faster"
+    assert why(result).startswith(reason)
+
+
+def test_cases_that_worked_in_neither_run_are_counted_apart():
+    comparison = compared([case(), refused(PRECOMP)], [case(), refused(PRECOMP)])
+    text, data = prose(comparison), comparison_data(comparison)
+    assert text.startswith("PASS: no regression found in 7 cases")
+    assert "8 cases: 7 unchanged; 1 worked in neither run." in text
+    assert data["counts"] == {"unchanged": 7, "never_worked": 1}
+    assert [each["verdict"] for each in data["cases"] if each["never_worked"]] == ["unchanged"]
+
+
+def test_a_quick_run_is_called_a_poor_baseline():
+    quick, plain = summary(case(), quick=True), summary(case())
+    assert "poor baseline. Its clear losers have one repeat" in prose(compare_runs(quick, plain))
+    assert "The new run was made with --quick" in prose(compare_runs(plain, quick))
+    assert "--quick" not in prose(compare_runs(plain, plain))
 
 
 def test_a_long_list_is_cut_and_fits_the_page():
@@ -147,8 +181,9 @@ def test_a_long_list_is_cut_and_fits_the_page():
         [case(PRECOMP, time, layer=f"encoder.stage{n}.block.convolution") for n in range(50)]
         for time in (100, 200)
     )
-    text = shown(comparison_document(compared(old, new)))
-    assert "first 40 of 50" in text
+    text = shown(comparison_screen(compared(old, new)))
+    assert "first 12 of 50" in text
+    assert "50. encoder.stage" in shown(comparison_document(compared(old, new)))
     assert max(map(len, text.splitlines())) <= 100
 
 

@@ -1,10 +1,10 @@
-"""Says what fails a comparison, and reads that from --threshold, --fail-on and --accept."""
+"""Says what fails a comparison, by --threshold, --fail-on, --gate and --accept."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Verdict
+from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Gate, Verdict
 from bench.analysis.comparison.samples import JUDGED
 from bench.errors import InputError
 from bench.model.figure import Figure
@@ -50,6 +50,7 @@ class Policy:
     only: Sequence[str] = ()
     fail_on: frozenset[Verdict] = frozenset(REGRESSIONS)
     accepted: Sequence[Acceptance] = ()
+    gate: Gate = Gate.ALL
 
 
 def parse_accepted(text: str, source: str) -> list[Acceptance]:
@@ -90,6 +91,15 @@ def parse_fail_on(fail_on: str) -> frozenset[Verdict]:
             f"--fail-on does not know {unknown[0]!r}. Give `none`, or some of {', '.join(known)}."
         )
     return frozenset(known[word] for word in words - {"none"})
+
+
+def parse_gate(gate: str) -> Gate:
+    """Returns the gate that the text of --gate names."""
+    try:
+        return Gate(gate.strip().lower())
+    except ValueError:
+        choices = suggest(gate, (each.value for each in Gate))
+        raise InputError(f"--gate does not know {quote(gate)}. {choices}") from None
 
 
 def parse_thresholds(arguments: Sequence[str]) -> dict[Figure, float]:

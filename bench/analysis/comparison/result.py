@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED
+from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, only_disturbed
+from bench.analysis.estimate import Estimate
+from bench.analysis.network import Network
 from bench.model.figure import Figure, lost_share
-from bench.model.summary import FAULTS, CaseRecord, Resolved, Summary
+from bench.model.summary import FAULTS, CaseRecord, Resolved, Status, Summary
 
 
 class Verdict(str, Enum):
@@ -29,13 +31,24 @@ class Verdict(str, Enum):
 REGRESSIONS = (Verdict.SLOWER, Verdict.LOST, Verdict.WRONG, Verdict.MISSING)
 
 
+class Gate(str, Enum):
+    """The cases that can fail a comparison."""
+
+    ALL = "all"
+    USED = "used"  # each layer's best and cuDNN's own pick, in either run
+
+    def includes(self, case: "CaseComparison") -> bool:
+        """Returns whether a case can fail the comparison."""
+        return self is Gate.ALL or case.used
+
+
 class Outcome(str, Enum):
     """What happened to one figure."""
 
     SLOWER = "slower"
     FASTER = "faster"
     UNCHANGED = "unchanged"
-    UNPROVEN = "unproven"  # looks changed, but among so many trials it may be chance
+    UNPROVEN = "unproven"  # looks changed, but chance or a busy CPU may explain it
     NOISY = "noisy"
     TOO_FEW = "too_few_repeats"
 
@@ -121,6 +134,7 @@ class CaseComparison(Struct, frozen=True):
     causes: tuple[ChangeCause, ...] = ()
     action: Action | None = None
     accepted: bool = False
+    used: bool = False  # in either run it is its layer's best, or cuDNN's own pick
 
     @property
     def record(self) -> CaseRecord:
@@ -135,6 +149,16 @@ class CaseComparison(Struct, frozen=True):
         return self.old is not None and self.old.id != self.record.id
 
     @property
+    def never_worked(self) -> bool:
+        """Whether the case ended well in neither run. Its verdict is then `unchanged`."""
+        return self.verdict is Verdict.UNCHANGED and self.record.status is not Status.OK
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether either run has only disturbed repeats of the case."""
+        return only_disturbed(self.old) or only_disturbed(self.new)
+
+    @property
     def change(self) -> Change | None:
         """The change in the figure that decided the verdict, if one did."""
         return None if self.figure is None else self.changes[self.figure]
@@ -143,6 +167,11 @@ class CaseComparison(Struct, frozen=True):
     def slower_figures(self) -> list[Figure]:
         """The figures that can decide a verdict and are slower."""
         return self._having(JUDGED, (Outcome.SLOWER,))
+
+    @property
+    def faster_figures(self) -> list[Figure]:
+        """The figures that are faster, among the host's time and those that decide a verdict."""
+        return self._having((*JUDGED, Figure.HOST), (Outcome.FASTER,))
 
     @property
     def idle_figures(self) -> list[Figure]:
@@ -173,6 +202,31 @@ class CaseComparison(Struct, frozen=True):
         return (change.new - change.old) * self.record.count
 
 
+class TotalChange(Struct, frozen=True):
+    """One sum of layers' free-running times, in the old run and in the new."""
+
+    old: Estimate
+    new: Estimate
+    outcome: Outcome
+    disturbed: bool  # some part of it has only disturbed repeats
+
+    @property
+    def ratio(self) -> float:
+        """The new total over the old one."""
+        return self.new.mean / self.old.mean
+
+
+class NetworkChange(Struct, frozen=True, kw_only=True):
+    """The totals of one setting and batch size, over the layers that both runs timed."""
+
+    latest: Network  # as the new run has it, with any layers that the old run lacks
+    convolutions: int  # each layer counts as often as it occurs
+    best: TotalChange  # with each run's own best choices
+    own_pick: TotalChange | None  # None unless cuDNN's heuristic has a time for every layer
+    switched: tuple[str, ...]  # the layers whose old best algorithm no longer ties for first
+    left_out: tuple[str, ...]  # the layers that either total lacks
+
+
 class Blocker(str, Enum):
     """Why a comparison cannot pass, whatever its cases say."""
 
@@ -191,6 +245,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     interleaved: bool
     thresholds: Mapping[Figure, float]
     fail_on: frozenset[Verdict]
+    gate: Gate
+    totals: tuple[NetworkChange, ...]
     environment: Mapping[str, tuple[Any, Any]]  # what differs, hardware first
     hardware: tuple[str, ...]  # the fields of `environment` that keep the runs apart
     cases: tuple[CaseComparison, ...]  # by verdict, then by time lost per inference
@@ -199,7 +255,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     def fails(self, case: CaseComparison) -> bool:
         """Returns whether this case alone would fail the comparison."""
-        return case.verdict in self.fail_on and not case.accepted
+        return case.verdict in self.fail_on and not case.accepted and self.gate.includes(case)
 
     @property
     def passed(self) -> bool:
@@ -208,8 +264,18 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def counts(self) -> dict[Verdict, int]:
-        """The number of cases with each verdict that occurs."""
-        return dict(Counter(case.verdict for case in self.cases))
+        """The number of cases with each verdict that occurs, but for those that never worked."""
+        return dict(Counter(case.verdict for case in self.cases if not case.never_worked))
+
+    @property
+    def never_worked(self) -> int:
+        """The number of cases that ended well in neither run."""
+        return sum(case.never_worked for case in self.cases)
+
+    @property
+    def gated(self) -> list[CaseComparison]:
+        """The cases that the gate looks at, but for those that never worked."""
+        return [case for case in self.cases if self.gate.includes(case) and not case.never_worked]
 
     @property
     def known_faults(self) -> list[CaseComparison]:

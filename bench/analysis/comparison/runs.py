@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bench.analysis.comparison.actions import Adviser
 from bench.analysis.comparison.causes import find_causes
 from bench.analysis.comparison.matching import (
+    Pair,
     hardware_fields,
     machine_differences,
     match_cases,
@@ -20,6 +21,7 @@ from bench.analysis.comparison.result import (
     Comparison,
     Verdict,
 )
+from bench.analysis.comparison.totals import network_changes, used_ids
 from bench.analysis.comparison.verdicts import (
     THRESHOLDS,
     figure_changes,
@@ -27,6 +29,7 @@ from bench.analysis.comparison.verdicts import (
     verdict_by_status,
     verdict_by_times,
 )
+from bench.analysis.sweep import SweepResult
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status, Summary
 from bench.selection import select
@@ -47,19 +50,27 @@ def compare_runs(
     hardware = hardware_fields(environment)
     thresholds = {**THRESHOLDS, **policy.thresholds}
 
-    cases = list(_judge(old, new, thresholds, interleaved))
+    pairs = match_cases(old.cases, new.cases)
+    cases = list(_judge(pairs, thresholds, interleaved))
     unused = _accept(cases, policy.accepted)
     adviser = Adviser(new.cases)
     picked = select([case.record.id for case in cases], policy.only)
     cases = [_advised(cases[index], adviser, bool(hardware)) for index in picked]
     cases.sort(key=lambda case: (_RANK[case.verdict], -(case.lost_ns or 0.0)))
 
+    before, after = SweepResult(old), SweepResult(new)
+    if policy.only:
+        before = _groups_with(old, [case.old for case in cases])
+        after = _groups_with(new, [case.new for case in cases])
+    cases = _marked_as_used(cases, used_ids(before), used_ids(after))
+    gated = [case for case in cases if policy.gate.includes(case)]
+
     blocked = {
         Blocker.HARDWARE: bool(hardware),
         Blocker.OLD_UNFINISHED: not old.complete,
         Blocker.NEW_UNFINISHED: not new.complete,
-        Blocker.NOTHING_COMPARED: not any(case.figure for case in cases),
-        Blocker.MOSTLY_INCONCLUSIVE: _mostly_inconclusive(cases, thresholds),
+        Blocker.NOTHING_COMPARED: not any(case.figure for case in gated),
+        Blocker.MOSTLY_INCONCLUSIVE: _mostly_inconclusive(gated, thresholds),
     }
     return Comparison(
         old=old,
@@ -67,6 +78,8 @@ def compare_runs(
         interleaved=interleaved,
         thresholds=thresholds,
         fail_on=policy.fail_on,
+        gate=policy.gate,
+        totals=tuple(network_changes(before, after, pairs, thresholds[Figure.STREAM])),
         environment=environment,
         hardware=hardware,
         cases=tuple(cases),
@@ -76,11 +89,11 @@ def compare_runs(
 
 
 def _judge(
-    old_run: Summary, new_run: Summary, thresholds: Mapping[Figure, float], interleaved: bool
+    pairs: Sequence[Pair], thresholds: Mapping[Figure, float], interleaved: bool
 ) -> Iterator[CaseComparison]:
     olds: list[CaseRecord] = []
     news: list[CaseRecord] = []
-    for old, new in match_cases(old_run.cases, new_run.cases):
+    for old, new in pairs:
         if verdict := verdict_by_status(status_of(old), status_of(new)):
             yield CaseComparison(old, new, verdict, causes=find_causes(old, new, verdict, {}))
         elif old and new:
@@ -92,6 +105,27 @@ def _judge(
         verdict, figure = verdict_by_times(changes)
         causes = find_causes(old, new, verdict, changes)
         yield CaseComparison(old, new, verdict, figure, changes, causes)
+
+
+def _groups_with(run: Summary, picked: Sequence[CaseRecord | None]) -> SweepResult:
+    """Returns the part of a run that has the picked cases, with every rival of each."""
+    works = {record.key.work for record in picked if record}
+    return SweepResult(replace(run, cases=[each for each in run.cases if each.key.work in works]))
+
+
+def _marked_as_used(
+    cases: Sequence[CaseComparison], old_ids: set[str], new_ids: set[str]
+) -> list[CaseComparison]:
+    """Marks the cases that either run would ship.
+
+    The old run's best counts even if another case has overtaken it, since a program that pinned it
+    goes on running it after the upgrade.
+    """
+
+    def is_used(case: CaseComparison) -> bool:
+        return bool((case.old and case.old.id in old_ids) or (case.new and case.new.id in new_ids))
+
+    return [replace(case, used=True) if is_used(case) else case for case in cases]
 
 
 def _accept(cases: list[CaseComparison], acceptances: Sequence[Acceptance]) -> tuple[str, ...]:

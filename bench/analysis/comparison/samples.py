@@ -27,6 +27,13 @@ COMPARED = (
 )
 
 
+def only_disturbed(record: CaseRecord | None) -> bool:
+    """Returns whether a case was timed, and other programs took the CPU during every repeat."""
+    if record is None or not record.repeats:
+        return False
+    return all(repeat.disturbed for repeat in record.repeats)
+
+
 class Moments(NamedTuple):
     """The count, mean and spread of one figure's logarithms, with an entry for each case."""
 
@@ -38,15 +45,16 @@ class Moments(NamedTuple):
 
 
 class Samples:
-    """A table of what each repeat of some cases measured, for two or more figures.
+    """A table of what each counted repeat of some cases measured, for two or more figures.
 
     A value that cannot be a time is held as NaN.
     """
 
     def __init__(self, records: Sequence[CaseRecord], figures: Sequence[Figure]) -> None:
         stored = [figure for figure in figures if figure is not Figure.STREAM_OVER_QUEUED]
-        repeats = [repeat for record in records for repeat in record.repeats]
-        self._lengths = np.array([len(record.repeats) for record in records], dtype=np.intp)
+        counted = [record.counted_repeats for record in records]
+        repeats = chain.from_iterable(counted)
+        self._lengths = np.array(list(map(len, counted)), dtype=np.intp)
         self._starts = np.cumsum(self._lengths) - self._lengths
         rows = map(attrgetter(*(figure.value for figure in stored)), repeats)
         table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, len(stored))

@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from math import log1p
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy import special
 
 from bench.analysis.comparison.result import Change, Outcome, Verdict
-from bench.analysis.comparison.samples import COMPARED, IDLE_PROFILE, JUDGED, Floats, Samples
+from bench.analysis.comparison.samples import (
+    COMPARED,
+    IDLE_PROFILE,
+    JUDGED,
+    Floats,
+    Samples,
+    only_disturbed,
+)
 from bench.analysis.comparison.significance import (
     FALSE_ALARM_RATE,
     INTERVAL_TAIL,
@@ -67,7 +75,26 @@ def figure_changes(
             described = _describe(differences[figure], real, thresholds[figure], tail)
             for index, change in described.items():
                 changes[index][figure] = change
+    for before_case, after_case, found in zip(old, new, changes, strict=True):
+        _doubt_disturbed(found, explained_by_load([before_case], [after_case]))
     return changes
+
+
+def explained_by_load(old: Sequence[CaseRecord], new: Sequence[CaseRecord]) -> list[Outcome]:
+    """Returns the outcomes that other programs' use of the CPU may have caused in some cases.
+
+    A busy CPU only adds time. So it can make the new run look slower, or the old run look slow
+    enough for the new one to seem faster.
+    """
+    sides = {Outcome.FASTER: old, Outcome.SLOWER: new}
+    return [outcome for outcome, records in sides.items() if any(map(only_disturbed, records))]
+
+
+def _doubt_disturbed(changes: dict[Figure, Change], doubtful: Sequence[Outcome]) -> None:
+    """Marks each change with one of these outcomes as unproven, in place."""
+    for figure, change in changes.items() if doubtful else ():
+        if change.outcome in doubtful:
+            changes[figure] = replace(change, outcome=Outcome.UNPROVEN)
 
 
 def _describe(found: Difference, real: Flags, threshold: float, tail: float) -> dict[int, Change]:

@@ -104,7 +104,7 @@ def _host_bound(evidence: CaseEvidence) -> LossFinding | None:
 def _clock_ramp(evidence: CaseEvidence) -> LossFinding | None:
     for slower, faster, slow_words, fast_words in (
         (TrialVariant.STREAM, TrialVariant.QUEUED, "running free", "when work is queued"),
-        (TrialVariant.PACED, TrialVariant.STREAM, "after a pause", "flat out"),
+        (TrialVariant.PACED, TrialVariant.STREAM, "after a pause", "without pauses"),
     ):
         losses = clock_losses_ns(evidence, slower, faster)
         if evidence.reaches(losses, WORTH_REMOVING):
@@ -126,7 +126,7 @@ def _other_context(evidence: CaseEvidence) -> LossFinding | None:
     return LossFinding(
         LossCause.OTHER_CONTEXT,
         median(queued) * holes.share / (1 - holes.share),
-        f"The watcher kernel lost {watched.share:.0%} of its time in jumps of "
+        f"A kernel running alone lost {watched.share:.0%} of its time in pauses of "
         f"{format_ns(watched.length_ns)}, and queued work lost {holes.share:.0%} in holes of "
         f"{format_ns(holes.length_ns)}.",
     )
@@ -143,8 +143,8 @@ def _blocking_call(evidence: CaseEvidence) -> LossFinding | None:
             return LossFinding(
                 LossCause.BLOCKING_CALL,
                 period.gap_ns / iterations,
-                f"Every {iterations * trials.launches:.0f} launches, at any pace, the "
-                f"{record.sequence[period.step]} call holds the host and the GPU idles for "
+                f"Every {iterations * trials.launches:.0f} launches, however fast the loop runs, "
+                f"the {record.sequence[period.step]} call blocks the host, and the GPU idles for "
                 f"{format_ns(period.gap_ns)}.",
             )
     if record.blocking_call and not evidence.readings(TrialVariant.QUEUED):
@@ -152,8 +152,8 @@ def _blocking_call(evidence: CaseEvidence) -> LossFinding | None:
         return LossFinding(
             LossCause.BLOCKING_CALL,
             median(waits) * record.sequence.count(record.blocking_call) if waits else None,
-            f"The {record.blocking_call} call does not return while the GPU is held, so it empties "
-            "the queue each time. Its cost is taken from a wait after an empty kernel.",
+            f"The {record.blocking_call} call waits for the GPU, so it empties the queue each "
+            "time. Its cost is estimated from a wait after an empty kernel.",
         )
     return None
 
@@ -207,8 +207,8 @@ def _floors(evidence: CaseEvidence) -> LossFinding | None:
     return LossFinding(
         LossCause.DEVICE_GAPS,
         median(floors),
-        f"Even an empty launch takes this GPU {format_ns(median(floors) / launches)}, which comes "
-        f"to {evidence.percent(floors)} of an iteration.",
+        f"Even an empty launch takes this GPU {format_ns(median(floors) / launches)}, and an "
+        f"iteration has {launches}.",
     )
 
 
@@ -242,14 +242,14 @@ def _holes(evidence: CaseEvidence) -> Iterator[Doubt]:
     queued = patterns.holes_in([each.queued for each in evidence.rounds])
     if watched.share >= SMALLEST_EFFECT:
         yield Doubt(
-            f"Another context took {watched.share:.0%} of the watcher's time, but queued work "
-            "showed no holes to match.",
+            f"Another context took {watched.share:.0%} of the time of a kernel running alone, but "
+            "queued work showed no holes to match.",
             "Stop the desktop and other GPU programs, and see whether the time changes.",
         )
     elif queued.share >= WORTH_REMOVING:
         yield Doubt(
             f"Queued work lost {queued.share:.0%} in holes of {format_ns(queued.length_ns)}, and "
-            "the watcher saw no other context to match.",
+            "no other context was seen that would explain them.",
             f"Lock the clocks. {_LONGER}",
         )
 

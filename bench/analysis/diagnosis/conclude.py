@@ -40,10 +40,23 @@ def conclude(
     return cases, contrasts
 
 
-def profile_command(case_id: str, summary: str = SUMMARY) -> str:
-    """Returns the command that runs a case again under Nsight Systems."""
-    sweep = ["bench", "sweep", summary, "--only", case_id, "--nvtx"]
-    return shlex.join(["nsys", "profile", "--trace=cuda,nvtx,osrt", *sweep])
+def profile_command(case_id: str, summary: str = SUMMARY, program: str = "bench") -> str:
+    """Returns the command that runs a case again under Nsight Systems. `program` starts bench."""
+    sweep = shlex.join(["sweep", summary, "--only", case_id, "--nvtx"])
+    return f"nsys profile --trace=cuda,nvtx,osrt {program} {sweep}"
+
+
+def ranked_findings(cases: Sequence[CaseDiagnosis]) -> list[tuple[CaseDiagnosis, LossFinding]]:
+    """Returns the findings of all cases, with those that cost an iteration most time first.
+
+    Causes of unknown cost follow, then the inconclusive cases, and then those that never idle.
+    """
+
+    def rank(pair: tuple[CaseDiagnosis, LossFinding]) -> tuple[bool, bool, float]:
+        cause, lost_ns = pair[1].cause, pair[1].lost_ns
+        return cause is LossCause.GPU_BOUND, cause is LossCause.INCONCLUSIVE, -(lost_ns or 0.0)
+
+    return sorted(((case, finding) for case in cases for finding in case.findings), key=rank)
 
 
 def _diagnose(evidence: CaseEvidence, rivals: Sequence[CaseEvidence]) -> CaseDiagnosis:
@@ -74,9 +87,9 @@ def _diagnose(evidence: CaseEvidence, rivals: Sequence[CaseEvidence]) -> CaseDia
 def _gpu_bound(evidence: CaseEvidence) -> LossFinding:
     stretches = (stretch for each in evidence.rounds for stretch in (each.free, each.queued))
     covered_ns = sum(stretch.elapsed_ns for stretch in stretches if stretch)
-    words = f"No idle time worth removing reproduced, in {format_ns(covered_ns)} step by step."
+    words = f"It has no idle time worth removing (watched for {format_ns(covered_ns)})."
     if not any(each.pairs for each in evidence.trials.rounds):
-        words += " With no trace, gaps inside a cuDNN call that a graph keeps were not measured."
+        words += " Without a kernel trace, some gaps inside a cuDNN call can go unseen."
     return LossFinding(LossCause.GPU_BOUND, None, words)
 
 
@@ -84,7 +97,7 @@ def _not_judged(record: CaseRecord, trials: Trials | None) -> CaseDiagnosis:
     if record.status in _SOUND:
         reason, next_step = "Fewer than two rounds were run.", "Run the diagnosis to its end."
     else:
-        reason = f"The case ended as {record.status.value}: {record.reason}"
+        reason = f"The case ended as {record.status.value.replace('_', ' ')}: {record.reason}"
         next_step = "Pick a case that runs, with --only. `bench sweep` shows which do."
     return CaseDiagnosis(
         id=record.id,

@@ -15,7 +15,8 @@ from bench.units import format_ns, format_shape
 
 _INDEX_ROLE = "offsets"
 _MOST = 0.75
-_STATES = {
+# Each of these completes a sentence whose subject is a case.
+STATES = {
     LossCause.HOST_BOUND: "waits for the host",
     LossCause.DEVICE_GAPS: "idles between its kernels",
     LossCause.OTHER_CONTEXT: "loses time to another context",
@@ -78,7 +79,7 @@ def _why(one: ContrastSide, other: ContrastSide) -> str:
 
 def _state(side: ContrastSide) -> str:
     evidence = side.evidence
-    words = f"{side.name} {' and '.join(_STATES[cause] for cause in side.causes)}"
+    words = f"{side.name} {' and '.join(STATES[cause] for cause in side.causes)}"
     if queued := evidence.usual(TrialVariant.QUEUED):
         words += (
             f": an iteration is {_launches_take(evidence.trials.launches)} the host "
@@ -109,7 +110,7 @@ def _index_step(evidence: CaseEvidence, rival: CaseEvidence) -> str:
     elif captured:
         words = (
             f"On the GPU, and not only once: a later call, captured as a graph, launches "
-            f"{shorten(captured[0])}. Counting and timing its runs takes CUPTI."
+            f"{shorten(captured[0])}. Counting and timing its runs needs CUPTI."
         )
     elif record.kernels:
         names = ", ".join(dict.fromkeys(map(shorten, record.kernels)))

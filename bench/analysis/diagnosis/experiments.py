@@ -10,12 +10,13 @@ from bench.analysis.diagnosis.evidence import WORTH_REMOVING, CaseEvidence, effe
 from bench.model.case import StepKind
 from bench.model.diagnosis import ExperimentResult, LossCause
 from bench.model.trials import LONG_GAP_NS, SYNC_EVERY, TrialVariant, without
+from bench.text import counted
 from bench.trace.names import kernel_label
 from bench.units import format_ns, format_shape
 
 CONNECTIONS = {TrialVariant.CONNECTIONS_1: 1, TrialVariant.CONNECTIONS_32: 32}
 _DELAYS = (TrialVariant.DELAY_HALF, TrialVariant.DELAY_ONCE, TrialVariant.DELAY_TWICE)
-_NOISY = "The interval is too wide to tell."
+_NOISY = "The rounds differ too widely to tell."
 
 
 def describe_experiments(
@@ -34,7 +35,7 @@ def _loop_experiments(
     yield _judged(
         evidence,
         TrialVariant.GRAPH_OF_ONE,
-        "one iteration per graph, against free-running",
+        "each iteration as its own graph",
         faster="One launch call per iteration is enough to gain.",
         slower="A graph this short costs more to launch than it saves.",
         same="A graph this short neither gains nor loses.",
@@ -68,8 +69,8 @@ def _loop_experiments(
         evidence,
         TrialVariant.OTHER_CLEAR,
         f"{new} in place of {old}",
-        faster=f"Here {old} is the dearer way to clear memory.",
-        slower=f"Here {old} is the cheaper way to clear memory.",
+        faster=f"Here {old} is the slower way to clear memory.",
+        slower=f"Here {old} is the faster way to clear memory.",
         same="How memory is cleared is not the cause.",
     )
 
@@ -136,7 +137,7 @@ def _ruling(
 
 
 def _queued(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
-    changed = "queued beforehand, against free-running"
+    changed = "all calls queued beforehand"
     changes = evidence.change(TrialVariant.QUEUED)
     if not changes:
         blocked = [LossCause.BLOCKING_CALL] if LossCause.BLOCKING_CALL in found else []
@@ -156,20 +157,20 @@ def _queued(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentRes
 
 
 def _graph(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
-    changed = "graph replay, against free-running"
+    changed = "many iterations as one graph"
     changes, savings = evidence.change(TrialVariant.GRAPH), causes.graph_savings_ns(evidence)
     if not changes:
         return _not_run(evidence, changed, TrialVariant.GRAPH)
     holds = None
     if not savings:
-        words = "There is no queued pass to set it against."
+        words = "There is no queued pass to compare it with."
     elif LossCause.DEVICE_GAPS in found and evidence.reaches(savings, WORTH_REMOVING):
         holds = True
-        words = f"It beats queued calls by {format_ns(median(savings))}, which lay between kernels."
+        words = f"It beats queued calls by {format_ns(median(savings))} of gaps between kernels."
     elif median(savings) > WORTH_REMOVING * evidence.iteration_ns:
         words = "It beats queued calls, but not in every process."
     else:
-        words = "It is hardly faster than queued calls, so any gain is the host's part."
+        words = "It is hardly faster than queued calls, so any gain comes from sparing the host."
     return _ruling(TrialVariant.GRAPH, changed, changes, words, LossCause.DEVICE_GAPS, holds)
 
 
@@ -180,8 +181,8 @@ def _delays(evidence: CaseEvidence) -> Iterator[ExperimentResult]:
             evidence,
             variant,
             f"{format_ns(delay_ns)} of host delay per call",
-            slower="The GPU starves.",
-            same="The queue hides it.",
+            slower="The GPU then waits for the host.",
+            same="The host still keeps up.",
         )
     # The longest delay always starves the GPU. What it does not add to the pace was headroom.
     headrooms = evidence.paired(
@@ -193,14 +194,14 @@ def _delays(evidence: CaseEvidence) -> Iterator[ExperimentResult]:
     )
     if evidence.sign(headrooms) > 0:
         spare = format_ns(median(headrooms) / evidence.steps)
-        words = f"Each call could take {spare} longer before the GPU starves."
-    elif evidence.is_small(headrooms):
-        words = "There is none: any delay on the host slows the loop."
+        words = f"Each call could take {spare} longer before the GPU has to wait."
+    elif evidence.is_small(headrooms) or evidence.sign(headrooms) < 0:
+        words = "The host has no time to spare: any added delay slows the loop."
     else:
         words = _NOISY
     yield ExperimentResult(
         name="headroom",
-        changed="host delay that costs nothing",
+        changed="the host's spare time in an iteration",
         effect=effect_of(headrooms),
         conclusion=words,
     )
@@ -236,7 +237,7 @@ def _surrounding_experiments(
         yield _judged(
             evidence,
             variant,
-            f"CUDA_DEVICE_MAX_CONNECTIONS at {count}, against 8",
+            f"CUDA_DEVICE_MAX_CONNECTIONS of {count} in place of 8",
             same="The number of connections is not the cause.",
             against=TrialVariant.CONNECTIONS_8,
         )
@@ -244,7 +245,7 @@ def _surrounding_experiments(
     yield _judged(
         evidence,
         TrialVariant.TRACED,
-        "traced with CUPTI, against untraced",
+        "tracing with CUPTI",
         slower="A profiler slows this loop, so it shows idle time that is otherwise not there.",
         same="Tracing does not change the pace.",
     )
@@ -259,7 +260,7 @@ def _loading(evidence: CaseEvidence) -> ExperimentResult:
     experiment = _judged(
         evidence,
         TrialVariant.EAGER,
-        "eager loading, against lazy",
+        "eager loading in place of lazy",
         same="Loading is not the cause once the loop is warm.",
         against=TrialVariant.CONNECTIONS_8,
     )
@@ -269,18 +270,18 @@ def _loading(evidence: CaseEvidence) -> ExperimentResult:
         format_ns(median(reading.first_call_ns or 0.0 for reading in evidence.readings(variant)))
         for variant in (TrialVariant.EAGER, TrialVariant.CONNECTIONS_8)
     )
-    first = f"The first call took {eager}, against {lazy}."
+    first = f"The first call took {eager} eagerly and {lazy} lazily."
     return replace(experiment, conclusion=f"{experiment.conclusion} {first}")
 
 
 def _floor(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentResult:
-    changed = "empty kernels in place of the launches: their time"
+    changed = "the time that empty kernels take"
     floors = causes.floors_ns(evidence)
     if not floors:
         return _not_run(evidence, changed, TrialVariant.EMPTY)
     each_ns = median(floors) / evidence.trials.launches
     words = (
-        f"This GPU's floor is {format_ns(each_ns)} a launch, or "
+        f"Any launch takes this GPU at least {format_ns(each_ns)}, which adds up to "
         f"{evidence.percent(floors)} of an iteration."
     )
     # A small floor rules nothing out: the gaps inside a cuDNN call can be wider.
@@ -293,16 +294,21 @@ def _watcher(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentRe
     watches = [each.watch for each in evidence.rounds if each.watch]
     shares = [each.away_ns / max(1, each.watched_ns) for each in watches]
     holds: bool | None = None
-    seen = f"{watched.count} jumps of {format_ns(watched.length_ns)}"
+    seen = (
+        f"It lost the GPU {counted(watched.count, 'time')}, for {format_ns(watched.length_ns)} each"
+    )
     if not watched.count:
-        holds, words = False, f"Its timer never jumped in {format_ns(watched.covered_ns)}."
+        holds, words = (
+            False,
+            f"It never lost the GPU (watched for {format_ns(watched.covered_ns)}).",
+        )
     elif LossCause.OTHER_CONTEXT in found:
-        holds, words = True, f"It saw {seen}, and queued work has holes to match."
+        holds, words = True, f"{seen}, and queued work has holes to match."
     else:
-        words = f"It saw {seen}, so a competitor exists, but it is not shown to cost this loop."
+        words = f"{seen}. Something else uses the GPU, but was not seen to slow this loop."
     return _ruling(
         "watcher",
-        "a watcher kernel alone: time taken from it",
+        "the time that a kernel running alone loses",
         [share * evidence.iteration_ns for share in shares],
         words,
         LossCause.OTHER_CONTEXT,
@@ -323,7 +329,7 @@ def _paced(evidence: CaseEvidence) -> ExperimentResult:
     holds: bool | None = None
     words = "The clock could not be read."
     if paced_mhz and flat_mhz:
-        words = f"The clock is {paced_mhz:.0f} MHz paced and {flat_mhz:.0f} MHz flat out"
+        words = f"The clock is {paced_mhz:.0f} MHz with pauses and {flat_mhz:.0f} MHz without"
         if queued_mhz := evidence.gpu_mhz(TrialVariant.QUEUED):
             words += f", and {queued_mhz:.0f} MHz when work is queued"
         words += "."
@@ -331,7 +337,7 @@ def _paced(evidence: CaseEvidence) -> ExperimentResult:
             holds = True
         elif max(losses[0] + losses[1]) < WORTH_REMOVING * evidence.iteration_ns:
             holds = False
-    changed = f"a frame after each pause of {format_ns(pause_ns)}, against flat out"
+    changed = f"a pause of {format_ns(pause_ns)} before each frame"
     changes = evidence.change(TrialVariant.PACED)
     return _ruling(TrialVariant.PACED, changed, changes, words, LossCause.CLOCK_RAMP, holds)
 
@@ -340,32 +346,35 @@ def _long_gaps(evidence: CaseEvidence, found: Sequence[LossCause]) -> Experiment
     stretches = [each.free for each in evidence.rounds if each.free]
     holes = patterns.holes_in(stretches)
     gaps = [gap for stretch in stretches for gap in stretch.gaps]
-    seen = f"{holes.count} in {format_ns(holes.covered_ns)}, usually {format_ns(holes.length_ns)}"
+    seen = (
+        f"{counted(holes.count, 'pause')} in {format_ns(holes.covered_ns)}, typically "
+        f"{format_ns(holes.length_ns)} long"
+    )
     holds: bool | None = None
     if period := patterns.blocking_period(evidence.rounds, evidence.steps):
         launches = period.steps / evidence.steps * evidence.trials.launches
         holds = LossCause.BLOCKING_CALL in found or None
-        words = f"They come every {launches:.0f} launches, in a slow call, at any pace."
+        words = f"A slow call makes one every {launches:.0f} launches, however fast the loop runs."
     elif not gaps:
         holds = None if LossCause.BLOCKING_CALL in found else False
-        words = f"None was seen in {format_ns(holes.covered_ns)}."
+        words = f"There were no pauses (watched for {format_ns(holes.covered_ns)})."
     elif (step := patterns.favourite_step(stretches, evidence.steps)) is not None:
-        words = f"{seen}: nearly all before or inside {evidence.record.sequence[step]}."
+        words = f"{seen}, nearly all before or inside {evidence.record.sequence[step]}."
     else:
         held = sum(map(patterns.in_slow_call, gaps))
-        words = f"{seen}: anywhere, with no period. In {held} of them the host was held up."
+        words = f"{seen}, at irregular times. In {held} of them the host was held up."
     lost = [
         patterns.per_iteration_ns(
             sum(gap.excess_ns for gap in stretch.gaps), stretch, evidence.steps
         )
         for stretch in stretches
     ]
-    changed = f"an event after every step: gaps over {format_ns(LONG_GAP_NS)}"
+    changed = f"the time lost in pauses of over {format_ns(LONG_GAP_NS)}"
     return _ruling("long_gaps", changed, lost, words, LossCause.BLOCKING_CALL, holds)
 
 
 def _kernel_pairs(evidence: CaseEvidence) -> ExperimentResult:
-    changed = "traced: the widest gap between two kernels"
+    changed = "the widest gap between two traced kernels"
     traces = [each.pairs for each in evidence.trials.rounds if each.pairs]
     if not traces:
         return replace(_not_run(evidence, changed, TrialVariant.TRACED), name="kernel_pairs")

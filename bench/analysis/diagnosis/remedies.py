@@ -102,13 +102,15 @@ def _for_causes(evidence: CaseEvidence, found: Sequence[LossCause]) -> Iterator[
             )
             for each in stretches
         ]
-        action = "Stop the desktop and other GPU programs (the gain is the holes in queued work)"
+        action = "Stop the desktop and other GPU programs (the gain is the time that they took)"
         yield Remedy(action, effect_of(lost))
     if LossCause.CLOCK_RAMP in found:
         lock = "Lock the clocks, on a Jetson with `sudo jetson_clocks`"
         paced = causes.clock_losses_ns(evidence, TrialVariant.PACED, TrialVariant.STREAM)
         if evidence.reaches(paced, WORTH_REMOVING):
-            yield Remedy(f"{lock} (the gain is what a paced loop loses)", effect_of(paced))
+            yield Remedy(
+                f"{lock} (the gain is for a loop that pauses between frames)", effect_of(paced)
+            )
         else:
             yield Remedy(f"{lock}, and diagnose again: a slow host may then show", None)
     if evidence.trials.launch_blocking:

@@ -15,12 +15,15 @@ from bench.analysis.comparison.matching import (
     match_cases,
     refuse_simulated_with_real,
 )
+from bench.analysis.comparison.result import NetworkChange
 from bench.analysis.comparison.samples import JUDGED, Moments
+from bench.analysis.comparison.totals import network_changes
 from bench.analysis.comparison.verdicts import THRESHOLDS
 from bench.analysis.groups import partition
 from bench.analysis.history.result import BoardHistory, CaseHistory, History, RunCaveat
 from bench.analysis.history.run import CondensedRun
 from bench.analysis.history.steps import StepFinder, status_steps
+from bench.analysis.sweep import SweepResult
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 from bench.selection import select
@@ -43,7 +46,7 @@ def build_history(
 ) -> History:
     """Returns the history of runs that are given oldest first.
 
-    Every case is judged before `only` picks some, so picking changes no step.
+    Every case is judged before `only` picks some, so picking changes no step and no total.
     """
     refuse_simulated_with_real((run.name, run.summary) for run in runs)
     limits = {**THRESHOLDS, **(thresholds or {})}
@@ -62,7 +65,23 @@ def _board(name: str, runs: list[CondensedRun], thresholds: Mapping[Figure, floa
     caveats: dict[RunCaveat, list[int]] = {}
     for run, caveat in _caveats(runs, changes, alignment):
         caveats.setdefault(caveat, []).append(run)
-    return BoardHistory(name, runs, changes, caveats, list(_cases(alignment, thresholds)))
+    cases = list(_cases(alignment, thresholds))
+    return BoardHistory(name, runs, changes, caveats, cases, *_totals(runs, thresholds))
+
+
+def _totals(
+    runs: Sequence[CondensedRun], thresholds: Mapping[Figure, float]
+) -> tuple[list[NetworkChange], int]:
+    """Sets the last run's networks against the first run that has any, and says which that is."""
+    results = {number: SweepResult(run.whole) for number, run in enumerate(runs) if run.whole}
+    last = results[len(runs) - 1]
+    for number, first in results.items():
+        pairs = match_cases(first.summary.cases, last.summary.cases)
+        if not any(old and new for old, new in pairs):
+            continue
+        if totals := network_changes(first, last, pairs, thresholds[Figure.STREAM]):
+            return totals, number
+    return [], len(runs) - 1
 
 
 def _cases(alignment: _Alignment, thresholds: Mapping[Figure, float]) -> Iterator[CaseHistory]:
@@ -89,7 +108,9 @@ def _caveats(
             RunCaveat.DATE_UNKNOWN: date is None,
             RunCaveat.DATE_BACKWARDS: date is not None and before is not None and date < before,
             RunCaveat.UNFINISHED: not run.summary.complete,
-            RunCaveat.ONE_REPEAT: repeats == 1,
+            RunCaveat.ONE_REPEAT: repeats == 1 and not run.disturbed,
+            RunCaveat.QUICK: run.summary.quick,
+            RunCaveat.DISTURBED: bool(run.disturbed),
             RunCaveat.HARDWARE: bool(hardware_fields(changed)),
             RunCaveat.METHOD: "method" in changed,
         }
@@ -120,8 +141,16 @@ def _align(runs: Sequence[CondensedRun]) -> _Alignment:
         for figure, measured in run.samples.moments().items():
             for table, row in zip(moments[figure], measured, strict=True):
                 table[number, columns] = row
+            _set_aside(moments[figure], number, [columns[index] for index in run.disturbed])
     known = {figure: each for figure, each in moments.items() if each.size.any()}
     return _Alignment(latest, records, known)
+
+
+def _set_aside(moments: Moments, run: int, cases: list[int]) -> None:
+    """Counts some cases of a run as having one repeat, so that they are shown but never tested."""
+    if cases:
+        moments.size[run, cases] = np.minimum(moments.size[run, cases], 1)
+        moments.squares[run, cases] = 0
 
 
 def _follow(runs: Sequence[CondensedRun]) -> tuple[list[CaseRecord], list[list[int]]]:

@@ -7,7 +7,7 @@ from math import inf, log
 from msgspec import Struct
 
 from bench.analysis.comparison.matching import Differences, machine_differences
-from bench.analysis.comparison.result import REGRESSIONS, Verdict
+from bench.analysis.comparison.result import REGRESSIONS, NetworkChange, Verdict
 from bench.analysis.groups import partition
 from bench.analysis.history.run import CondensedRun
 from bench.model.figure import Figure
@@ -81,6 +81,19 @@ class CaseHistory(Struct, frozen=True):
         return own_ns / other_ns if own_ns and other_ns else None
 
 
+class Transition(Struct, frozen=True):
+    """The steps between one pair of a board's runs, the most important first."""
+
+    run: int
+    since: int
+    steps: list[tuple[CaseHistory, HistoryStep]]
+
+    @property
+    def importance(self) -> tuple[int, int]:
+        """A sort key that is largest where most cases got worse, and then for the latest run."""
+        return sum(step.is_regression for _, step in self.steps), self.run
+
+
 class RunCaveat(str, Enum):
     """Something about a run that makes the history less trustworthy there."""
 
@@ -88,6 +101,8 @@ class RunCaveat(str, Enum):
     DATE_UNKNOWN = "date_unknown"
     UNFINISHED = "unfinished"
     ONE_REPEAT = "one_repeat"
+    QUICK = "quick"
+    DISTURBED = "disturbed"
     HARDWARE = "hardware"
     METHOD = "method"
 
@@ -100,6 +115,13 @@ class BoardHistory(Struct, frozen=True):
     changes: list[Differences]  # each run's environment against the one before
     caveats: Mapping[RunCaveat, list[int]]
     cases: list[CaseHistory]
+    totals: list[NetworkChange]  # from run `totals_since` to the last
+    totals_since: int  # the first run with a network of the last run's; it may be the last itself
+
+    @property
+    def totals_span_runs(self) -> bool:
+        """Whether the totals come from two runs. Otherwise their old and new sides are the same."""
+        return self.totals_since < len(self.runs) - 1
 
     @property
     def timed_cases(self) -> list[CaseHistory]:
@@ -107,6 +129,14 @@ class BoardHistory(Struct, frozen=True):
         timed = (case for case in self.cases if case.times_ns)
         layers = partition(timed, lambda case: case.record.layer)
         return [case for members in layers.values() for case in members]
+
+    @property
+    def transitions(self) -> list[Transition]:
+        """The pairs of runs between which any case stepped, in the order of the runs."""
+        found = [(case, step) for case in self.cases for step in case.steps]
+        found.sort(key=lambda pair: pair[1].importance, reverse=True)
+        by_runs = partition(found, lambda pair: (pair[1].run, pair[1].since))
+        return [Transition(*runs, by_runs[runs]) for runs in sorted(by_runs)]
 
     def changes_across(self, step: HistoryStep) -> Differences:
         """Returns what changed in the machine over a step, which may span several runs."""

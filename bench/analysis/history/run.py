@@ -1,6 +1,6 @@
 """Keeps what a history needs of each run, since hundreds of whole summaries would fill a board."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import fsum, sqrt
 from typing import Any
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from bench.analysis.comparison.samples import JUDGED, Samples
+from bench.analysis.comparison.samples import JUDGED, Samples, only_disturbed
 from bench.model.summary import Status, Summary
 
 UNNAMED_BOARD = "unnamed board"
 OUTLIER_RANGES = 1.5  # An outlier lies this many interquartile ranges beyond a quartile.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class CondensedRun:
     """A run whose repeats have moved from its summary into the compact `samples`.
 
@@ -25,6 +25,9 @@ class CondensedRun:
     name: str
     summary: Summary
     samples: Samples
+    source: str  # the argument that opens this run again
+    disturbed: list[int]  # the positions of the cases that have only disturbed repeats
+    whole: Summary | None  # with its repeats, for as long as a total may need them
 
     @property
     def board(self) -> str:
@@ -32,14 +35,41 @@ class CondensedRun:
         return self.summary.board or str(self.summary.environment.get("device") or UNNAMED_BOARD)
 
 
-def condense(name: str, summary: Summary) -> CondensedRun:
+def condense(name: str, summary: Summary, source: str | None = None) -> CondensedRun:
     """Returns a run in its compact form. Tables call it by `name`."""
     bare = [replace(record, repeats=[]) for record in summary.cases]
     sound = [
         record if record.status is Status.OK else empty
         for record, empty in zip(summary.cases, bare, strict=True)
     ]
-    return CondensedRun(name, replace(summary, cases=bare, config={}), Samples(sound, JUDGED))
+    return CondensedRun(
+        name=name,
+        summary=replace(summary, cases=bare, config={}),
+        samples=Samples(sound, JUDGED),
+        source=source or name,
+        disturbed=[index for index, record in enumerate(sound) if only_disturbed(record)],
+        whole=summary,
+    )
+
+
+def gathered(runs: Iterable[CondensedRun]) -> list[CondensedRun]:
+    """Collects runs as they are read, and lets go of the whole summaries that no total needs.
+
+    A board keeps its latest summary, and each that began a series: most of its cases were new.
+    """
+    found = []
+    seen: dict[str, set[str]] = {}
+    latest: dict[str, CondensedRun] = {}  # by board, unless that run began a series
+    for run in runs:
+        if previous := latest.pop(run.board, None):
+            previous.whole = None
+        ids = {record.id for record in run.summary.cases}
+        known = seen.setdefault(run.board, set())
+        if 2 * len(ids - known) <= len(ids):
+            latest[run.board] = run
+        known |= ids
+        found.append(run)
+    return found
 
 
 def sample_statistics(seconds: Sequence[float]) -> dict[str, Any]:

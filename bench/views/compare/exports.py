@@ -7,6 +7,7 @@ from bench.analysis.comparison.result import CaseComparison, Comparison, Verdict
 from bench.text import printable
 from bench.views.compare.headline import blocker_message, warnings
 from bench.views.compare.reasons import advice, old_to_new, verdict_name, why
+from bench.views.compare.totals import total_data, total_sentences
 from bench.views.names import SCOPE, field_change
 
 JUNIT_START = b"<?xml"  # how an earlier output is recognised
@@ -20,21 +21,31 @@ def comparison_data(comparison: Comparison) -> dict[str, Any]:
             {"kind": blocker, "message": blocker_message(comparison, blocker)}
             for blocker in comparison.blockers
         ],
+        "gate": comparison.gate,
+        "totals": [total_data(network) for network in comparison.totals],
+        "counts": {
+            **{verdict.value: count for verdict, count in comparison.counts.items()},
+            "never_worked": comparison.never_worked,
+        },
         "environment": comparison.environment,
         "warnings": warnings(comparison),
         "api": "legacy",
         "simulated": comparison.new.simulated,
-        "cases": [_case(case) for case in comparison.cases],
+        "cases": [_case(case, comparison.fails(case)) for case in comparison.cases],
     }
 
 
-def _case(case: CaseComparison) -> dict[str, Any]:
+def _case(case: CaseComparison, fails: bool) -> dict[str, Any]:
     change = case.change
     return {
         "id": case.record.id,
         "old_id": case.old.id if case.old else None,
         "verdict": case.verdict,
         "accepted": case.accepted,
+        "used": case.used,
+        "fails": fails,
+        "never_worked": case.never_worked,
+        "disturbed": case.disturbed,
         "figure": case.figure,
         "ratio": change.ratio if change else None,
         "interval": change.interval if change else None,
@@ -56,7 +67,7 @@ def render_junit(comparison: Comparison) -> bytes:
     suite = SubElement(root, "testsuite", name="bench compare")
     _add_runs(suite, comparison)
     for case in comparison.cases:
-        _add_case(suite, case, comparison.fails(case))
+        _add_case(suite, case, comparison)
     suite.set("tests", str(len(suite)))
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("errors", "0")
@@ -71,19 +82,21 @@ def _add_runs(suite: Element, comparison: Comparison) -> None:
         messages = (blocker_message(comparison, each) for each in comparison.blockers)
         _add_result(test, "failure", " ".join(messages))
     changes = (field_change(field, values) for field, values in comparison.environment.items())
-    lines = (SCOPE, *warnings(comparison), *changes)
+    totals = (line.text for network in comparison.totals for line in total_sentences(network))
+    lines = (*totals, SCOPE, *warnings(comparison), *changes)
     SubElement(test, "system-out").text = "\n".join(map(printable, lines))
 
 
-def _add_case(suite: Element, case: CaseComparison, fails: bool) -> None:
+def _add_case(suite: Element, case: CaseComparison, comparison: Comparison) -> None:
     record = case.record
     test = SubElement(
         suite, "testcase", classname=printable(record.layer), name=printable(record.id)
     )
-    if fails:
+    if comparison.fails(case):
         _add_result(test, "failure", _message(case))
     elif case.action or case.verdict is Verdict.INCONCLUSIVE:
-        _add_result(test, "skipped", _message(case))
+        spared = "" if comparison.gate.includes(case) else "not used, so it fails nothing; "
+        _add_result(test, "skipped", spared + _message(case))
 
 
 def _add_result(test: Element, kind: str, message: str) -> None:

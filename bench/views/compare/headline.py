@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from bench.analysis.comparison.result import Blocker, Comparison, Verdict
+from bench.analysis.comparison.result import Blocker, Comparison, Gate, Verdict
 from bench.text import counted
+from bench.views.compare.reasons import NEVER_WORKED
 from bench.views.names import SIMULATED, field_change, run_description
 
 _BLOCKER_NAMES = {
@@ -21,31 +22,46 @@ _BLOCKER_STEPS = {
     Blocker.NOTHING_COMPARED: "No case was timed in both runs. To measure the old run's cases, "
     "give its summary.json to bench sweep.",
 }
+_NONE_USED = (
+    "No layer's best case and no pick of cuDNN's was timed in both runs, so --gate used has no "
+    "times to judge. Widen --only, or give the old run's summary.json to bench sweep."
+)
+_QUICK = (
+    "Its clear losers have one repeat, which cannot show their noise, and it has no convolution or "
+    "graph times, so a regression there can go unseen."
+)
 
 
 def headline(comparison: Comparison) -> str:
     """Returns the first line, such as `FAIL: 3 slower, 1 lost`."""
     failures = Counter(case.verdict for case in comparison.cases if comparison.fails(case))
+    gated, narrow = comparison.gated, comparison.gate is Gate.USED
+    cases = counted(len(gated), "case") + (" that you would ship" if narrow else "")
+    among = f", of {cases}" if narrow else ""
     if not comparison.passed:
         blockers = [_BLOCKER_NAMES[blocker] for blocker in comparison.blockers]
-        return f"FAIL: {'; '.join(filter(None, (*blockers, _tally(failures))))}"
-    excused = Counter(case.verdict for case in comparison.cases if case.action)
-    if excused:
-        return f"PASS: allowing {_tally(excused)}"
-    doubts = comparison.counts.get(Verdict.INCONCLUSIVE)
+        failed = [_tally(failures) + among] if failures else []
+        return f"FAIL: {'; '.join((*blockers, *failed))}"
+    if excused := Counter(case.verdict for case in gated if case.action):
+        return f"PASS: allowing {_tally(excused)}{among}"
+    doubts = sum(case.verdict is Verdict.INCONCLUSIVE for case in gated)
     but = f", but {doubts:,} inconclusive" if doubts else ""
-    return f"PASS: no regression found in {counted(len(comparison.cases), 'case')}{but}"
+    return f"PASS: no regression found in {cases}{but}"
 
 
 def tally(comparison: Comparison) -> str:
     """Counts the cases by verdict, as in `200 cases: 3 slower, 197 unchanged.`"""
     total = counted(len(comparison.cases), "case")
-    return f"{total}: {_tally(comparison.counts)}." if comparison.cases else f"{total}."
+    never = f"{comparison.never_worked:,} {NEVER_WORKED}" if comparison.never_worked else ""
+    counts = "; ".join(filter(None, (_tally(comparison.counts), never)))
+    return f"{total}: {counts}." if counts else f"{total}."
 
 
 def run_lines(comparison: Comparison) -> list[str]:
     """Returns a line that describes the old run, and one for the new."""
-    return [f"Old: {run_description(comparison.old)}", f"New: {run_description(comparison.new)}"]
+    turns = " (interleaved with the old)" if comparison.interleaved else ""
+    old, new = map(run_description, (comparison.old, comparison.new))
+    return [f"Old: {old}", f"New: {new}{turns}"]
 
 
 def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
@@ -59,6 +75,8 @@ def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
         )
     if blocker is Blocker.MOSTLY_INCONCLUSIVE:
         return f"Most cases are inconclusive. {_how_to_settle(comparison)}"
+    if blocker is Blocker.NOTHING_COMPARED and any(case.figure for case in comparison.cases):
+        return _NONE_USED
     return _BLOCKER_STEPS[blocker]
 
 
@@ -66,6 +84,20 @@ def warnings(comparison: Comparison) -> list[str]:
     """Returns a sentence on each thing that weakens the comparison without failing it."""
     old, new = comparison.old, comparison.new
     found = [SIMULATED] if new.simulated else []
+    if old.quick:
+        found.append(
+            f"The old run was made with --quick, so it is a poor baseline. {_QUICK} Sweep a "
+            "baseline without --quick."
+        )
+    if new.quick:
+        reason = "" if old.quick else f" {_QUICK}"
+        found.append(f"The new run was made with --quick.{reason} Do not keep it as a baseline.")
+    if disturbed := sum(case.disturbed for case in comparison.cases):
+        found.append(
+            f"Other programs took the CPU during every repeat of {counted(disturbed, 'case')}, "
+            "in one run or both. A change that this could explain is inconclusive. Measure again "
+            "on a quiet machine."
+        )
     if old.method != new.method:
         found.append(
             f"The runs were measured by different methods ({old.method} and {new.method}), so a "
@@ -78,8 +110,8 @@ def warnings(comparison: Comparison) -> list[str]:
         found.append(f"{counted(renamed, 'case')} matched only under another layer name.")
     if faults := len(comparison.known_faults):
         found.append(
-            f"{counted(faults, 'case')} ended as wrong, failed, crashed or timeout in the new run, "
-            "but did not work in the old one either."
+            f"{counted(faults, 'case')} gave a wrong output, failed, crashed or timed out in the "
+            "new run, but did not work in the old one either."
         )
     found += (
         f"The accepted failure {line!r} excuses no case, so it can be removed."

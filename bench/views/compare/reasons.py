@@ -10,6 +10,7 @@ from bench.analysis.comparison.result import (
     Outcome,
     Verdict,
 )
+from bench.analysis.comparison.samples import ON_GPU, only_disturbed
 from bench.model.candidate import FIND
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
@@ -19,8 +20,10 @@ from bench.trace.names import kernel_label
 from bench.units import format_ns
 from bench.views.names import status_name
 
+NEVER_WORKED = "worked in neither run"
+
 _PLAIN_CAUSES = {
-    ChangeCause.HARDWARE: "the board or its settings differ, so software may be blameless",
+    ChangeCause.HARDWARE: "the board or its settings differ, so the software may not be at fault",
     ChangeCause.SAME_KERNELS: "the same kernels are slower",
     ChangeCause.GPU_TIME: "the GPU takes longer, and which kernels ran was not recorded",
     ChangeCause.OTHER_STEPS: "the convolution is unchanged and the steps or gaps around it are "
@@ -33,15 +36,15 @@ _PLAIN_REMEDIES = {
     ActionKind.FIX_CLOCKS: "lock the clocks, check the cooling, and measure again",
     ActionKind.FREE_MEMORY: "close other programs or reboot, to free memory, and measure again",
     ActionKind.CHECK_HOST: "look for other load on the CPU, and check its clock",
-    ActionKind.CHECK_STEPS: "compare step_ns in the two summaries to find which, and fuse or "
-    "drop it",
+    ActionKind.CHECK_STEPS: "find that step in each run's `report --full`, and fuse or drop it",
     ActionKind.WARM_UP: "run the layer once at start-up, before its time matters",
-    ActionKind.SWEEP_ALGORITHMS: "sweep this layer with algorithms: all, to look for a better one",
-    ActionKind.STAY_OR_REPORT: "no other algorithm measured does better: keep the old version, "
-    "or report it",
-    ActionKind.MEASURE: "measure it by giving the old summary.json to bench sweep",
+    ActionKind.SWEEP_ALGORITHMS: "sweep this layer with `algorithms: all` to look for a better one",
+    ActionKind.STAY_OR_REPORT: "no other measured algorithm does better: keep the old version, "
+    "or report this to NVIDIA",
+    ActionKind.MEASURE: "to measure it, give the old run to `sweep` as its config",
 }
 _FIGURE_CAUSES = (ChangeCause.SAME_KERNELS, ChangeCause.GPU_TIME, ChangeCause.OTHER_STEPS)
+_OTHER_CODE = {ChangeCause.OTHER_ALGORITHM, ChangeCause.OTHER_MATH, ChangeCause.OTHER_KERNELS}
 _KERNELS_NAMED = 2
 _KERNEL_WIDTH = 80
 
@@ -62,6 +65,10 @@ def why(case: CaseComparison) -> str:
     clauses = [_opening(case), *(_cause(case, cause) for cause in case.causes)]
     if case.verdict is Verdict.SLOWER and not case.causes:
         clauses.append("the summaries hold too few figures to tell why")
+    if case.verdict is Verdict.FASTER and not _OTHER_CODE.intersection(case.causes):
+        clauses.insert(0, _why_faster(case))
+    if case.disturbed and case.changes:
+        clauses.insert(0, _disturbance(case))
     if case.renamed and case.old:
         clauses.append(f"matched with the layer that was called {case.old.layer}")
     return "; ".join(filter(None, clauses))
@@ -69,6 +76,8 @@ def why(case: CaseComparison) -> str:
 
 def verdict_name(case: CaseComparison) -> str:
     """Returns a case's verdict, marked if the user has accepted it."""
+    if case.never_worked:
+        return NEVER_WORKED
     return case.verdict.value + (" (accepted)" if case.accepted else "")
 
 
@@ -101,10 +110,35 @@ def _opening(case: CaseComparison) -> str:
     return ""
 
 
+def _why_faster(case: CaseComparison) -> str:
+    faster = case.faster_figures
+    if Figure.CONV in faster or Figure.QUEUED in faster:
+        known = case.old and case.old.kernels and case.record.kernels
+        return "the same kernels are faster" if known else "the GPU takes less time"
+    if case.figure is Figure.COLD:
+        return "the cold start is faster"
+    if case.figure in ON_GPU:
+        return "replaying it as a graph is faster"
+    if Figure.HOST in faster:
+        return f"the host is faster ({old_to_new(case.changes[Figure.HOST])} per iteration)"
+    return "the free-running loop takes less time"
+
+
+def _disturbance(case: CaseComparison) -> str:
+    sides = [name for name, side in (("old", case.old), ("new", case.new)) if only_disturbed(side)]
+    runs = f"the {sides[0]} run" if len(sides) == 1 else "both runs"
+    return f"other programs took the CPU during all its repeats in {runs}"
+
+
 def _doubt(case: CaseComparison) -> str:
     change = case.change
     if change is None:
         return "the runs have no figure in common"
+    if case.disturbed:
+        return "measure it again on a quiet machine"
+    thinned = any(side and side.disturbed_repeats for side in (case.old, case.new))
+    if change.outcome is Outcome.TOO_FEW and thinned:
+        return "too few of its repeats were undisturbed; measure it again on a quiet machine"
     doubt = {
         Outcome.TOO_FEW: "one repeat cannot show the noise",
         Outcome.NOISY: "too much noise",
@@ -114,11 +148,14 @@ def _doubt(case: CaseComparison) -> str:
     each, alone = change.repeats_needed, change.new_repeats_needed
     if each is None and alone is None:
         if change.outcome is Outcome.UNPROVEN:
-            return f"{doubt} or drift; more repeats would not settle it, but sweep --cudnn might"
-        return f"{doubt}; even 100 repeats would not do, so quieten the board (see bench doctor)"
+            return (
+                f"{doubt}, or drift between the runs; more repeats would not settle it, but "
+                "measuring both cuDNNs in one run with `sweep --cudnn` might"
+            )
+        return f"{doubt}; even 100 repeats would not settle it, so find the noise with `doctor`"
     if alone is not None and (each is None or alone <= each):
-        return f"{doubt}; {alone} repeats in the new run would do"
-    return f"{doubt}; {each} repeats in each run would do" + (
+        return f"{doubt}; {alone} repeats in the new run would settle it"
+    return f"{doubt}; {each} repeats in each run would settle it" + (
         f", or {alone} in the new run alone" if alone else ""
     )
 
@@ -137,7 +174,7 @@ def _cause(case: CaseComparison, cause: ChangeCause) -> str:
             return f"{chooser} now picks {now} instead of {then}"
         case ChangeCause.MEMORY_REFUSED:
             refused = bytes_rounded_up(new.workspace_refused_bytes)
-            return f"the driver refused {refused} of workspace, so cuDNN may be blameless"
+            return f"the driver refused {refused} of workspace, so cuDNN may not be at fault"
         case ChangeCause.OTHER_MATH if old.resolved and new.resolved:
             return f"it now runs with {new.resolved.math.value} math, not {old.resolved.math.value}"
         case ChangeCause.OTHER_KERNELS:

@@ -86,8 +86,8 @@ def idle_profiles(title: str, cases: Sequence[CaseComparison], names: Names) -> 
         for case in cases
     ]
     caption = (
-        "* changed beyond noise. Lost is stream − queued as a share of stream; gaps are as in the "
-        "sweep's tables."
+        "* changed beyond noise. Lost is the share of a free-running iteration that queueing its "
+        "calls beforehand saves."
     )
     yield Table(title, [Column("case", figures=False), *map(Column, titles)], rows, caption)
 

@@ -5,9 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.render.document import Block, Bullets, Document, Paragraph, Role, Table
+from bench.render.document import Bullets, Document, Paragraph, Role, Table
 from bench.render.numbers import percent
-from bench.text import counted, listed
+from bench.render.screen import (
+    SCREEN_LINES,
+    Elastic,
+    Part,
+    elastic_list,
+    fit,
+    more,
+    optional,
+    whole,
+)
+from bench.text import counted, elide, listed
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import DeviceUsage, Explanation, FindingKind, TraceFinding
 from bench.trace.places import time_slices
@@ -16,9 +26,11 @@ from bench.views.explain import tables
 from bench.views.picture.text import sparkline
 
 TOP = 3  # rows of each list that fit one screen
+MOST_ROWS = 50  # An explanation holds no more gaps, ranges or pairs than this.
 
 _SIMULATED = "SIMULATED: every number here is made up, and says nothing about a real GPU."
 _HARMLESS = (FindingKind.DEEP_QUEUE,)
+_LONGEST_CASE = 300
 _GLANCE_WIDTH = 45  # which leaves room for the key
 _GLYPHS = np.array(list("█~_·"))
 _KEY = "█ busy, ~ host late, _ other idle"
@@ -31,27 +43,69 @@ def explain_document(
 
     A terminal passes the lines of `trace_glance` as the `picture`.
     """
-    blocks: list[Block] = [Paragraph(explanation.verdict, Role.STRONG)]
-    subject = f", case {explanation.case}" if explanation.case else ""
-    lines = [Paragraph(_SIMULATED, Role.WARNING)] if explanation.simulated else []
-    lines.append(Paragraph(f"{name}: {explanation.source}{subject}"))
-    devices = explanation.devices if explanation.has_activity else []
-    lines += (Paragraph(_device_line(device)) for device in devices)
-    lines += picture
-    lines += (Paragraph(caution, Role.WARNING) for caution in explanation.cautions)
-    blocks.append(Bullets(lines))
-    if explanation.findings:
-        blocks.append(Bullets(list(_findings(explanation, top))))
+    return whole(_parts(explanation, name, top, picture))
+
+
+def explain_screen(
+    explanation: Explanation, name: str, picture: Sequence[Paragraph], lines: int = SCREEN_LINES
+) -> Document:
+    """Returns the document with `TOP` rows in each list, or fewer if it would not fit a screen."""
+    return fit(_parts(explanation, name, TOP, picture), lines)
+
+
+def _parts(
+    explanation: Explanation, name: str, top: int, picture: Sequence[Paragraph]
+) -> list[Part]:
+    parts: list[Part] = [
+        Paragraph(explanation.verdict, Role.STRONG),
+        _sources(explanation, name, picture),
+    ]
+    if findings := len(explanation.findings[:top]):
+        parts.append(
+            Elastic(lambda count: [Bullets(list(_findings(explanation, count)))], findings)
+        )
 
     timed = explanation.idlest_first if explanation.has_activity else []
     detailed = timed if top > TOP else timed[:1]
     for device in detailed:
         marks = [f"GPU {device.id}"] * (len(timed) > 1) + ["SIMULATED"] * explanation.simulated
-        blocks += (
-            _marked(table, marks) for table in tables.device_tables(explanation, device, top)
-        )
+        found = [_marked(table, marks) for table in tables.device_tables(explanation, device, top)]
+        # The causes come first. They add up to the idle time, so none of their rows can go.
+        parts += (replace(optional(causes), least=1) for causes in found[:1])
+        parts += map(_ranking, found[1:])
     notes = list(_notes(explanation, detailed, len(timed) - len(detailed), top))
-    return [*blocks, Bullets(notes)] if notes else blocks
+    return [*parts, elastic_list(Bullets(notes), "note", least=len(notes))]
+
+
+def _sources(explanation: Explanation, name: str, picture: Sequence[Paragraph]) -> Elastic:
+    """Returns the lines on the file, its GPUs and its cautions. The idlest GPUs stay longest."""
+    subject = f", case {elide(explanation.case, _LONGEST_CASE)}" if explanation.case else ""
+    devices = explanation.devices if explanation.has_activity else []
+    idlest = sorted(devices, key=lambda device: -device.idle_share)
+    cautions = explanation.cautions
+
+    def show(count: int) -> Document:
+        lines = [Paragraph(_SIMULATED, Role.WARNING)] if explanation.simulated else []
+        lines.append(Paragraph(f"{name}: {explanation.source}{subject}"))
+        lines += (Paragraph(_device_line(each)) for each in devices if each in idlest[:count])
+        if hidden := devices[count:]:
+            lines.append(Paragraph(more(len(hidden), "GPU"), Role.MUTED))
+        lines += picture
+        lines += (Paragraph(caution, Role.WARNING) for caution in cautions[:count])
+        if unsaid := cautions[count:]:
+            lines.append(Paragraph(more(len(unsaid), "caution"), Role.WARNING))
+        return [Bullets(lines)]
+
+    return Elastic(show, max(len(devices), len(cautions)), least=TOP)
+
+
+def _ranking(table: Table) -> Elastic:
+    """Returns a table of the largest few of something, which can do with fewer still."""
+    return Elastic(
+        lambda count: [replace(table, rows=table.rows[:count])] if count else [],
+        len(table.rows),
+        least=0,
+    )
 
 
 def trace_glance(explanation: Explanation, analysis: Analysis) -> list[Paragraph]:
@@ -106,13 +160,14 @@ def _findings(explanation: Explanation, top: int) -> Iterator[Paragraph]:
         )
     if rest := explanation.findings[top:]:
         yield Paragraph(
-            f"Also: {', '.join(_title(finding) for finding in rest)}. Raise --top for these."
+            f"Also: {', '.join(_title(finding) for finding in rest)}. See --full for these."
         )
 
 
 def _title(finding: TraceFinding, share: str = "") -> str:
     cost = f" ({format_ns(finding.cost_ns)}{share})" if finding.cost_ns else ""
-    return finding.kind.value + cost
+    words = finding.kind.value.replace("_", " ").replace("gpu", "GPU")
+    return f"{words[0].upper()}{words[1:]}{cost}"
 
 
 def _notes(
@@ -122,7 +177,7 @@ def _notes(
         if line := tables.launch_line(device):
             yield Paragraph(f"GPU {device.id}: {line}" if len(explanation.devices) > 1 else line)
     if hidden:
-        yield Paragraph("The tables are of the idlest GPU. --top 10 shows every GPU.", Role.MUTED)
+        yield Paragraph("The tables are of the idlest GPU. --full shows every GPU.", Role.MUTED)
     if others := explanation.other_cases:
         yield Paragraph(f"Other cases, for --only: {listed(others, most=top)}.", Role.MUTED)
     if explanation.cannot_show and explanation.devices:

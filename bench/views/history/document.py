@@ -1,12 +1,18 @@
-"""Shows a history as a document. The page shares most of its tables."""
+"""Shows a whole history as a document. The screen and the page share its tables."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import nan
 
-from bench.analysis.comparison.result import Verdict
+from bench.analysis.comparison.result import NetworkChange, Verdict
 from bench.analysis.groups import partition
-from bench.analysis.history.result import BoardHistory, CaseHistory, History, HistoryStep
+from bench.analysis.history.result import (
+    BoardHistory,
+    CaseHistory,
+    History,
+    HistoryStep,
+    Transition,
+)
 from bench.model.figure import Figure
 from bench.model.summary import Status
 from bench.render.document import (
@@ -16,6 +22,7 @@ from bench.render.document import (
     Column,
     Document,
     Heading,
+    Lines,
     Paragraph,
     Role,
     Row,
@@ -23,13 +30,21 @@ from bench.render.document import (
     text_columns,
 )
 from bench.render.numbers import MISSING, TimeScale, time_scale
+from bench.render.screen import Part, elastic_list, elastic_table, whole
 from bench.views.compare.reasons import signed
+from bench.views.compare.totals import (
+    total_cells,
+    total_columns,
+    total_remarks,
+    total_sentences,
+)
 from bench.views.history.wording import history_title, step_note, what_changed
-from bench.views.names import SCOPE, SIMULATED, case_names, field_value, status_name
+from bench.views.names import SCOPE, SIMULATED, case_names, field_value, status_name, total_text
 from bench.views.picture.text import sparkline
+from bench.views.sweep.network import network_name
 
-MOST_RUNS = 12  # past this, only the runs at which something changed are listed
-MOST_STEPS_PER_RUN = 15
+NO_STEP = "No clear change from one run to the next was found."
+NO_CREEP = "No gradual slowdown was found."
 MOST_COLUMNS = 6
 TREND_WIDTH = 12
 LEAST_TREND = 0.2  # a sparkline spans at least this share of the time, so that noise stays flat
@@ -40,20 +55,67 @@ Names = Mapping[str, str]
 
 
 def history_document(history: History) -> Document:
-    """Returns a section for each board, and then one that sets the boards side by side."""
-    names = case_names(case.record for board in history.boards for case in board.cases)
+    """Returns the totals, a section for each board, and one that sets the boards side by side."""
+    names = names_of_cases(history)
     blocks: list[Block] = [
         Heading(history_title(history), level=1),
-        Paragraph(SCOPE),
+        *whole(total_parts(history)),
+        Lines(history_facts(history)),
     ]
-    if history.simulated:
-        blocks.append(Paragraph(f"Warning: {SIMULATED}", Role.WARNING))
     for board in history.boards:
         blocks += _board(board, names)
     if len(history.boards) > 1:
         blocks.append(Heading("Boards side by side"))
         blocks.append(_or_else(side_by_side(history, names), "No two boards timed the same case."))
     return blocks
+
+
+def names_of_cases(history: History) -> Names:
+    """Returns a short name for each case of any board, by its id."""
+    return case_names(case.record for board in history.boards for case in board.cases)
+
+
+def history_facts(history: History) -> list[Paragraph]:
+    """Returns the lines that say what a history covers, and whether it is simulated."""
+    simulated = [Paragraph(f"Warning: {SIMULATED}", Role.WARNING)] if history.simulated else []
+    return [*simulated, Paragraph(SCOPE)]
+
+
+def total_parts(history: History) -> list[Part]:
+    """Returns each board's first and latest total: as sentences for one, or as a table."""
+    boards = history.boards
+    networks = [network for board in boards for network in board.totals]
+    if not networks:
+        return [Paragraph("There is no total: the last run timed no layer that has one shape.")]
+    remarks = list(total_remarks([n for b in boards if b.totals_span_runs for n in b.totals]))
+    if len(networks) == len(boards) == 1 and boards[0].totals_span_runs:
+        span = Paragraph(f"That is from run {boards[0].totals_since + 1} to {len(boards[0].runs)}.")
+        lines = Lines([*total_sentences(networks[0]), span, *remarks])
+        return [elastic_list(lines, "remark", least=5)]
+    table = elastic_table(_totals(boards), "total", least=5)
+    return [table, elastic_list(Lines(remarks), "remark", least=0)]
+
+
+def _totals(boards: Sequence[BoardHistory]) -> Table:
+    """Returns a table of totals, in which every board's first network precedes any second one."""
+    found = [(place, board, each) for board in boards for place, each in enumerate(board.totals)]
+    rows: list[Row] = []
+    ranked = sorted(found, key=lambda each: each[0])
+    for name, members in partition(ranked, lambda each: network_name(each[2].latest)).items():
+        rows.append(Band(name, Role.MUTED))
+        rows += (_total_row(board, network) for _, board, network in members)
+    columns = [*text_columns("board"), Column("runs"), *total_columns("first", "latest")]
+    return Table(
+        "Total of the convolutions, with the best algorithm for each layer:", columns, rows
+    )
+
+
+def _total_row(board: BoardHistory, network: NetworkChange) -> Row:
+    last = len(board.runs)
+    if board.totals_span_runs:
+        return [Cell(board.name), Cell(f"{board.totals_since + 1}–{last}"), *total_cells(network)]
+    texts = (board.name, str(last), MISSING, total_text(network.best.new), MISSING, MISSING)
+    return [Cell(text) for text in texts]
 
 
 def _or_else(table: Table, text: str) -> Block:
@@ -63,55 +125,65 @@ def _or_else(table: Table, text: str) -> Block:
 def _board(board: BoardHistory, names: Names) -> Iterator[Block]:
     yield Heading(f"Board {board.name}")
     yield from board_tables(board, names)
-    yield _or_else(_over_time(board, names), "No case was timed.")
+    yield _or_else(times_by_run(board, names), "No case was timed.")
 
 
 def board_tables(board: BoardHistory, names: Names) -> Iterator[Block]:
     """Yields the tables of a board's runs, steps and creep."""
-    yield _runs(board)
+    yield runs_table(board, range(len(board.runs)))
     if len(board.runs) > 1:
-        yield _or_else(_steps(board, names), "No step was found.")
+        rows = [row for each in board.transitions for row in step_rows(board, each, names)]
+        yield _or_else(steps_table(rows), NO_STEP)
     if len(board.runs) > 2:
-        yield _or_else(_creep(board, names), "No creep was found.")
+        yield _or_else(creep_table([board], names), NO_CREEP)
 
 
-def _runs(board: BoardHistory) -> Table:
-    count = len(board.runs)
-    notable = {0, count - 1, *(step.run for case in board.cases for step in case.steps)}
+def runs_table(board: BoardHistory, numbers: Sequence[int]) -> Table:
+    """Returns a table of the runs with these numbers, and what changed in the machine at each."""
     rows: list[Row] = []
-    for number, (run, changed) in enumerate(zip(board.runs, board.changes, strict=True)):
-        changes = what_changed(changed)
-        if count <= MOST_RUNS or number in notable or changes:
-            summary = run.summary
-            texts = (
-                f"{number + 1}. {run.name}" + (f" ({summary.label})" if summary.label else ""),
-                summary.started[:10],
-                field_value(summary.environment.get("cudnn")),
-                changes,
-            )
-            rows.append([Cell(text) for text in texts])
+    for number in numbers:
+        run = board.runs[number]
+        summary = run.summary
+        marks = ", ".join(filter(None, (summary.label, "--quick" if summary.quick else "")))
+        texts = (
+            f"{number + 1}. {run.name}" + (f" ({marks})" if marks else ""),
+            summary.started[:10],
+            field_value(summary.environment.get("cudnn")),
+            what_changed(board.changes[number]),
+        )
+        rows.append([Cell(text) for text in texts])
     columns = text_columns("run", "date", "cuDNN", "what changed")
-    caption = "" if len(rows) == count else "Runs at which nothing changed are left out."
-    return Table("Runs, in the order given:", columns, rows, caption)
+    total = len(board.runs)
+    cut = "" if len(rows) == total else f" ({len(rows)} of {total:,}; see --full)"
+    return Table(f"Runs, in the order given{cut}:", columns, rows)
 
 
-def _steps(board: BoardHistory, names: Names) -> Table:
-    found = [(case, step) for case in board.cases for step in case.steps]
-    rows: list[Row] = []
-    by_runs = partition(found, lambda pair: (pair[1].run, pair[1].since))
-    for (run, since), steps in sorted(by_runs.items()):
-        changes = what_changed(board.changes_across(steps[0][1]))
-        rows.append(Band(f"Run {since + 1} → {run + 1}: {changes or 'the same environment'}"))
-        steps.sort(key=lambda pair: pair[1].importance, reverse=True)
-        rows += (_step_row(case, step, names) for case, step in steps[:MOST_STEPS_PER_RUN])
-        if (more := len(steps) - MOST_STEPS_PER_RUN) > 0:
-            rows.append([Cell(f"and {more:,} more", Role.MUTED), *[Cell("")] * 4])
+def steps_table(rows: Sequence[Row], title: str = "Steps") -> Table:
+    """Returns a table of the rows that `step_rows` gave."""
     columns = [
         *text_columns("case", "step", "figure"),
         Column("ratio"),
         Column("note", figures=False),
     ]
-    return Table("Steps:", columns, rows, "For causes and remedies, compare the two runs.")
+    return Table(f"{title}:", columns, rows)
+
+
+def step_rows(
+    board: BoardHistory,
+    transition: Transition,
+    names: Names,
+    most: int | None = None,
+    *,
+    name_board: bool = False,
+) -> list[Row]:
+    """Returns a band that says what changed between two runs, and the first of their steps."""
+    steps = transition.steps
+    changes = what_changed(board.changes_across(steps[0][1])) or "the same environment"
+    runs = f"{transition.since + 1} → {transition.run + 1}"
+    band = f"{board.name}, run {runs}: {changes}" if name_board else f"Run {runs}: {changes}"
+    if most is not None and most < len(steps):
+        band += f" ({most} of {len(steps):,} steps)"
+    return [Band(band), *(_step_row(case, step, names) for case, step in steps[:most])]
 
 
 def _step_row(case: CaseHistory, step: HistoryStep, names: Names) -> Row:
@@ -124,25 +196,25 @@ def _step_row(case: CaseHistory, step: HistoryStep, names: Names) -> Row:
     ]
 
 
-def _creep(board: BoardHistory, names: Names) -> Table:
-    creeping = [(case.record.id, case.creep) for case in board.cases if case.creep]
+def creep_table(boards: Sequence[BoardHistory], names: Names) -> Table:
+    """Returns a table of the cases that slowed down gradually, the worst first."""
+    creeping = [(board, case, case.creep) for board in boards for case in board.cases if case.creep]
     rows: list[Row] = [
         [
-            Cell(names[case_id]),
+            Cell((f"{board.name}: " if len(boards) > 1 else "") + names[case.record.id]),
             Cell(creep.figure.label),
             Cell(f"{creep.ratio:.2f}×", Role.BAD),
             Cell("{:.2f}–{:.2f}".format(*creep.interval)),
         ]
-        for case_id, creep in sorted(creeping, key=lambda pair: -pair[1].ratio)
+        for board, case, creep in sorted(creeping, key=lambda each: -each[2].ratio)
     ]
-    columns = [
-        *text_columns("case", "figure"),
-        *map(Column, ("ratio", "95% interval")),
-    ]
-    return Table("Creep against the first run, beyond what steps explain:", columns, rows)
+    columns = [*text_columns("case", "figure"), *map(Column, ("ratio", "95% interval"))]
+    return Table(
+        "Creep, which is a slowdown since the first run that no step explains:", columns, rows
+    )
 
 
-def _over_time(board: BoardHistory, names: Names) -> Table:
+def times_by_run(board: BoardHistory, names: Names) -> Table:
     """Returns a table of every case that was ever timed, with a column for each run shown."""
     cases = board.timed_cases
     runs, trends = _runs_to_show(board), len(board.runs) > 2
@@ -162,7 +234,7 @@ def _over_time(board: BoardHistory, names: Names) -> Table:
         Column("since first"),
         *([Column("all runs", figures=False)] if trends else []),
     ]
-    caption = "+ stepped up, − stepped down."
+    caption = "+ marks a step to a longer time, and − a step to a shorter one."
     if len(runs) < len(board.runs):
         caption += f" {len(runs)} of {len(board.runs):,} runs are shown; --json has them all."
     return Table(

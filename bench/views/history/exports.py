@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from bench.analysis.comparison.samples import JUDGED
 from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.analysis.history.run import CondensedRun, sample_statistics
+from bench.views.compare.totals import total_data
 from bench.views.history.wording import warnings
 
 EXPORT_START = b'{"machine_info":'  # how an earlier output is recognised
@@ -41,6 +42,7 @@ def _board(board: BoardHistory) -> dict[str, Any]:
             "name": run.name,
             "label": run.summary.label,
             "started": run.summary.started,
+            "quick": run.summary.quick,
             "environment": run.summary.environment,
         }
         for run in board.runs
@@ -48,6 +50,7 @@ def _board(board: BoardHistory) -> dict[str, Any]:
     return {
         "name": board.name,
         "runs": runs,
+        "totals": [total_data(each) | {"since": board.totals_since} for each in board.totals],
         "cases": [_case(board, each) for each in board.cases],
     }
 

@@ -6,16 +6,20 @@ from bench.analysis.comparison.causes import kernels_differ
 from bench.analysis.comparison.matching import VERSIONS, Differences, hardware_fields
 from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
 from bench.text import counted, listed, plural
-from bench.views.names import field_change
+from bench.views.names import field_change, field_name, status_name
 
 _RUNS_NAMED = 8
 _CAVEATS = {
-    RunCaveat.DATE_BACKWARDS: "the date goes backwards at {runs}. An offline board's clock is "
-    "often wrong, so the order given is kept; if that is wrong, name the runs oldest first.",
+    RunCaveat.DATE_BACKWARDS: "the date goes backwards at {runs}. The runs stay in the order "
+    "given, since an offline board's clock is often wrong. Name them oldest first.",
     RunCaveat.DATE_UNKNOWN: "the date is missing or cannot be right in {runs}; the order is kept.",
     RunCaveat.UNFINISHED: "cases or repeats are missing from the unfinished {runs}.",
     RunCaveat.ONE_REPEAT: "one repeat cannot show the noise, so no change in time is found at "
     "{runs}. Use 5 repeats.",
+    RunCaveat.QUICK: "--quick was used for {runs}. Clear losers have one repeat there, so a step "
+    "in them can go unseen or be found at a later run.",
+    RunCaveat.DISTURBED: "other programs took the CPU during every repeat of some cases in {runs}. "
+    "Those times are shown, but no step rests on them.",
     RunCaveat.HARDWARE: "the hardware or its settings changed at {runs}, so do not blame "
     "software for a step there. If these are different boards, name each with sweep --board.",
     RunCaveat.METHOD: "the method of measuring changed at {runs}, which can itself cause a step.",
@@ -46,7 +50,7 @@ def what_changed(differences: Differences) -> str:
     shown = [field_change(field, differences[field]) for field in fields if field in differences]
     if shown or not differences:
         return ", ".join(shown)
-    return f"other {', '.join(differences)}"
+    return f"a change in {listed(map(field_name, differences), most=_RUNS_NAMED)}"
 
 
 def step_note(case: CaseHistory, step: HistoryStep) -> str:
@@ -55,7 +59,7 @@ def step_note(case: CaseHistory, step: HistoryStep) -> str:
     if old is None or new is None:
         return ""
     if old.status is not new.status:
-        return f"{old.status.value} → {new.status.value}".replace("_", " ")
+        return f"{status_name(old.status)} → {status_name(new.status)}"
     if old.resolved and new.resolved and old.resolved.algorithm != new.resolved.algorithm:
         return f"{old.resolved.algorithm} → {new.resolved.algorithm}"
     if old.kernels and new.kernels:

@@ -114,7 +114,8 @@ def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeli
     add_launches(builder, record, block | {"repeat": block["block"], "position": block["step"]})
     # One block has no pauses, and the analysis is quicker for knowing that.
     return replace(
-        builder.build(TraceSource("bench run", brackets=True)), recorded=Spans.joined([])
+        builder.build(TraceSource("bench run", brackets=True, warmed=True)),
+        recorded=Spans.joined([]),
     )
 
 

@@ -40,13 +40,13 @@ def test_an_effect_has_its_interval_across_processes():
 def test_a_wide_interval_claims_neither_an_effect_nor_its_absence():
     rounds = [one_round(readings={"graph_of_one": reading(pace)}) for pace in (60, 100, 110)]
     case = diagnosed(rounds)
-    assert "too wide" in experiment(case, "graph_of_one").conclusion
+    assert "differ too widely" in experiment(case, "graph_of_one").conclusion
     assert case.remedies == []
 
 
 def test_headroom_is_what_the_longest_delay_did_not_cost():
     assert experiment(diagnosed(one_round(host=40)), "headroom").effect.mean_ns == 60 * US
-    assert "none" in experiment(diagnosed(one_round(host=140)), "headroom").conclusion
+    assert "no time to spare" in experiment(diagnosed(one_round(host=140)), "headroom").conclusion
 
 
 def test_experiments_rule_causes_in_and_out():

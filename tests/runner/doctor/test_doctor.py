@@ -63,13 +63,14 @@ def test_a_working_chain_is_ready_and_names_no_home():
     assert f"{Path.home()}/" not in json.dumps(found)
 
 
-def test_the_table_fits_the_page_and_ends_with_the_verdict():
+def test_the_table_fits_the_page_and_starts_with_the_verdict():
     result = run(SIM_SET="devices=0")
     lines = result.stdout.splitlines()
     assert result.returncode == 3
-    assert lines[-1] == "A sweep cannot run here. Fix: gpu."
+    assert lines[0] == "A sweep cannot run here. Fix: gpu."
     assert "CUDA_VISIBLE_DEVICES" in result.stdout
-    assert all(len(line) <= 100 for line in lines if "/" not in line)
+    assert len(lines) <= 50
+    assert all(len(line) <= 100 for line in lines)
 
 
 @pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")

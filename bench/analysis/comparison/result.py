@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, only_disturbed
 from bench.analysis.estimate import Estimate
-from bench.analysis.network import Network
+from bench.analysis.network.totals import Network
 from bench.model.figure import Figure, lost_share
 from bench.model.summary import FAULTS, CaseRecord, Resolved, Status, Summary
 

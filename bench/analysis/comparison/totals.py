@@ -10,7 +10,7 @@ from bench.analysis.comparison.result import NetworkChange, Outcome, TotalChange
 from bench.analysis.comparison.verdicts import explained_by_load
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
-from bench.analysis.network import LayerShare, Network, weighted_total
+from bench.analysis.network.totals import LayerShare, Network, weighted_total
 from bench.analysis.sweep import SweepResult
 from bench.model.candidate import HEURISTIC
 from bench.model.summary import Status

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench.cli.html import RUN_PAGE, HtmlOption, rebuild_run_page, save_page, save_run_page
+from bench.cli.html import RUN_PAGE, HtmlOption, rebuild_run_page, rerun_command, save_page, save_run_page
 from bench.cli.output import check_outputs
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.cli.screen import FullOption, lines_left
@@ -119,4 +119,4 @@ def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None, f
         page = folder / RUN_PAGE if os.path.isfile(folder / RUN_PAGE) else None
         print_document(diagnosis_screen(diagnosis, folder, page, lines_left(page=html)))
     if html:
-        save_page(html, diagnosis_page(diagnosis, folder))
+        save_page(html, diagnosis_page(diagnosis, folder, rerun=rerun_command(folder)))

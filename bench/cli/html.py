@@ -1,6 +1,8 @@
 """Saves pages: `--html FILE`, which several commands share, and a run's own report.html."""
 
 import os
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,11 +21,36 @@ if TYPE_CHECKING:
 
 RUN_PAGE = "report.html"
 
+_EXPANSIONS = {"~/": "~/", "<user>": '"$(id -un)"', "<host>": '"$(hostname)"'}
+
 
 def save_page(path: Path, page: bytes) -> None:
     """Writes the page that `--html` asked for."""
     write_output(path, page, make_folder=True)
     print(printable(f"Wrote {path}"), file=sys.stderr)
+
+
+def rerun_command(run: Path) -> str:
+    """Returns the command line that sweeps a stored run again, from any folder.
+
+    A page gets shared, so the shell is left to fill in the home folder, the user and the host.
+    """
+    from bench.model.summary import SUMMARY
+
+    summary = Path(os.path.realpath(run / SUMMARY if run.is_dir() else run))
+    # A run that came through a pipe has no file to name.
+    program, *words = shlex.split(command("sweep", summary if summary.is_file() else SUMMARY))
+    if os.sep in program:
+        program = os.path.abspath(program)
+    return " ".join(map(_private_word, (program, *words)))
+
+
+def _private_word(word: str) -> str:
+    """Quotes a word for the shell, with private names replaced by what expands to them."""
+    from bench.board.privacy import scrub
+
+    pieces = re.split(r"(^~/|<user>|<host>)", scrub(word))
+    return "".join(_EXPANSIONS.get(piece) or shlex.quote(piece) for piece in pieces if piece)
 
 
 def save_run_page(
@@ -63,7 +90,7 @@ def _run_page(folder: Path, run: "SweepResult | Diagnosis", strict: bool) -> byt
     if not isinstance(run, Diagnosis):
         from bench.views.sweep.page import sweep_page
 
-        return sweep_page(run, folder, strict=strict)
+        return sweep_page(run, folder, rerun=rerun_command(folder), strict=strict)
 
     from bench.store.reader import read_summary
     from bench.views.diagnose.page import diagnosis_page
@@ -74,7 +101,7 @@ def _run_page(folder: Path, run: "SweepResult | Diagnosis", strict: bool) -> byt
             read_summary(folder)  # A diagnosis finds its launches through the summary.
         except InputError as error:
             raise DamagedRawDataError(str(error)) from None
-    return diagnosis_page(run, folder, strict=strict)
+    return diagnosis_page(run, folder, rerun=rerun_command(folder), strict=strict)
 
 
 def _refuse_other_file(path: Path | None) -> Path | None:

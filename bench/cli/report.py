@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bench.cli.diagnose import report_diagnosis
-from bench.cli.html import HtmlOption, rebuild_run_page, save_page
+from bench.cli.html import HtmlOption, rebuild_run_page, rerun_command, save_page
 from bench.cli.output import check_outputs, write_output
 from bench.cli.screen import FullOption
 from bench.errors import InputError
@@ -95,7 +95,7 @@ def report(
     if html:
         from bench.views.sweep.page import sweep_page
 
-        save_page(html, sweep_page(result, folder))
+        save_page(html, sweep_page(result, folder, rerun=rerun_command(run)))
     if markdown is not None:
         _write_markdown(markdown, render_markdown(sweep_document(result)))
     if as_code:

@@ -20,7 +20,7 @@ from bench.text import printable
 PAGE_START = b"<!doctype html"  # how an earlier output is recognised
 _HERE = Path(__file__).parent
 _PACKAGE = _HERE.parent
-_SHARED_SCRIPTS = ("text", "palette", "charts", "tables", "theme")
+_SHARED_SCRIPTS = ("text", "address", "palette", "charts", "narrow", "tables", "theme")
 _SCRIPTS_GO_HERE = b"<!-- scripts -->"
 
 

@@ -6,14 +6,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.model.columns import NONE, Ints, rows_where
+from bench.model.columns import NONE, Ints, groups, rows_where
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import Place
 from bench.trace.gaps import Gaps
 from bench.trace.intervals import IntervalSet
-from bench.trace.ranges import family
+from bench.trace.ranges import NAMED, family
 
 _GAPS_EITHER_SIDE = 4
+_NOTABLE_SHARE = 0.1  # of a gap
+
+
+class RangePlace(NamedTuple):
+    """A stretch of a timeline, with the ranges that it is about."""
+
+    place: Place
+    ranges: Ints  # rows of the timeline's ranges
+
+
+class Filler(NamedTuple):
+    """Ranges of one name that together fill a notable share of a gap."""
+
+    name: str
+    ranges: Ints  # rows of the timeline's ranges
+    share: float
 
 
 class TimeSlices(NamedTuple):
@@ -50,10 +66,53 @@ def typical_gaps(gaps: Gaps, cost_ns: Ints) -> Place | None:
     return _spanning(gaps, near[0], near[-1])
 
 
+def call_place(analysis: Analysis, op: int) -> Place:
+    """Returns the time that the host spent in the call that launched an operation."""
+    linked = analysis.linked
+    call = linked.launch[op]
+    start_ns, end_ns = linked.calls.start_ns[call], linked.calls.end_ns[call]
+    return Place(int(linked.ops.device[op]), int(start_ns), int(end_ns))
+
+
+def gap_row(analysis: Analysis, device: int, start_ns: int) -> int:
+    """Returns the row of the gap that starts at this time."""
+    gaps = analysis.gaps
+    first, last = np.searchsorted(gaps.device, [device, device + 1])
+    return int(first + np.searchsorted(gaps.start_ns[first:last], start_ns))
+
+
+def gap_place(analysis: Analysis, row: int) -> RangePlace:
+    """Returns a gap, with the instance of its range if the two overlap."""
+    gap, rows = _spanning(analysis.gaps, row, row), _instance_rows(analysis, row)
+    return RangePlace(gap, rows[analysis.timeline.ranges.end_ns[rows] > gap.start_ns])
+
+
+def gap_fillers(analysis: Analysis, row: int) -> list[Filler]:
+    """Returns the short ranges that fill a gap which no one range covers, largest share first."""
+    if analysis.range[row] != NONE or not _mostly_late(analysis, row):
+        return []
+    timeline, gap = analysis.timeline, _spanning(analysis.gaps, row, row)
+    rows = _ranges_during(analysis, row, gap.start_ns, gap.end_ns)
+    ends_ns = timeline.ranges.end_ns[rows]
+    outermost = ends_ns > np.maximum.accumulate(np.append(gap.start_ns, ends_ns))[:-1]
+    rows = rows[outermost]
+    by_family: dict[str, list[Ints]] = {}
+    for (code,), own in groups(timeline.ranges.name[rows]):
+        by_family.setdefault(family(timeline.names[code]), []).append(rows[own])
+    fillers = []
+    for name, parts in by_family.items():
+        own = np.concatenate(parts)
+        times = IntervalSet(timeline.ranges.start_ns[own], timeline.ranges.end_ns[own])
+        [covered_ns] = times.covered_ns(np.array([gap.start_ns]), np.array([gap.end_ns]))
+        fillers.append(Filler(name, own, int(covered_ns) / (gap.end_ns - gap.start_ns)))
+    notable = (each for each in fillers if each.share >= _NOTABLE_SHARE)
+    return sorted(notable, key=lambda each: -each.share)
+
+
 def range_places(
     analysis: Analysis, device: int, names: Sequence[str | None]
-) -> list[Place | None]:
-    """Returns, for each name, the instance of that range that holds its largest gap."""
+) -> list[RangePlace | None]:
+    """Returns, for each name, the instance of that range that its largest gap belongs to."""
     gaps, timeline = analysis.gaps, analysis.timeline
     rows = rows_where(gaps.device == device)
     rows = rows[np.argsort(-gaps.duration_ns[rows], kind="stable")]
@@ -82,13 +141,52 @@ def time_slices(analysis: Analysis, device: int, count: int) -> TimeSlices:
     return TimeSlices(span, counted_ns, counted_ns - idle_ns, late_ns, idle_ns - late_ns)
 
 
-def _instance(analysis: Analysis, row: int) -> Place:
-    """Returns a gap, widened to the instance of its range that overlaps it."""
-    ranges, gap = analysis.timeline.ranges, _spanning(analysis.gaps, row, row)
-    named = ranges.name == analysis.range[row]
-    own = ranges.take(named & (ranges.start_ns < gap.end_ns) & (ranges.end_ns > gap.start_ns))
+def _instance(analysis: Analysis, row: int) -> RangePlace:
+    """Returns the instance of a gap's range, widened to take in the gap if the two overlap.
+
+    Behind a deep queue, a gap comes long after the range that launched the work which ends it.
+    """
+    gap, rows = _spanning(analysis.gaps, row, row), _instance_rows(analysis, row)
+    own = analysis.timeline.ranges.take(rows)
+    if len(own) and own.end_ns[0] <= gap.start_ns:
+        return RangePlace(Place(gap.device, int(own.start_ns[0]), int(own.end_ns[0])), rows)
     start_ns, end_ns = own.start_ns.min(initial=gap.start_ns), own.end_ns.max(initial=gap.end_ns)
-    return Place(gap.device, int(start_ns), int(end_ns))
+    return RangePlace(Place(gap.device, int(start_ns), int(end_ns)), rows)
+
+
+def _instance_rows(analysis: Analysis, row: int) -> Ints:
+    """Returns the row of the range instance that a gap belongs to, or no row if there is none."""
+    if analysis.range[row] == NONE:
+        return np.empty(0, np.int64)
+    gap = _spanning(analysis.gaps, row, row)
+    # A gap belongs to where its thread was while it was late, or else to where it made the launch.
+    calls, launch = analysis.linked.calls, analysis.launch[row]
+    start_ns, end_ns = gap.start_ns, gap.start_ns + analysis.late_ns[row]
+    if not _mostly_late(analysis, row):
+        start_ns, end_ns = calls.start_ns[launch], calls.end_ns[launch]
+    middle_ns = start_ns + (end_ns - start_ns) // 2
+    rows = _ranges_during(analysis, row, middle_ns - 1, middle_ns + 1)
+    ranges = analysis.timeline.ranges.take(rows)
+    shared_ns = np.minimum(ranges.end_ns, end_ns) - np.maximum(ranges.start_ns, start_ns)
+    fits = (ranges.name == analysis.range[row]) & (2 * shared_ns >= end_ns - start_ns)
+    innermost: Ints = rows[fits][-1:]
+    return innermost
+
+
+def _mostly_late(analysis: Analysis, row: int) -> bool:
+    gaps = analysis.gaps
+    return bool(2 * analysis.late_ns[row] >= gaps.end_ns[row] - gaps.start_ns[row])
+
+
+def _ranges_during(analysis: Analysis, row: int, start_ns: int, end_ns: int) -> Ints:
+    """Returns the ranges of a gap's launching thread that overlap a time, outer before inner."""
+    ranges, calls, launch = analysis.timeline.ranges, analysis.linked.calls, analysis.launch[row]
+    rows = rows_where((ranges.start_ns < end_ns) & (ranges.end_ns > start_ns))
+    near = ranges.take(rows)
+    own = (near.process == calls.process[launch]) & (near.thread == calls.thread[launch])
+    rows = rows[own & np.isin(near.kind, NAMED)]
+    ordered: Ints = rows[np.lexsort((-ranges.end_ns[rows], ranges.start_ns[rows]))]
+    return ordered
 
 
 def _spanning(gaps: Gaps, first: int, last: int) -> Place:

@@ -12,7 +12,7 @@ from bench.analysis.sweep import SweepResult
 from bench.model.axes import Setting
 from bench.model.figure import Figure
 from bench.model.geometry import Geometry
-from bench.model.summary import FAULTS, CaseRecord, Status, Summary
+from bench.model.summary import FAULTS, SUMMARY, CaseRecord, Status, Summary
 from bench.render.document import Role
 from bench.render.numbers import percent
 from bench.text import counted, elide
@@ -21,6 +21,7 @@ from bench.units import format_needed_bytes, format_ns, format_shape
 
 SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
 SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
+PLAIN_RERUN = f"bench sweep {SUMMARY}"  # for a page that is not told where its run is
 
 _FIELDS = {
     "sm_count": "SM count",

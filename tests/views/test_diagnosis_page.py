@@ -36,6 +36,13 @@ def test_it_shows_causes_timelines_and_each_cases_experiments(browser, tmp_path)
         assert min(tab.traces("effects")["shorter"]["x"]) == pytest.approx(-1)
         assert GEMM in tab.page.inner_text("#experiments h3:visible >> nth=-1")
 
+        tab.page.go_back()
+        assert PRECOMP in tab.text("#case option:checked")
+        assert min(tab.traces("effects")["shorter"]["x"]) == pytest.approx(-51)
+        assert f"/{tmp_path.name}/summary.json --only" in tab.text("#causes code")
+        with tab.narrow():
+            assert tab.cut_off() == []
+
 
 @pytest.mark.parametrize("beside", [None, replace(RUN, started="another day")])
 def test_without_its_own_run_it_says_that_timelines_are_missing(tmp_path, beside):

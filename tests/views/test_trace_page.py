@@ -1,6 +1,8 @@
+import itertools
+
 import pytest
 
-from bench.model.timeline import TraceSource
+from bench.model.timeline import CopyDirection, OpKind, TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
 from bench.trace.explain import explain
@@ -13,6 +15,7 @@ from tests.views.runs import HOSTILE, page_data, page_markup
 from tests.views.summaries import shown
 
 MS = 1_000_000
+PAGEABLE = {"kind": OpKind.MEMCPY, "direction": CopyDirection.TO_DEVICE, "pageable": 1}
 
 
 def pausing_program(launches=300):
@@ -48,6 +51,118 @@ def test_findings_gaps_and_ranges_lead_to_their_place_and_names_stay_text(browse
         tab.page.select_option("#device", "1")
         assert tab.view_ns() == [MS, 2 * MS]
         assert tab.page.locator("#gaps-0").is_hidden()
+        tab.page.go_back()
+        assert tab.page.input_value("#device") == "0"
+        assert tab.page.locator("#gaps-0").is_visible()
+
+
+def starting_program():
+    """A pageable copy blocks for 30 ms. Then come a gap of many short ranges, and a deep range."""
+    builder = TimelineBuilder()
+    numbers = itertools.count()
+
+    def launch(at_ms, start_ms, end_ms):
+        number = next(numbers)
+        builder.call("cudaLaunchKernel", at_ms * MS, at_ms * MS + 5000, correlation=number)
+        builder.op("gemm", start_ms * MS + 10_000, end_ms * MS, correlation=number)
+
+    def copy(start_ms, end_ms, busy_from_ms):
+        number = next(numbers)
+        builder.call("cudaMemcpyAsync", start_ms * MS, end_ms * MS, correlation=number)
+        builder.op("memcpy HtoD", busy_from_ms * MS, end_ms * MS, correlation=number, **PAGEABLE)
+
+    launch(0, 0, 1)
+    copy(1, 31, busy_from_ms=1)
+    for step in range(50):  # They cover 90% of the gap from 31 ms to 131 ms.
+        builder.range("load", (31 + 2 * step) * MS, (31 + 2 * step) * MS + 1_200_000)
+        builder.range("build", (32 + 2 * step) * MS + 300_000, (32 + 2 * step) * MS + 900_000)
+    launch(131, 131, 132)
+    for depth in range(7):
+        builder.range(f"level {depth}", 132 * MS + depth, 152 * MS - depth)
+    launch(152, 152, 153)
+    copy(153, 163, busy_from_ms=162)  # This shorter copy costs more idle time.
+    launch(163, 163, 199)
+    builder.range("queued early", 164 * MS - 1000, 164 * MS + 9000)
+    launch(164, 200, 201)
+    analysis = analyse(builder.build(TraceSource("made up")))
+    return explain(analysis), analysis
+
+
+@pytest.fixture(scope="module")
+def opened(browser, tmp_path_factory):
+    path = tmp_path_factory.mktemp("trace") / "trace.html"
+    path.write_bytes(trace.trace_page(*starting_program(), "starting"))
+    with Tab(browser, path) as tab:
+        yield tab
+
+
+@pytest.fixture
+def tab(opened):
+    opened.follow()
+    yield opened
+    assert opened.problems == []
+
+
+def show_pageable_copy(tab):
+    tab.page.locator("#findings .card", has_text="pageable memory blocked").locator(
+        "button"
+    ).click()
+
+
+def test_a_pageable_copy_leads_to_the_call_that_its_message_names(tab):
+    show_pageable_copy(tab)
+    assert tab.outline_ns() == pytest.approx([1 * MS, 31 * MS])
+
+
+@pytest.mark.parametrize("name", ["level 6", "queued early"])
+def test_a_picked_range_is_drawn_however_deep_it_is_or_long_before_its_gap(tab, name):
+    tab.page.locator("#ranges-0").get_by_role("button", name=name).click()
+    assert name in tab.text("#timeline .scatterlayer")  # A mark is named only if it is wide.
+
+
+def test_a_gap_names_the_short_ranges_that_fill_it_and_shows_its_whole_length(tab):
+    assert tab.column("gaps-0", 4)[0] == "50 × load (60%), 50 × build (30%)"
+    tab.page.locator("#gaps-0 td button").first.click()
+    assert "Gap of 100 ms" in tab.text("#timeline .infolayer")
+    for _ in range(2):  # The last lane is the queue's depth, and the one above it is idle time.
+        tab.page.keyboard.press("ArrowUp")
+    assert tab.text("#timeline .tooltip").endswith("part of a gap of 100 ms")
+
+
+def test_the_timeline_cannot_be_panned_or_zoomed_beyond_the_trace(tab):
+    for key in ("-", "-", "+", *["ArrowRight"] * 4):
+        tab.page.press("#timeline .chart", key)
+    assert tab.view_ns() == pytest.approx([100.5 * MS, 201 * MS])
+    tab.follow("#?view=900000000000_900001000000")
+    assert tab.view_ns() == pytest.approx([200 * MS, 201 * MS])
+
+
+def test_back_returns_from_a_pick_and_a_link_leads_to_it(tab):
+    whole = tab.view_ns()
+    show_pageable_copy(tab)
+    view, link = tab.view_ns(), tab.fragment_with("pick=")
+    tab.page.go_back()
+    assert tab.view_ns() == whole
+    tab.follow(link)
+    assert [*tab.view_ns(), *tab.outline_ns()] == pytest.approx([*view, 1 * MS, 31 * MS])
+
+
+def test_it_fits_a_phone(tab):
+    with tab.narrow():
+        show_pageable_copy(tab)
+        assert tab.cut_off() == []
+
+
+@needs_shared
+def test_the_orin_traces_copy_and_largest_gap_are_found(browser, tmp_path):
+    path = TRACES / "nsys_sqlite/orin_tensorrt_graphs.sqlite"
+    bench("explain", path, "--html", tmp_path / "page.html")
+    with Tab(browser, tmp_path / "page.html") as tab:
+        show_pageable_copy(tab)
+        assert tab.outline_ns() == pytest.approx([543 * MS, 910 * MS], rel=0.002)
+        assert tab.column("gaps-0", 4)[0] == (
+            "141 × myelinGraphDeserializeBinary (67%), 141 × myelinGraphLoadPersistent (28%)"
+        )
 
 
 def test_a_long_trace_is_thinned_and_keeps_its_pause(monkeypatch):

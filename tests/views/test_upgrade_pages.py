@@ -52,6 +52,15 @@ def test_a_comparison_leads_with_its_verdict_then_shows_ratios_and_kernels(brows
         assert HOSTILE in tab.charts()[0]["text"]
         assert tab.foreign_elements() == 0
 
+        picked, link = tab.text("#case-id"), tab.fragment_with("case=")
+        tab.page.go_back()
+        assert tab.text("#case option:checked").startswith("lost")
+        assert "/FFT/" in tab.text("#case-id")
+        tab.follow(link)
+        assert tab.text("#case-id") == picked
+        with tab.narrow():
+            assert tab.cut_off() == []
+
 
 def test_a_history_plots_each_layer_with_the_upgrade_and_its_steps(browser, runs):
     assert bench("history", runs, "--html", runs / "page.html").exit_code == 0
@@ -65,6 +74,26 @@ def test_a_history_plots_each_layer_with_the_upgrade_and_its_steps(browser, runs
         tab.page.locator("#layers").get_by_role("button", name="other").click()
         assert tab.traces("over-time")[GEMM]["y"] == pytest.approx([50] * 3, rel=0.001)
         assert tab.foreign_elements() == 0
+        tab.page.go_back()
+        assert tab.page.input_value("#layer") == "0"
+        assert "heuristic" in tab.traces("over-time")
+
+
+def test_a_history_tells_its_runs_apart_at_any_width_and_dashes_only_upgrades(browser, runs):
+    for path in runs.iterdir():
+        path.rename(
+            runs / f"resnet18-on-the-first-agx-orin-every-night-at-three-2025010{path.name}"
+        )
+    bench("history", runs, "--html", runs / "page.html")
+    days = ("20250101", "20250102", "20250103")
+    with Tab(browser, runs / "page.html") as tab:
+        ticks = tab.page.locator("#over-time .xtick").all_text_contents()
+        assert all(day in tick for day, tick in zip(days, ticks, strict=True))
+        assert tab.page.locator("#over-time .js-line[style*=dasharray]").count() == 0
+        assert tab.page.locator("#over-time .shapelayer [style*=dasharray]").count() == 1
+        with tab.narrow():
+            assert tab.cut_off() == []
+            assert all(text in tab.text("#over-time") for text in (*days, "9.3.0 → 9.5.0"))
 
 
 def test_the_terminals_history_has_a_sparkline_for_each_case(runs):

@@ -1,8 +1,8 @@
 // Ratios with their intervals, one to a row.
 
 /**
- * `rows` are {name, ratio, interval, outcome, hover, key}. `outcomes` gives each outcome's colour and
- * marker, and `least` the change that is too small to count.
+ * Describes a chart of `rows`, which are {name, ratio, interval, outcome, hover, key}. `outcomes`
+ * gives each outcome's colour and marker, and `least` the change that is too small to count.
  */
 function forestChart(rows, { outcomes, least, title }) {
   const traces = Object.entries(outcomes).flatMap(([outcome, [shade, symbol]]) => {

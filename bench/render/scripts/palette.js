@@ -4,7 +4,7 @@ function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
-/** For the nth series of a chart: colour, marker and dash all differ. */
+/** Returns the colour, marker and dash of a chart's nth series. */
 function seriesLook(index) {
   const colours = ["blue", "vermilion", "green", "purple", "orange", "sky", "slate"];
   const symbols = ["circle", "diamond", "square", "triangle-up", "x", "star"];

@@ -8,7 +8,7 @@ const byId = (id) => document.getElementById(id);
 const TIME_UNITS = [["s", 1e9], ["ms", 1e6], ["µs", 1e3], ["ns", 1]];
 const BYTE_UNITS = [["GiB", 2 ** 30], ["MiB", 2 ** 20], ["KiB", 2 ** 10], ["B", 1]];
 
-/** The largest unit in which the value is at least one, as [name, size]. */
+/** Returns the largest unit in which the value is at least one, as [name, size]. */
 function unitFor(value, units) {
   return units.find(([, size]) => Math.abs(value) >= size) ?? units.at(-1);
 }
@@ -37,6 +37,13 @@ function literal(text) {
 
 function elide(text, width) {
   return text.length <= width ? text : `${text.slice(0, Math.max(0, width - 1))}…`;
+}
+
+/** Shortens a name in its middle, since names often differ only at their ends. */
+function elideMiddle(text, width) {
+  if (text.length <= width) return text;
+  const end = Math.floor((width - 1) / 2);
+  return `${text.slice(0, width - 1 - end)}…${text.slice(text.length - end)}`;
 }
 
 function runningTotals(differences) {

@@ -3,7 +3,7 @@
 function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   byId("theme").textContent = dark ? "Light" : "Dark";
-  for (const redraw of [...redraws.values()]) redraw();
+  redrawAll();
 }
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");

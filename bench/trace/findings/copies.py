@@ -10,6 +10,7 @@ from bench.trace.explanation import Drain, FindingKind, GapCause, TraceFinding
 from bench.trace.findings.evidence import FREQUENT, SHORT_GAP_NS, TraceEvidence
 from bench.trace.findings.waiting import credited_to
 from bench.trace.intervals import IntervalSet
+from bench.trace.places import call_place
 from bench.units import format_bytes, format_ns
 
 BLOCKED_NS = 1_000_000
@@ -66,13 +67,14 @@ def pageable_async_copy(evidence: TraceEvidence) -> TraceFinding | None:
     removed_ns = evidence.total_ns(cost_ns)
     copy = f"{evidence.call_name(worst)}{size} {way} pageable memory{evidence.made_in(worst)}"
     moment = evidence.moment(linked.calls.start_ns[worst[0]])
-    return evidence.finding(
+    return TraceFinding(
         FindingKind.PAGEABLE_ASYNC_COPY,
         f"A {copy} blocked the host for {format_ns(took_ns.max())} at {moment}{others}. Fixing "
         f"that would remove at most {format_ns(removed_ns)} of idle time, and would not remove "
         f"the other {format_ns(evidence.idle_ns - removed_ns)}.",
         f"{_PIN}, so that the call can return at once.",
-        cost_ns,
+        removed_ns,
+        call_place(evidence.analysis, op),
     )
 
 

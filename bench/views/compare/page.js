@@ -42,7 +42,7 @@ function figuresChart({ changes }) {
   return rows.length ? forestChart(rows, FOREST) : { remark: "It was not timed in both runs." };
 }
 
-/** A row of the side-by-side table. Lines that the other side lacks are marked. */
+/** Returns a row of the side-by-side table. Lines that the other side lacks are marked. */
 function sidesRow(field, sides) {
   const row = document.createElement("tr");
   const heading = row.appendChild(document.createElement("th"));
@@ -72,14 +72,14 @@ function showCase(key) {
 
 function goToCase(key) {
   showCase(key);
-  byId("details").scrollIntoView();
+  goToSection("details");
   byId("case").focus({ preventScroll: true });
 }
 
-byId("case").addEventListener("change", (event) => showCase(event.target.value));
+keepMenu(byId("case"), { nameOf: (key) => DATA.cases[key].id, usual: () => 0, show: showCase });
 onPick("cases", goToCase);
 listen("ratios", "plotly_click", ({ points: [point] }) => goToCase(point.customdata));
 fillMenu(byId("case"), DATA.cases.map(({ name, verdict }, key) => [key, `${verdict}: ${name}`]));
 draw("ratios", ratiosChart);
 if (DATA.cases.length) showCase(0);
-markDrawn();
+finishPage();

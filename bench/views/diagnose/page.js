@@ -68,13 +68,16 @@ function effectsChart(one) {
 }
 
 function showCase(key) {
-  for (const part of document.querySelectorAll("[data-case]")) part.hidden = part.dataset.case !== key;
+  byId("case").value = key;
+  for (const part of document.querySelectorAll("[data-case]")) part.hidden = part.dataset.case !== String(key);
   draw("effects", () => effectsChart(DATA.cases[key]));
 }
 
 const allCases = DATA.cases.map(({ name }, key) => [key, name]);
+const firstCase = Math.max(0, DATA.cases.findIndex((one) => one.idles));
 offerPair(allCases, DATA.pair);
-fillMenu(byId("case"), allCases, Math.max(0, DATA.cases.findIndex((one) => one.idles)));
-byId("case").addEventListener("change", (event) => showCase(event.target.value));
-showCase(byId("case").value);
-markDrawn();
+keepPair();
+fillMenu(byId("case"), allCases);
+keepMenu(byId("case"), { nameOf: (key) => DATA.cases[key].id, usual: () => firstCase, show: showCase });
+showCase(firstCase);
+finishPage();

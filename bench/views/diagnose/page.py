@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bench.analysis.diagnosis.conclude import profile_command
 from bench.errors import InputError
 from bench.model.diagnosis import CaseDiagnosis, Diagnosis, ExperimentResult, LossCause
 from bench.model.summary import CaseRecord
+from bench.render.document import Command
 from bench.render.html import Frame, render_page
 from bench.store.reader import read_summary
 from bench.units import format_ns
@@ -16,7 +18,7 @@ from bench.views.diagnose.document import (
     diagnosis_warnings,
     experiment_table,
 )
-from bench.views.names import environment_lines
+from bench.views.names import PLAIN_RERUN, environment_lines
 from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 
 _TEMPLATE = "views/diagnose/page.html"
@@ -28,8 +30,13 @@ _NO_SUMMARY = (
 )
 
 
-def diagnosis_page(diagnosis: Diagnosis, folder: Path, *, strict: bool = False) -> bytes:
-    """Returns a page with the conclusions, then the timelines and experiments behind them."""
+def diagnosis_page(
+    diagnosis: Diagnosis, folder: Path, *, rerun: str = PLAIN_RERUN, strict: bool = False
+) -> bytes:
+    """Returns a page with the conclusions, then the timelines and experiments behind them.
+
+    `rerun` is the command line that sweeps the run again, to which the page adds a case.
+    """
     ids = [case.id for case in diagnosis.cases]
     names = _short_names(ids)
     records = _records(folder, diagnosis)
@@ -47,7 +54,7 @@ def diagnosis_page(diagnosis: Diagnosis, folder: Path, *, strict: bool = False) 
         },
         warnings=diagnosis_warnings(diagnosis),
         missing=_NO_SUMMARY if ids and not records else profiles.missing,
-        cases=[_shown(case, names[case.id]) for case in diagnosis.cases],
+        cases=[_shown(case, names[case.id], rerun) for case in diagnosis.cases],
         contrasts=diagnosis.contrasts,
         environment=environment_lines(diagnosis.environment),
     )
@@ -73,7 +80,10 @@ def _short_names(ids: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _shown(case: CaseDiagnosis, name: str) -> dict[str, Any]:
+def _shown(case: CaseDiagnosis, name: str, rerun: str) -> dict[str, Any]:
+    # The terminal's command may name private paths, and a page gets shared.
+    profile = Command(profile_command(case.id).replace(PLAIN_RERUN, rerun, 1))
+    blocks = [profile if isinstance(each, Command) else each for each in conclusions(case, Path())]
     return {
         "id": case.id,
         "name": name,
@@ -82,13 +92,14 @@ def _shown(case: CaseDiagnosis, name: str) -> dict[str, Any]:
             for cause in case.causes
         ),
         "iteration": case.iteration and format_ns(case.iteration.mean_ns),
-        "conclusions": conclusions(case, Path()),
+        "conclusions": blocks,
         "experiments": experiment_table(case) if case.experiments else None,
     }
 
 
 def _charted(case: CaseDiagnosis, name: str) -> dict[str, Any]:
     return {
+        "id": case.id,
         "name": name,
         "idles": LossCause.GPU_BOUND not in case.causes,
         "iteration": case.iteration and case.iteration.mean_ns,

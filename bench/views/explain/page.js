@@ -28,7 +28,7 @@ function causesChart({ causes }) {
       bargap: 0.3,
       showlegend: false,
       xaxis: axis(`Idle time (${unitName})`, { range: [0, times[0] / unit] }),
-      yaxis: rowAxis(causes.map(([cause, , meaning]) => `${cause}: ${meaning}`)),
+      yaxis: rowAxis(causes.map(([cause, , meaning]) => `${cause.replaceAll("_", " ")}: ${meaning}`)),
     },
   };
 }
@@ -44,18 +44,20 @@ function start() {
       part.hidden = part.dataset.device !== menu.value;
     }
     const work = laneMarks(device.scene.lanes.at(-2)).slice(0, MARKS_AT_THE_START);
-    timeline.show([device], [work[0].start, work.at(-1).end], "", { whole: true });
+    timeline.show([device], [work[0].start, work.at(-1).end], "", { whole: true, places: device.places });
     draw("causes", () => causesChart(device));
   }
 
-  menu.addEventListener("change", () => showDevice(menu.value));
+  keepMenu(menu, { nameOf: String, usual: () => DATA.devices[0].id, show: showDevice });
+  timeline.keepView();
   document.querySelector("main").addEventListener("click", (event) => {
     const button = event.target.closest("button[value]");
     if (!button) return;
-    const [device, from, to] = DATA.spots[button.value];
-    if (String(device) !== menu.value) showDevice(device);
-    timeline.focus([from, to]);
-    timeline.figure.scrollIntoView();
+    const isPicked = ({ key }) => key === Number(button.value);
+    const device = DATA.devices.find(({ places }) => places.some(isPicked));
+    if (String(device.id) !== menu.value) showDevice(device.id);
+    timeline.focus(device.places.find(isPicked));
+    goToSection("where");
     timeline.chart.focus({ preventScroll: true });
   });
   fillMenu(menu, DATA.devices.map(({ id, title }) => [id, title]));
@@ -63,4 +65,4 @@ function start() {
 }
 
 if (DATA.devices.length) start();
-markDrawn();
+finishPage();

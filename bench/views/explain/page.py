@@ -2,48 +2,63 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bench.model.columns import Ints
 from bench.model.timeline import Spans
-from bench.render.document import Band, KeyedRow, Table, Tile
+from bench.render.document import Band, Cell, KeyedRow, Table, Tile
 from bench.render.html import Frame, render_page
 from bench.render.numbers import percent
-from bench.text import counted
+from bench.text import counted, elide
 from bench.trace.analysis import Analysis
-from bench.trace.explanation import DeviceUsage, Explanation, Place
-from bench.trace.places import range_places
+from bench.trace.explanation import DeviceUsage, Explanation, Place, TraceFinding
+from bench.trace.places import Filler, gap_fillers, gap_place, gap_row, range_places
 from bench.units import format_ns
 from bench.views.explain.tables import MEANINGS, gap_table, launch_line, pair_table, range_table
 from bench.views.picture.page_data import TIMELINE_SCRIPTS, SceneWriter
-from bench.views.picture.scene import build_scene
+from bench.views.picture.scene import build_scene, picked_lane
 
 MARKS = 130_000  # for all devices together
 PAIRS = 10
 
 _TEMPLATE = "views/explain/page.html"
 _SCRIPTS = (*TIMELINE_SCRIPTS, "views/explain/page.js")
+_MOST_PICKED = 400  # ranges that one button draws in a lane of their own
+_NAME_WIDTH = 60
+_RANGE_CAPTION = (
+    "Pick a row to see the instance with the largest gap. A gap counts for a range only if one "
+    "instance covers half of it, so gaps that many short ranges fill count as outside any."
+)
+
+
+class _Spot(NamedTuple):
+    """What a button leads to: a place, its label on the timeline, and the ranges to draw there."""
+
+    place: Place
+    label: str
+    ranges: Ints = np.empty(0, np.int64)
 
 
 class _Buttons:
-    """The places that a page's buttons lead to. A button's key is a position in `places`."""
+    """The spots that a page's buttons lead to. A button's key is a position in `spots`."""
 
     def __init__(self) -> None:
-        self.places: list[Place] = []
+        self.spots: list[_Spot] = []
 
-    def key(self, place: Place | None) -> int | None:
-        """Registers a place and returns the key of its button, or None if there is no place."""
-        if place is None:
+    def key(self, spot: _Spot | None) -> int | None:
+        """Registers a spot and returns the key of its button, or None if there is no spot."""
+        if spot is None:
             return None
-        self.places.append(place)
-        return len(self.places) - 1
+        self.spots.append(spot)
+        return len(self.spots) - 1
 
-    def added_to(self, table: Table, table_id: str, places: Iterable[Place | None]) -> Table:
-        """Returns the table with a button on each row, which leads to that row's place."""
+    def added_to(self, table: Table, table_id: str, spots: Iterable[_Spot | None]) -> Table:
+        """Returns the table with a button on each row, which leads to that row's spot."""
         rows = [
-            row if isinstance(row, Band) else KeyedRow(row, self.key(place))
-            for row, place in zip(table.text_rows(), places, strict=True)
+            row if isinstance(row, Band) else KeyedRow(row, self.key(spot))
+            for row, spot in zip(table.text_rows(), spots, strict=True)
         ]
         return replace(table, rows=rows, id=table_id)
 
@@ -52,16 +67,9 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
     """Returns the page about a trace. `analysis` is None for a summary, which has no timeline."""
     devices = [each for each in explanation.idlest_first if each.span_ns] if analysis else []
     buttons = _Buttons()
-    findings = [
-        {
-            "finding": finding,
-            "cost": format_ns(finding.cost_ns) if finding.cost_ns else None,
-            "key": buttons.key(finding.place),
-        }
-        for finding in explanation.findings
-    ]
+    findings = [_card(finding, buttons) for finding in explanation.findings]
     sections = [_section(analysis, device, buttons) for device in devices if analysis]
-    writer, origin_ns = SceneWriter(), explanation.origin_ns
+    writer = SceneWriter()
     drawn = [
         _drawn(analysis, device, buttons, writer, MARKS // len(devices))
         for device in devices
@@ -70,18 +78,25 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
     facts = [explanation.source + (f", case {explanation.case}" if explanation.case else "")]
     return render_page(
         Frame(_TEMPLATE, f"Trace {name}", facts, explanation.simulated, _SCRIPTS),
-        {
-            "devices": drawn,
-            "spots": [
-                (each.device, each.start_ns - origin_ns, each.end_ns - origin_ns)
-                for each in buttons.places
-            ],
-            **writer.shared(),
-        },
+        {"devices": drawn, **writer.shared()},
         explanation=explanation,
         findings=findings,
         sections=sections,
     )
+
+
+def _card(finding: TraceFinding, buttons: _Buttons) -> dict[str, Any]:
+    title, place, spot = finding.kind.value.replace("_", " ").capitalize(), finding.place, None
+    if place is not None:
+        spot = _Spot(
+            place, f"{title}: this stretch lasts {format_ns(place.end_ns - place.start_ns)}"
+        )
+    return {
+        "finding": finding,
+        "title": title,
+        "cost": format_ns(finding.cost_ns) if finding.cost_ns else None,
+        "key": buttons.key(spot),
+    }
 
 
 def _section(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> dict[str, Any]:
@@ -98,33 +113,81 @@ def _section(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> dict
         gap = device.gaps[0]
         remark = f"{percent(device.share_of_idle(gap.duration_ns))} of the idle time"
         tiles.append(Tile("Largest gap", format_ns(gap.duration_ns), [remark]))
-    number = int(device.id)
-    gaps = gap_table(device, analysis.timeline.origin_ns, wide=True)
-    at_gaps = [Place(number, gap.start_ns, gap.start_ns + gap.duration_ns) for gap in device.gaps]
-    at_ranges = range_places(analysis, number, [each.range for each in device.ranges])
     return {
         "id": device.id,
         "tiles": tiles,
-        "gaps": buttons.added_to(gaps, f"gaps-{number}", at_gaps),
-        "ranges": buttons.added_to(range_table(device, wide=True), f"ranges-{number}", at_ranges),
+        "gaps": _gaps(analysis, device, buttons),
+        "ranges": _ranges(analysis, device, buttons),
         "pairs": pair_table(device, PAIRS),
         "launches": launch_line(device),
         "drains": ", ".join(drains).replace("_", " "),
     }
 
 
+def _gaps(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table:
+    """Returns the table of the largest gaps. It names the short ranges that fill a gap together."""
+    described, spots = [], []
+    for gap in device.gaps:
+        row = gap_row(analysis, int(device.id), gap.start_ns)
+        place, own = gap_place(analysis, row)
+        fillers = gap_fillers(analysis, row)
+        ranges = np.concatenate([own, *(each.ranges for each in fillers)])
+        spots.append(_Spot(place, f"Gap of {format_ns(gap.duration_ns)}", ranges))
+        described.append(", ".join(map(_filler_name, fillers)))
+    table = gap_table(device, analysis.timeline.origin_ns, wide=True)
+    column = [each.title for each in table.columns].index("host was in")
+    rows = [list(cells) for cells in table.text_rows() if not isinstance(cells, Band)]
+    for cells, names in zip(rows, described, strict=True):
+        cells[column] = Cell(", ".join(filter(None, (names, cells[column].text))))
+    table = replace(table, rows=rows, caption="Pick a row to see it on the timeline.")
+    return buttons.added_to(table, f"gaps-{device.id}", spots)
+
+
+def _filler_name(filler: Filler) -> str:
+    """Names ranges with their share of a gap, as in `141 × load (67%)`."""
+    times = f"{len(filler.ranges):,} × " if len(filler.ranges) > 1 else ""
+    return f"{times}{elide(filler.name, _NAME_WIDTH)} ({percent(filler.share)})"
+
+
+def _ranges(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table:
+    names = [each.range for each in device.ranges]
+    spots = [
+        _Spot(found.place, _range_label(name), found.ranges) if found else None
+        for name, found in zip(names, range_places(analysis, int(device.id), names), strict=True)
+    ]
+    table = replace(range_table(device, wide=True), caption=_RANGE_CAPTION)
+    return buttons.added_to(table, f"ranges-{device.id}", spots)
+
+
+def _range_label(name: str | None) -> str:
+    if name is None:
+        return "The largest gap outside any range"
+    return elide(name, _NAME_WIDTH)
+
+
 def _drawn(
     analysis: Analysis, device: DeviceUsage, buttons: _Buttons, writer: SceneWriter, marks: int
 ) -> dict[str, Any]:
-    scene = build_scene(analysis, int(device.id))
-    # Thinning spares the surroundings of the first gaps, so the places of buttons go among them.
-    own = [(each.start_ns, each.end_ns) for each in buttons.places if each.device == device.id]
-    starts_ns, ends_ns = np.array(own, np.int64).reshape(-1, 2).T
-    largest = scene.gaps.take(np.arange(min(1, len(scene.gaps))))
-    scene = replace(scene, gaps=Spans.joined([largest, Spans(starts_ns, ends_ns), scene.gaps]))
+    scene, origin_ns = build_scene(analysis, int(device.id)), analysis.timeline.origin_ns
+    spots = {key: spot for key, spot in enumerate(buttons.spots) if spot.place.device == device.id}
+    spans_ns = [(spot.place.start_ns, spot.place.end_ns) for spot in spots.values()]
+    spared = Spans(*np.array(spans_ns, np.int64).reshape(-1, 2).T)
+
+    def written(key: int, spot: _Spot) -> dict[str, Any]:
+        lengths_ns = analysis.timeline.ranges.take(spot.ranges).duration_ns
+        longest = spot.ranges[np.argsort(-lengths_ns, kind="stable")[:_MOST_PICKED]]
+        lane = picked_lane(analysis, longest)
+        return {
+            "key": key,
+            "label": spot.label,
+            "span": (spot.place.start_ns - origin_ns, spot.place.end_ns - origin_ns),
+            "lane": writer.lane(lane, scene, origin_ns) if len(longest) else None,
+        }
+
     return {
         "id": device.id,
         "title": f"GPU {device.id}" + (f": {device.name}" if device.name else ""),
-        "scene": writer.write(scene, analysis.timeline.origin_ns, marks),
+        "scene": writer.write(scene, origin_ns, marks, spared),
+        "places": [written(key, spot) for key, spot in spots.items()],
         "causes": [(cause.value, ns, MEANINGS[cause]) for cause, ns in device.causes.items()],
     }

@@ -3,7 +3,7 @@
 const MOST_SINGLE_MARKS = 600; // in one lane; beyond this, the narrow ones are pooled
 const PIXELS_PER_COLUMN = 3;
 
-/** A lane as marks: {start, end, kind, name, count, filled}. */
+/** Returns a lane's marks, {start, end, kind, name, count, filled}. Part of a gap has `whole` too. */
 function laneMarks(lane) {
   if (!lane.marks) {
     lane.marks = runningTotals(lane.starts).map((start, index) => ({
@@ -13,6 +13,7 @@ function laneMarks(lane) {
       name: DATA.names[lane.names[index]],
       count: 1,
       filled: lane.lengths[index],
+      whole: lane.wholes?.[index],
     }));
     for (const [index, count, filled] of lane.merged) {
       Object.assign(lane.marks[index], { count, filled });
@@ -22,7 +23,7 @@ function laneMarks(lane) {
 }
 
 /**
- * What to draw of a lane. `singles` are marks; `columns` hold, for the marks that are merged or too
+ * Returns what to draw of a lane. `singles` are marks; `columns` hold, for the marks that are merged or too
  * narrow to see, the share of the column's time that each kind takes.
  */
 function visiblePart(lane, [from, to], pixels) {
@@ -50,7 +51,7 @@ function visiblePart(lane, [from, to], pixels) {
   return { singles, columns, from, width };
 }
 
-/** Boxes of {start, end, kind, low, high}, where heights are shares of the lane's. */
+/** Returns boxes of {start, end, kind, low, high}, where heights are shares of the lane's. */
 function boxesOf({ singles, columns, from, width }) {
   const boxes = singles.map((mark) => ({ ...mark, low: 0, high: 1 }));
   columns.forEach((shares, index) => {
@@ -65,7 +66,7 @@ function boxesOf({ singles, columns, from, width }) {
   return boxes;
 }
 
-/** Lines about what a lane holds at a time, give or take `slack`. */
+/** Returns lines about what a lane holds at a time, give or take `slack`. */
 function describeAt({ singles, columns, from, width }, time, slack) {
   const distance = (mark) => Math.max(mark.start - time, time - mark.end, 0);
   const [mark] = singles
@@ -74,7 +75,9 @@ function describeAt({ singles, columns, from, width }, time, slack) {
   if (mark) {
     const label = DATA.kinds[mark.kind][1];
     const when = `${formatTime(mark.end - mark.start)}, from ${exactTime(mark.start)}`;
-    return mark.name === undefined ? [label, when] : [mark.name, label, when];
+    if (mark.name !== undefined) return [mark.name, label, when];
+    if (mark.whole === undefined) return [label, when];
+    return [label, when, mark.whole ? `part of a gap of ${formatTime(mark.whole)}` : "the whole gap"];
   }
   const shares = [...(columns[Math.floor((time - from) / width)] ?? [])];
   const lines = shares.map(([kind, share]) => `${DATA.kinds[kind][1]}: ${formatShare(share)}`);
@@ -86,7 +89,7 @@ function exactTime(ns) {
   return `${Number((ns / size).toFixed(size > 1e6 ? 6 : 3))} ${name}`;
 }
 
-/** The queue's [time, depth] steps between two times: at most two for each pixel. */
+/** Returns the queue's [time, depth] steps between two times: at most two for each pixel. */
 function visibleDepths(scene, [from, to], pixels) {
   scene.depthSteps ??= runningTotals(scene.depthTimes).map((time, i) => [time, scene.depths[i]]);
   const before = scene.depthSteps.findLast(([time]) => time <= from)?.[1] ?? 0;

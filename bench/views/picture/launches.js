@@ -9,11 +9,12 @@ function seriesChart(shown) {
     { field: "conv", title: "Convolution (µs)", name: "yaxis", id: "y", domain: [0.54, 1] },
     { field: "wait", title: "Gap before a launch (µs)", name: "yaxis2", id: "y2", domain: [0, 0.46] },
   ];
+  const launches = largestOf(shown.map(({ profile }) => profile.wait.total));
   const layout = {
     height: 440,
     showlegend: true,
-    xaxis: axis("Launch (number, through all repeats)", { anchor: "y2", rangemode: "tozero" }),
-    shapes: shown.flatMap(repeatBoundaries),
+    xaxis: axis("Launch (number, through all repeats)", { anchor: "y2", range: [-0.01 * launches, 1.01 * launches] }),
+    shapes: [...shown.flatMap(repeatBoundaries), ...shown.flatMap(disturbedBands)],
   };
   const traces = panels.flatMap(({ field, title, name, id, domain }) => {
     const own = shown.map(({ title: caseTitle, profile }, index) => {
@@ -43,10 +44,37 @@ function seriesChart(shown) {
   const series = shown.flatMap(({ profile }) => [profile.conv, profile.wait]);
   const kept = series.reduce((sum, each) => sum + each.times.length, 0);
   const total = series.reduce((sum, each) => sum + each.total, 0);
-  const remark =
+  const thinning =
     `Thinned to ${formatCount(kept)} of ${formatCount(total)} points: the outliers, each ` +
     "stretch's peak and a random sample, so outliers look commoner than they are.";
-  return { traces, layout, remark: kept < total ? remark : "" };
+  return { traces, layout, remark: [...disturbances(shown), kept < total ? thinning : ""].join(" ") };
+}
+
+/** Returns a sentence for each case that has disturbed repeats. */
+function disturbances(shown) {
+  return shown.filter(({ profile }) => profile.disturbed.length).map(({ title, profile }) => {
+    const numbers = profile.disturbed.map((repeat) => repeat + 1);
+    const which = `repeat${numbers.length > 1 ? "s" : ""} ${numbers.join(", ")}`;
+    const all = numbers.length === profile.repeatLengths.length;
+    const fate = all ? "which the figures use for lack of others" : "which the figures leave out";
+    return `Other programs took the CPU during ${which} of ${title[0]} (shaded), ${fate}.`;
+  });
+}
+
+function disturbedBands({ profile }, index) {
+  const ends = [0, ...runningTotals(profile.repeatLengths)];
+  return profile.disturbed.map((repeat) => ({
+    type: "rect",
+    x0: ends[repeat],
+    x1: ends[repeat + 1],
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    fillcolor: seriesLook(index).colour,
+    opacity: 0.15,
+    line: { width: 0 },
+    layer: "below",
+  }));
 }
 
 function repeatBoundaries({ profile }, index) {
@@ -94,6 +122,7 @@ function histogramChart(shown) {
   });
   return {
     traces,
+    remark: shown.some(({ profile }) => profile.disturbed.length) ? "Disturbed repeats are counted too." : "",
     layout: {
       height: 280,
       showlegend: true,

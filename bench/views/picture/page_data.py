@@ -9,11 +9,12 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, rows_where
 from bench.model.summary import CaseRecord
+from bench.model.timeline import Spans
 from bench.text import counted, elide, printable
 from bench.trace.api import plain_name
 from bench.trace.names import kernel_label
 from bench.views.picture.profile import Profile, has_profile, read_profile
-from bench.views.picture.scene import LABELS, Lane, LaneKind, Scene
+from bench.views.picture.scene import LABELS, Lane, LaneKind, Marks, Scene
 from bench.views.picture.thinning import merged_count, thin_scene, thin_series
 
 _LONGEST_NAME = 120
@@ -46,32 +47,39 @@ class SceneWriter:
         """Returns the names and kinds that the scenes refer to. Call it after the last scene."""
         return {"names": list(self._names), "kinds": list(LABELS.items())}
 
-    def write(self, scene: Scene, origin_ns: int, most_marks: int) -> dict[str, Any]:
+    def write(
+        self, scene: Scene, origin_ns: int, most_marks: int, spared: Spans | None = None
+    ) -> dict[str, Any]:
         """Returns a scene's data, with times counted from the origin.
 
-        Starts are written as differences, which take fewer digits.
+        Starts are written as differences, which take fewer digits. Thinning spares the surroundings
+        of `spared`, as it does those of the largest gaps.
         """
-        thinned = thin_scene(scene, most_marks)
+        thinned = thin_scene(scene, most_marks, spared)
+        drawn = Marks.joined([lane.marks for lane in thinned.lanes])
         work = scene.marks(LaneKind.WORK)
         largest = scene.gaps.take(np.arange(min(1, len(scene.gaps))))
         return {
-            "lanes": [self._lane(lane, scene, origin_ns) for lane in thinned.lanes],
+            "lanes": [self.lane(lane, scene, origin_ns) for lane in thinned.lanes],
             "depthTimes": _differences(thinned.depth_times_ns, origin_ns),
             "depths": thinned.depths.tolist(),
             "span": [int(work.start_ns[0]) - origin_ns, int(work.end_ns.max()) - origin_ns],
+            "extent": [int(drawn.start_ns.min()) - origin_ns, int(drawn.end_ns.max()) - origin_ns],
             "largestGap": (np.append(largest.start_ns, largest.end_ns) - origin_ns).tolist(),
             "marks": sum(len(lane.marks) for lane in scene.lanes),
             "merged": merged_count(thinned),
             "leftOut": scene.left_out,
         }
 
-    def _lane(self, lane: Lane, scene: Scene, origin_ns: int) -> dict[str, Any]:
+    def lane(self, lane: Lane, scene: Scene, origin_ns: int) -> dict[str, Any]:
+        """Returns the data of one lane, whose names are those of the scene."""
         marks = lane.marks
         names = marks.name.tolist()
         label = kernel_label if lane.kind is LaneKind.WORK else plain_name
         codes = {name: self._code(label(scene.names[name])) for name in set(names) - {NONE}}
         merged = rows_where(marks.count > 1)
-        return {
+        wholes = {"wholes": _whole_gaps_ns(marks, scene.gaps)} if lane.kind is LaneKind.GAPS else {}
+        return wholes | {
             "title": lane.title,
             "starts": _differences(marks.start_ns, origin_ns),
             "lengths": marks.duration_ns.tolist(),
@@ -82,6 +90,14 @@ class SceneWriter:
 
     def _code(self, name: str) -> int:
         return self._names.setdefault(printable(elide(name, _LONGEST_NAME)), len(self._names))
+
+
+def _whole_gaps_ns(parts: Marks, gaps: Spans) -> list[int]:
+    """Returns the length of the gap that each part lies in, or 0 if the part is all of its gap."""
+    gaps = gaps.take(np.argsort(gaps.start_ns))
+    whole_ns = gaps.duration_ns[np.searchsorted(gaps.start_ns, parts.start_ns, "right") - 1]
+    lengths: list[int] = np.where(whole_ns > parts.duration_ns, whole_ns, 0).tolist()
+    return lengths
 
 
 def _differences(times_ns: Ints, origin_ns: int) -> list[int]:
@@ -127,6 +143,7 @@ def _written(profile: Profile, writer: SceneWriter, marks: int, points: int) -> 
         "conv": _series(profile.conv_ns, points),
         "wait": _series(profile.wait_ns, points),
         "repeatLengths": profile.repeat_lengths,
+        "disturbed": profile.disturbed,
         "histogram": _histogram(profile.wait_ns),
     }
 

@@ -36,6 +36,7 @@ class Profile:
     conv_ns: Ints  # each convolution's time between its events
     wait_ns: Ints  # each launch's gap plus stall
     repeat_lengths: list[int]  # launches in each repeat
+    disturbed: list[int]  # the positions of the repeats in which other programs took the CPU
 
 
 def has_profile(record: CaseRecord) -> bool:
@@ -79,6 +80,7 @@ def _read(folder: Path, record: CaseRecord, strict: bool) -> Profile | None:
         conv_ns=np.concatenate(convs_ns),
         wait_ns=np.concatenate(waits_ns),
         repeat_lengths=list(map(len, waits_ns)),
+        disturbed=[number for number, each in enumerate(record.repeats) if each.disturbed],
     )
 
 
@@ -104,8 +106,14 @@ def _traced(folder: Path, record: CaseRecord, strict: bool) -> Timeline | None:
 
 
 def _bracketed(folder: Path, record: CaseRecord, waits_ns: list[Ints]) -> Timeline:
-    """Builds a timeline from the events of the block that holds the longest wait of all."""
-    worst = int(np.argmax([each.max() for each in waits_ns]))
+    """Builds a timeline from the events of the block that holds the longest wait.
+
+    A disturbed repeat's waits say nothing about the case, so any other repeat is preferred.
+    """
+    worst = max(
+        range(len(waits_ns)),
+        key=lambda repeat: (not record.repeats[repeat].disturbed, int(waits_ns[repeat].max())),
+    )
     launches = _free_running(read_columns(folder, record, worst, _TIMELINE))
     in_block = launches["block"] == launches["block"][waits_ns[worst].argmax()]
     block = {name: values[in_block] for name, values in launches.items()}

@@ -129,6 +129,12 @@ def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Sc
     )
 
 
+def picked_lane(analysis: Analysis, rows: Ints) -> Lane:
+    """Returns a lane of these ranges, which a scene's own lanes may be too few to hold."""
+    ranges = analysis.timeline.ranges
+    return Lane("Picked", LaneKind.RANGES, _marks(ranges, rows, CODES["range"], ranges.name[rows]))
+
+
 def _marks(table: Spans, rows: Ints, kind: Ints | int, name: Ints) -> Marks:
     marks = Marks.of(start_ns=table.start_ns[rows], end_ns=table.end_ns[rows], kind=kind, name=name)
     return _in_order(marks)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, median, rows_where, sums
+from bench.model.timeline import Spans
 from bench.trace.intervals import IntervalSet
 from bench.views.picture.scene import LaneKind, Marks, Scene
 
@@ -25,17 +26,21 @@ def thin_series(values: Ints, most: int) -> Ints:
     return np.unique(kept)
 
 
-def thin_scene(scene: Scene, most: int) -> Scene:
+def thin_scene(scene: Scene, most: int, spared: Spans | None = None) -> Scene:
     """Reduces a scene to about that many marks, keeping every lane's total time.
 
-    The opening, the surroundings of the largest gaps and the longest marks stay as they are. The
-    rest is merged by kind into stretches that remember how full they were.
+    The opening, the longest marks, and the surroundings of the largest gaps and of `spared` stay as
+    they are. The rest is merged by kind into stretches that remember how full they were.
     """
     total = sum(len(lane.marks) for lane in scene.lanes)
     for_marks = most * (1 - _DEPTH_SHARE)
     if total <= for_marks and len(scene.depths) <= 2 * most:
         return scene
-    windows = _windows(scene, max(4, int(len(scene.marks(LaneKind.WORK)) * for_marks / total / 2)))
+    ends_ns = scene.gaps.end_ns
+    if spared is not None:
+        ends_ns = np.concatenate([ends_ns[:1], spared.end_ns, ends_ns[1:]])
+    ops = max(4, int(len(scene.marks(LaneKind.WORK)) * for_marks / total / 2))
+    windows = _windows(scene, ends_ns, ops)
     even_share = for_marks / len(scene.lanes)
     lanes = []
     for lane in scene.lanes:
@@ -61,12 +66,12 @@ def _peaks(values: Ints, count: int) -> Ints:
     return peaks
 
 
-def _windows(scene: Scene, ops: int) -> IntervalSet:
+def _windows(scene: Scene, gap_ends_ns: Ints, ops: int) -> IntervalSet:
     """Picks stretches with about that many operations: half at the start, half around gaps."""
     work = scene.marks(LaneKind.WORK)
     gaps = min(_MOST_GAPS_KEPT_WHOLE, max(1, ops // 24))
     reach = max(1, ops // 4 // gaps)
-    after = np.searchsorted(work.start_ns, scene.gaps.end_ns[:gaps])
+    after = np.searchsorted(work.start_ns, gap_ends_ns[:gaps])
     first = np.clip(np.append(0, after - reach), 0, len(work) - 1)
     last = np.clip(np.append(ops // 2, after + reach - 1), 0, len(work) - 1)
     return IntervalSet(work.start_ns[first], work.end_ns[last])

@@ -5,7 +5,14 @@ const MARK_HEIGHT = 0.8; // of a row
 const DEPTH_ROWS = 1.5;
 const SHORTEST_NAME = 10; // characters that are worth showing of a longer name
 const SHORTEST_VIEW_NS = 200;
+const PICK_LABEL_PIXELS = 18;
 
+/**
+ * A timeline with its buttons, keys and tooltip.
+ *
+ * A place is a stretch that can be picked: {label, span}, and perhaps a `lane` of the ranges that it
+ * is about. The timeline outlines the picked place, and draws its lane above the others.
+ */
 class TimelineChart {
   constructor(id) {
     this.id = id;
@@ -13,6 +20,8 @@ class TimelineChart {
     this.chart = this.figure.querySelector(".chart");
     this.tooltip = this.figure.querySelector(".tooltip");
     this.scenes = [];
+    this.places = [];
+    this.picked = null;
     this.rows = [];
     this.readRow = -1;
 
@@ -21,78 +30,115 @@ class TimelineChart {
       later: () => VIEW_KEYS.ArrowRight(this.chart),
       in: () => VIEW_KEYS["+"](this.chart),
       out: () => VIEW_KEYS["-"](this.chart),
-      opening: () => this.look(this.opening),
-      gap: () => this.focus(this.largestGap()),
-      whole: () => this.look(this.whole),
+      opening: () => this.move(this.opening, null),
+      gap: () => {
+        this.focus(this.largestGap);
+        amendState();
+      },
+      whole: () => this.move(this.whole, null),
     };
     for (const button of this.figure.querySelectorAll("[data-view]")) {
       button.addEventListener("click", views[button.dataset.view]);
     }
-    addEventListener("resize", () => this.view && this.look(this.view, this.outline));
     listen(id, "plotly_relayout", (change) => this.follow(change));
     this.chart.addEventListener("mousemove", (event) => this.hover(event));
+    this.chart.addEventListener("pointerup", (event) => event.pointerType === "touch" && this.hover(event));
     this.chart.addEventListener("keydown", (event) => this.readLanes(event));
     for (const event of ["mouseleave", "blur"]) {
       this.chart.addEventListener(event, () => (this.tooltip.hidden = true));
     }
   }
 
-  /** `scenes` are {title, scene}. `opening` is the stretch that the Start button shows. */
-  show(scenes, opening, remark, { whole = false } = {}) {
-    const spans = scenes.map(({ scene }) => scene.span);
-    Object.assign(this, { scenes, opening, remark });
-    this.whole = [Math.min(...spans.map(([from]) => from)), largestOf(spans.map(([, to]) => to))];
-    this.look(whole ? this.whole : opening);
+  /** Keeps the picked place and the view in the address. Keep what chooses the scenes first. */
+  keepView() {
+    const nameOf = (place) => `${place.label} at ${place.span[0]}`;
+    keep("pick", () => this.picked && nameOf(this.picked), (name) => {
+      const place = [this.largestGap, ...this.places].find((each) => each && nameOf(each) === name);
+      this.look(this.view, place ?? null);
+    });
+    const spelt = (view) => view.map(Math.round).join("_");
+    keep("view", () => (spelt(this.view) === spelt(this.first) ? null : spelt(this.view)), (text) => {
+      const view = (text ?? "").split("_").map(Number);
+      const isStretch = view.length === 2 && view.every(Number.isSafeInteger) && view[0] < view[1];
+      this.look(isStretch ? view : this.first, this.picked);
+    });
   }
 
-  /** Shows a stretch with its surroundings, and outlines it. */
-  focus([from, to]) {
+  /** Draws `scenes`, which are {title, scene}. The Start button shows the stretch `opening`. */
+  show(scenes, opening, remark, { whole = false, places = [] } = {}) {
+    const around = (spans) => [Math.min(...spans.map(([from]) => from)), largestOf(spans.map(([, to]) => to))];
+    Object.assign(this, { scenes, opening, remark, places });
+    this.whole = scenes.length ? around(scenes.map(({ scene }) => scene.span)) : [0, 0];
+    // The host's lanes may begin before the GPU's work, and end after it.
+    const shortest = [this.whole[0], this.whole[0] + SHORTEST_VIEW_NS];
+    this.bounds = around([shortest, ...scenes.map(({ scene }) => scene.extent), ...places.map(({ span }) => span)]);
+    const [gap] = scenes
+      .map(({ scene }) => scene.largestGap)
+      .filter((span) => span.length)
+      .sort(([a, b], [c, d]) => d - c - (b - a));
+    this.largestGap = gap && { label: `Gap of ${formatTime(gap[1] - gap[0])}`, span: gap };
+    this.figure.querySelector("[data-view=gap]").disabled = !gap;
+    this.readRow = -1;
+    this.look(whole ? this.whole : opening, null);
+    this.first = this.view;
+  }
+
+  /** Picks a place, and shows it with its surroundings. */
+  focus(place) {
+    this.readRow = -1;
+    const [from, to] = place.span;
     const margin = Math.max(0.35 * (to - from), SHORTEST_VIEW_NS);
-    this.look([from - margin, to + margin], [from, to]);
+    this.look([from - margin, to + margin], place);
   }
 
-  look([from, to], outline = null) {
-    this.view = [from, Math.max(to, from + SHORTEST_VIEW_NS)];
-    this.outline = outline;
+  look([from, to], picked) {
+    this.view = within([from, Math.max(to, from + SHORTEST_VIEW_NS)], this.bounds);
+    this.picked = picked;
     this.tooltip.hidden = true;
     draw(this.id, () => this.describe());
   }
 
-  largestGap() {
-    const gaps = this.scenes.map(({ scene }) => scene.largestGap).filter((gap) => gap.length);
-    return gaps.sort(([a, b], [c, d]) => d - c - (b - a))[0] ?? this.whole;
+  /** Changes the view at the reader's wish, so the address follows. */
+  move(view, picked) {
+    this.look(view, picked);
+    amendState();
   }
 
-  /** Plotly has zoomed; what is visible now has to be worked out again. */
+  /** Works out again what is visible, after Plotly has zoomed or panned. */
   follow(change) {
     const moved = Object.keys(change).some((key) => key.startsWith("xaxis.range"));
-    if (change["xaxis.autorange"]) this.look(this.whole);
-    else if (moved) this.look(this.chart.layout.xaxis.range.map((x) => x * this.unit), this.outline);
+    if (change["xaxis.autorange"]) this.move(this.whole, null);
+    else if (moved) this.move(this.chart.layout.xaxis.range.map((x) => x * this.unit), this.picked);
   }
 
   describe() {
     if (this.scenes.length === 0) return { remark: this.remark };
     const [from, to] = this.view;
     const [unitName, unit] = unitFor((to - from) / 3, TIME_UNITS);
-    const titles = this.scenes.flatMap(({ scene }) => scene.lanes.map((lane) => lane.title.length));
-    const left = Math.max(100, 16 + CHARACTER_PIXELS * largestOf(titles));
+    const titles = this.scenes.flatMap(({ scene }) => scene.lanes.map((lane) => this.laneLabel(lane)));
+    const left = Math.max(isNarrow(this.figure) ? 84 : 100, 12 + largestOf(titles.map(labelPixels)));
     this.unit = unit;
     this.pixels = chartPixels(this.figure) - left - 16;
     const height = this.placeRows();
 
-    const kinds = new Set(this.scenes.flatMap(({ scene }) => scene.lanes.flatMap((l) => l.kinds)));
+    const kinds = new Set(this.scenes.flatMap(({ scene }) => this.lanes(scene).flatMap((l) => l.kinds)));
     const legend = legendRows([...kinds].map((kind) => DATA.kinds[kind][1]), this.pixels);
-    this.margin = { l: left, r: 16, t: 8, b: 58 + LEGEND_ROW_PIXELS * legend };
+    const { shape, label } = this.outline();
+    const headings = this.rows.filter((row) => row.heading).map((row) => headingOf(row, this.pixels));
+    this.margin = { l: left, r: 16, t: PICK_LABEL_PIXELS, b: 58 + LEGEND_ROW_PIXELS * legend };
     const labelled = this.rows.filter((row) => row.label);
     return {
       traces: [...this.markTraces(kinds), this.depthTrace(), this.nameTrace()],
       remark: [this.remark, ...this.omissions()].join(" "),
+      fitsAnyWidth: true,
       layout: {
         height: Math.round(height * ROW_PIXELS) + this.margin.t + this.margin.b,
         margin: this.margin,
         hovermode: false,
         xaxis: axis(`Time (${unitName})`, {
           range: [from / unit, to / unit],
+          minallowed: this.bounds[0] / unit,
+          maxallowed: this.bounds[1] / unit,
           showline: true,
           tickformat: ",~f",
         }),
@@ -112,10 +158,18 @@ class TimelineChart {
           itemclick: false,
           itemdoubleclick: false,
         },
-        annotations: this.rows.filter((row) => row.heading).map(headingOf),
-        shapes: this.outline ? [this.outlineShape()] : [],
+        annotations: label ? [...headings, label] : headings,
+        shapes: shape ? [shape] : [],
       },
     };
+  }
+
+  lanes(scene) {
+    return this.picked?.lane ? [this.picked.lane, ...scene.lanes] : scene.lanes;
+  }
+
+  laneLabel({ title }) {
+    return isNarrow(this.figure) ? literal(title).replace(", ", "<br>") : literal(title);
   }
 
   /** Sets `rows`, and returns their height. */
@@ -130,9 +184,9 @@ class TimelineChart {
     this.rows = [];
     this.scenes.forEach(({ title, scene }, index) => {
       add(index ? 1.3 : 0.9, { heading: title });
-      for (const lane of scene.lanes) {
+      for (const lane of this.lanes(scene)) {
         const part = visiblePart(lane, this.view, this.pixels);
-        add(1, { label: literal(lane.title), title: lane.title || "Ranges", part });
+        add(1, { label: this.laneLabel(lane), title: lane.title || "Ranges", part });
       }
       if (scene.depths.length) {
         const label = `Queue depth<br>0–${formatCount(this.deepest)} ops`;
@@ -185,7 +239,7 @@ class TimelineChart {
     return { x, y, mode: "lines", line, fill: "toself", fillcolor: colour("pale"), showlegend: false };
   }
 
-  /** Names, on the marks that have room for them. */
+  /** Returns the names of the marks that have room for them. */
   nameTrace() {
     const [from, to] = this.view;
     const trace = { x: [], y: [], text: [], mode: "text", showlegend: false };
@@ -195,7 +249,7 @@ class TimelineChart {
       for (const mark of row.part.singles) {
         const [start, end] = [Math.max(mark.start, from), Math.min(mark.end, to)];
         const room = Math.floor((((end - start) / (to - from)) * this.pixels - 6) / CHARACTER_PIXELS);
-        const name = mark.name ?? formatTime(mark.end - mark.start);
+        const name = mark.name ?? lengthLabel(mark, room);
         const needed = mark.name ? Math.min(name.length, SHORTEST_NAME) : name.length - 1;
         if (start < reached || room < needed) continue;
         reached = end;
@@ -208,10 +262,20 @@ class TimelineChart {
     return { ...trace, textfont: { size: 11, color: inks } };
   }
 
-  outlineShape() {
-    const [x0, x1] = this.outline.map((time) => time / this.unit);
+  /** Returns the outline of the picked place and the label above it, while it is in view. */
+  outline() {
+    const [from, to] = this.view;
+    if (!this.picked || this.picked.span[1] < from || this.picked.span[0] > to) return {};
+    const [start, end] = this.picked.span;
     const line = { color: colour("text"), width: 1, dash: "dot" };
-    return { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, line };
+    const text = fitted(literal(this.picked.label), this.pixels);
+    const half = (labelPixels(text) / 2 / this.pixels) * (to - from);
+    const middle = (Math.max(start, from) + Math.min(end, to)) / 2;
+    const [left] = within([middle - half, middle + half], this.view);
+    return {
+      shape: { type: "rect", x0: start / this.unit, x1: end / this.unit, yref: "paper", y0: 0, y1: 1, line },
+      label: { text, x: left / this.unit, xanchor: "left", yref: "paper", y: 1, yanchor: "bottom", showarrow: false },
+    };
   }
 
   omissions() {
@@ -239,14 +303,15 @@ class TimelineChart {
     this.tell(event.buttons ? [] : lines, across, down);
   }
 
-  /** The keyboard's way to what hovering shows. */
+  /** Lets the up and down keys show what hovering would, lane by lane. */
   readLanes(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.key === "Escape") this.tooltip.hidden = true;
     if (!step) return;
     event.preventDefault();
     const rows = this.rows.filter((row) => row.title);
-    this.readRow = (Math.max(this.readRow, -step) + step + rows.length) % rows.length;
+    const last = this.readRow < 0 && step < 0 ? 0 : this.readRow;
+    this.readRow = (last + step + rows.length) % rows.length;
     const row = rows[this.readRow];
     const lines = this.linesAt(row, 0.5);
     this.tell([row.title, ...(lines.length ? lines : ["nothing here"])], 0.5, row.top + 0.5);
@@ -265,15 +330,22 @@ class TimelineChart {
     tooltip.hidden = lines.length === 0;
     tooltip.textContent = lines.join("\n");
     const x = chart.offsetLeft + margin.l + across * this.pixels;
-    tooltip.style.left = across < 0.6 ? `${x + 12}px` : "auto";
-    tooltip.style.right = across < 0.6 ? "auto" : `${this.figure.clientWidth - x + 12}px`;
+    const left = across < 0.6 ? x + 12 : x - 12 - tooltip.offsetWidth;
+    tooltip.style.left = `${within([left, left + tooltip.offsetWidth], [4, this.figure.clientWidth - 4])[0]}px`;
     tooltip.style.top = `${chart.offsetTop + margin.t + down * ROW_PIXELS + 14}px`;
   }
 }
 
-function headingOf(row) {
+/** Returns a mark's length, and for part of a gap the whole gap's too if there is room. */
+function lengthLabel({ start, end, whole }, room) {
+  const own = formatTime(end - start);
+  const both = whole && `${own} of ${formatTime(whole)}`;
+  return both && both.length <= room && own !== formatTime(whole) ? both : own;
+}
+
+function headingOf(row, pixels) {
   return {
-    text: `<b>${literal(row.heading)}</b>`,
+    text: `<b>${fitted(literal(row.heading), pixels)}</b>`,
     xref: "paper",
     x: 0,
     xanchor: "left",

@@ -10,7 +10,7 @@ from bench.analysis.groups import Entry, Group
 from bench.analysis.idle import LossKind
 from bench.analysis.sweep import SweepResult
 from bench.model.figure import Figure
-from bench.model.summary import SUMMARY, CaseRecord, TracedKernel
+from bench.model.summary import CaseRecord, TracedKernel
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
 from bench.units import format_ns
@@ -47,7 +47,7 @@ def case_table(result: SweepResult, shapes: Mapping[Group, str]) -> Table:
         KeyedRow(_cells(entry, layers[group], choices[group], scale), key)
         for key, (group, entry) in enumerate(cases)
     ]
-    return Table("Every case", columns, rows, id="cases", facets=("layer", "status"))
+    return Table("Every case", columns, rows, id="cases", facets=("status",))
 
 
 def case_details(entry: Entry) -> dict[str, Any]:
@@ -67,7 +67,8 @@ def case_details(entry: Entry) -> dict[str, Any]:
         "kernelTimes": [_kernel_time(kernel) for kernel in traced],
         "error": _error(record),
         "notes": [*record.notes, *pass_reasons(record)],
-        "command": shlex.join(("bench", "sweep", SUMMARY, "--only", record.id)),
+        "repeats": _repeats(record),
+        "quotedId": shlex.quote(record.id),
     }
 
 
@@ -108,7 +109,7 @@ def _cells(entry: Entry, layer: str, choice: Choice | None, scale: TimeScale) ->
 def _figures(entry: Entry, scale: TimeScale) -> list[Cell]:
     record, lost = entry.record, entry.lost
     measured = lost.kind is not LossKind.NOT_MEASURED
-    share = "none seen" if lost.kind is LossKind.NONE_SEEN else percent(lost.share)
+    share = "none" if lost.kind is LossKind.NONE_SEEN else percent(lost.share)
     return [
         *(time_cell(record.mean(figure), scale) for figure in _TIMES),
         Cell(share, order=round(lost.share, 4)) if measured else Cell(MISSING, Role.MUTED),
@@ -117,12 +118,33 @@ def _figures(entry: Entry, scale: TimeScale) -> list[Cell]:
 
 
 def _status(entry: Entry, choice: Choice | None) -> Cell:
-    if choice and entry is choice.best:
-        return Cell("best", Role.BEST)
-    if choice and entry in choice.ties:
-        return Cell("tied", Role.GOOD)
+    """Returns the status and any marks, as in `ok, best`. The page's filter finds each of them."""
     status = entry.record.status
-    return Cell(status_name(status), status_role(status))
+    words, role = [status_name(status)], status_role(status)
+    if choice and entry is choice.best:
+        words += ["best"] if choice.certain else ["best", "uncertain"]
+        role = Role.BEST if choice.certain else Role.WARNING
+    elif choice and entry in choice.ties:
+        words.append("tied")
+        role = Role.GOOD
+    if entry.record.disturbed_repeats:
+        words.append("disturbed")
+    return Cell(", ".join(words), role)
+
+
+def _repeats(record: CaseRecord) -> list[str]:
+    """Returns a line with each repeat's free-running time, and another if any was disturbed."""
+    times = [
+        format_ns(each.stream_ns) + (" (disturbed)" if each.disturbed else "")
+        for each in record.repeats
+        if each.stream_ns is not None
+    ]
+    lines = [", ".join(times)] if times else []
+    if record.disturbed_repeats == len(record.repeats) > 0:
+        lines.append("Other programs took the CPU in every repeat, so the figures may be too high.")
+    elif record.disturbed_repeats:
+        lines.append("Other programs took the CPU in a disturbed repeat. The figures leave it out.")
+    return lines
 
 
 def _kernel_time(kernel: TracedKernel) -> str:

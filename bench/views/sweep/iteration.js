@@ -64,7 +64,10 @@ function iterationChart({ splits }) {
       barmode: "stack",
       bargap: 0.3,
       showlegend: true,
-      xaxis: axis(`Time per iteration (${unitName})`, { range: [0, end / unit] }),
+      xaxis: axis(`Time per iteration (${unitName})`, {
+        range: [0, end / unit],
+        maxallowed: (1.1 * cases.at(-1).stream) / unit,
+      }),
       yaxis: rowAxis(cases.map((one) => one.ran)),
     },
   };

@@ -2,6 +2,7 @@
 
 const caseName = (key) => `${DATA.cases[key].name}, limit ${DATA.cases[key].limit}`;
 const chosenLayer = () => DATA.layers[byId("layer").value];
+const usualCase = () => chosenLayer().best ?? chosenLayer().cases[0];
 
 function showLayer(index) {
   const layer = DATA.layers[index];
@@ -9,6 +10,8 @@ function showLayer(index) {
   markPicked("advice", index);
   byId("layer-name").textContent = printable(layer.name);
   byId("verdict").textContent = printable(layer.verdict);
+  byId("doubt").textContent = printable(layer.doubt);
+  byId("doubt").hidden = !layer.doubt;
   byId("comparisons").textContent = printable(layer.comparisons);
   draw("heat-map", () => heatMap(layer));
   draw("stairs", () => stairsChart(layer));
@@ -17,7 +20,8 @@ function showLayer(index) {
   const choices = layer.cases.map((key) => [key, caseName(key)]);
   offerPair(choices, layer.pair);
   fillMenu(byId("case"), choices);
-  showCase(layer.best ?? layer.cases[0]);
+  showCase(usualCase());
+  limitCases();
 }
 
 function showCase(key) {
@@ -27,12 +31,13 @@ function showCase(key) {
   fillPairs(byId("case-details"), [
     ["id", [one.id]],
     ["status", one.reason ? `${one.status}: ${one.reason}`.split("\n") : [one.status]],
+    ["repeats", one.repeats],
     ["kernels", one.kernels ?? ["not recorded"]],
     ["their times", one.kernelTimes],
     ["output error", [one.error ?? "not checked"]],
     ["notes", one.notes],
   ]);
-  byId("command").textContent = one.command;
+  byId("command").textContent = `${DATA.rerun} --only ${one.quotedId}`;
   byId("copy").textContent = "Copy";
 }
 
@@ -40,16 +45,35 @@ function goToCase(key) {
   const index = DATA.layers.findIndex((layer) => layer.cases.includes(key));
   if (DATA.layers[index] !== chosenLayer()) showLayer(index);
   showCase(key);
-  byId("details").scrollIntoView();
+  goToSection("details");
   byId("case").focus({ preventScroll: true });
 }
 
-byId("layer").addEventListener("change", (event) => showLayer(event.target.value));
-byId("case").addEventListener("change", (event) => showCase(event.target.value));
+/** Limits the table to the chosen layer, unless its box asks for all of them. */
+function limitCases() {
+  const all = byId("all-layers").checked;
+  byId("cases").classList.toggle("all-layers", all);
+  limitRows("cases", all ? null : chosenLayer()?.cases);
+}
+
+keepMenu(byId("layer"), {
+  nameOf: (index) => DATA.layers[index].name,
+  usual: () => DATA.firstLayer,
+  show: showLayer,
+});
+keepMenu(byId("case"), { nameOf: (key) => DATA.cases[key].id, usual: usualCase, show: showCase });
+keep("all-layers", () => (byId("all-layers").checked ? "yes" : null), (text) => {
+  byId("all-layers").checked = text === "yes";
+  limitCases();
+});
+byId("all-layers").addEventListener("change", () => {
+  limitCases();
+  amendState();
+});
 onPick("cases", goToCase);
 onPick("advice", (index) => {
   showLayer(index);
-  byId("algorithms").scrollIntoView();
+  goToSection("algorithms");
 });
 listen("heat-map", "plotly_click", ({ points: [{ x, y }] }) => {
   const key = chosenLayer().grid[y].cases[x];
@@ -62,5 +86,8 @@ byId("copy").addEventListener("click", () => {
 });
 
 fillMenu(byId("layer"), DATA.layers.map((layer, index) => [index, layer.name]));
-if (DATA.layers.length) showLayer(DATA.firstLayer);
-markDrawn();
+if (DATA.layers.length) {
+  showLayer(DATA.firstLayer);
+  keepPair();
+}
+finishPage();

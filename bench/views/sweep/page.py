@@ -1,6 +1,7 @@
 """Builds a sweep's report.html: the values for page.html, and the data that page.js draws."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from bench.analysis.sweep import SweepResult, contrasting_pair
 from bench.analysis.workspace import Stair, delegated_stairs, fastest_stairs
 from bench.model.candidate import FIND, HEURISTIC, candidate_order
 from bench.model.summary import FAULTS
+from bench.render.document import KeyedRow, Table
 from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
-from bench.views.names import environment_lines, setting_name, shape_names
+from bench.views.names import PLAIN_RERUN, doubt_text, environment_lines, setting_name, shape_names
 from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 from bench.views.sweep.cases import case_details, case_table
 from bench.views.sweep.contrasts import contrast_section
@@ -30,19 +32,28 @@ _SCRIPTS = (
     *PAIR_SCRIPTS,
     *(f"views/sweep/{name}.js" for name in ("workspace", "iteration", "page")),
 )
+_QUICK = (
+    "This is a --quick run, which measures only what a choice needs. It has no timelines, times of "
+    "single launches, graph times or kernel traces. To get them, rerun a row with the command "
+    "under Details."
+)
 
 
-def sweep_page(result: SweepResult, folder: Path | None, *, strict: bool = False) -> bytes:
+def sweep_page(
+    result: SweepResult, folder: Path | None, *, rerun: str = PLAIN_RERUN, strict: bool = False
+) -> bytes:
     """Returns the page of a sweep.
 
     `folder` holds the run's raw data. Where that is absent or damaged, the page shows what the
-    summary alone can, or with `strict` raises DamagedRawDataError.
+    summary alone can, or with `strict` raises DamagedRawDataError. `rerun` is the command line
+    that sweeps the run again, to which the page adds a case.
     """
     summary, choices, shapes = result.summary, result.choices, shape_names(result)
     groups = list(choices)
     entries = [entry for group in groups for entry in group.entries]
     keys = {entry: key for key, entry in enumerate(entries)}
-    profiles = read_profiles(folder, [entry.record for entry in entries], strict=strict)
+    drawn = [] if summary.quick else [entry.record for entry in entries]
+    profiles = read_profiles(folder, drawn, strict=strict)
     across = contrast_section(result.contrasts, shapes)
     for ladder in result.ladders:
         if ladder.cliffs:
@@ -54,13 +65,15 @@ def sweep_page(result: SweepResult, folder: Path | None, *, strict: bool = False
             "layers": [_layer_charts(each, choices[each], shapes[each], keys) for each in groups],
             "firstLayer": groups.index(result.spotlight) if result.spotlight else 0,
             "cases": [case_details(entry) for entry in entries],
+            "rerun": rerun,
             "profiles": profiles.cases,
             **profiles.shared,
         },
         warnings=run_warnings(summary),
-        missing=profiles.missing,
+        quick=summary.quick,
+        missing=_QUICK if summary.quick else profiles.missing,
         tiles=[network_tile(network) for network in result.networks],
-        advice=overview_table(result, shapes, on_page=True),
+        advice=_choice_beside_layer(overview_table(result, shapes, on_page=True)),
         across=across,
         cases=case_table(result, shapes),
         faults=[entry.record for entry in entries if entry.record.status in FAULTS],
@@ -69,12 +82,26 @@ def sweep_page(result: SweepResult, folder: Path | None, *, strict: bool = False
     )
 
 
+def _choice_beside_layer(table: Table) -> Table:
+    """Moves what to use into the second column, so that a phone shows it beside the layer."""
+    use = [column.title for column in table.columns].index("use")
+    order = [0, use, *(at for at in range(1, len(table.columns)) if at != use)]
+    rows = [
+        KeyedRow([row.cells[at] for at in order], row.key)
+        for row in table.rows
+        if isinstance(row, KeyedRow)
+    ]
+    return replace(table, columns=[table.columns[at] for at in order], rows=rows)
+
+
 def _layer_charts(group: Group, choice: Choice | None, shape: str, keys: Keys) -> dict[str, Any]:
     """Returns the data of one group's charts, and the pair of cases that it opens with."""
     limits_bytes = (entry.record.workspace_limit_bytes for entry in group.entries)
+    doubt = doubt_text(choice) if choice else ""
     return {
         "name": f"{group.layer} {shape}; {setting_name(group.setting)}",
         "verdict": verdict(group, choice).text,
+        "doubt": f"This choice is uncertain: {doubt}." if doubt else "",
         "comparisons": " ".join(comparisons(group, choice)),
         "cases": [keys[entry] for entry in group.entries],
         "best": choice and keys[choice.best],

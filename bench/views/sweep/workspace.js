@@ -16,39 +16,58 @@ function heatMap(layer) {
 
   const labels = { x: [], y: [], text: [], mode: "text", hoverinfo: "skip" };
   const inks = [];
-  const room = Math.floor((chartPixels(byId("heat-map")) - 290) / layer.limits.length / 7.4);
+  const narrow = isNarrow(byId("heat-map"));
+  const fontPixels = narrow ? 10 : 12;
+  const cellPixels = (chartPixels(byId("heat-map")) - (narrow ? 12 : 290)) / layer.limits.length;
+  const room = ((cellPixels - 6) * 12) / fontPixels; // in the font that `labelPixels` measures
+  const linesOf = (key) => {
+    const one = DATA.cases[key];
+    if (ratioOf(one) === null) return [fitted(one?.status ?? "not tried", room)];
+    const rank = key !== layer.best ? "" : layer.doubt ? "best?" : "best";
+    const marks = [one.noisy && "noisy", rank].filter(Boolean);
+    const pick = one.name === one.ran ? [] : [fitted(literal(one.ran), room)];
+    const time = formatTime(one.stream);
+    const full = [time, ...marks].join(", ");
+    const lines = labelPixels(full) <= room || !marks.length ? [full, ...pick] : [time, marks.at(-1)];
+    return rank ? lines.map((line) => `<b>${line}</b>`) : lines;
+  };
   layer.grid.forEach((row, y) => {
     row.cases.forEach((key, x) => {
-      if (key === null) return;
       const one = DATA.cases[key];
-      const timed = ratioOf(one) !== null;
-      const figure = formatTime(one.stream) + (one.noisy ? ", noisy" : "");
-      const time = key === layer.best ? `<b>${figure}, best</b>` : figure;
-      const pick = one.name === one.ran ? "" : `<br>${literal(elide(one.ran, room))}`;
       labels.x.push(x);
       labels.y.push(y);
-      labels.text.push(timed ? time + pick : one.status);
+      labels.text.push(linesOf(key).join("<br>"));
       const strong = shadeOf(one) < (dark ? 0.8 : 0.22);
-      inks.push(!timed ? colour("muted") : strong === dark ? "black" : "white");
+      inks.push(ratioOf(one) === null ? colour("muted") : strong === dark ? "black" : "white");
     });
   });
   const hoverOf = (one) => {
-    if (!one) return "not in this run";
+    if (!one) return "This run has no such case.";
     const outcome = ratioOf(one)
       ? `${formatTime(one.stream)}, ${ratioOf(one).toFixed(2)}× the best`
       : literal(elide(`${one.status}: ${one.reason ?? "no time"}`, 110));
     return `${literal(one.name)} at ${literal(one.limit)}<br>${outcome}`;
   };
+  const gaps = { xgap: 3, ygap: narrow ? 3 + ROW_NAME_PIXELS : 3 };
+  // Plotly drops a heat map that has no shade at all, so a full grid underneath answers the pointer.
+  const cells = {
+    type: "heatmap",
+    z: grid.map((row) => row.map(() => 0)),
+    hovertext: grid.map((row) => row.map(hoverOf)),
+    hoverinfo: "text",
+    colorscale: [[0, colour("page")], [1, colour("page")]],
+    showscale: false,
+    ...gaps,
+  };
   const shades = {
     type: "heatmap",
     z: grid.map((row) => row.map(shadeOf)),
-    text: grid.map((row) => row.map(hoverOf)),
-    hoverinfo: "text",
+    hoverinfo: "skip",
+    showscale: !narrow,
     zmin: 0,
     zmax: Math.log2(SLOWEST_SHADE),
     colorscale: SHADES[dark ? "dark" : "light"],
-    xgap: 3,
-    ygap: 3,
+    ...gaps,
     colorbar: {
       title: { text: "Time ÷ best", side: "right", font: { size: 12, color: colour("muted") } },
       tickvals: [0, 1, 2, 3],
@@ -58,10 +77,10 @@ function heatMap(layer) {
     },
   };
   return {
-    traces: [shades, { ...labels, textfont: { color: inks } }],
+    traces: [cells, shades, { ...labels, textfont: { color: inks, size: fontPixels } }],
     layout: {
       height: 80 + Math.max(100, 38 * grid.length),
-      margin: { r: 90, b: 56 },
+      margin: { r: narrow ? 4 : 90, b: 56 },
       showlegend: false,
       xaxis: rowAxis(layer.limits, {
         title: axis("Workspace limit (bytes)").title,
@@ -82,8 +101,10 @@ function stairsChart(layer) {
   // A logarithmic axis has no zero, so zero is drawn some way before the least size.
   const zero = 4 ** (Math.floor(Math.log2(Math.min(...sizes, 2 ** 20)) / 2) - 1);
   const end = Math.max(layer.largestLimit, 2 * largestOf([...sizes, 8 * zero]));
+  const narrow = isNarrow(byId("stairs"));
+  const tickRatio = (end / zero > 512 ? 4 : 2) ** (narrow ? 2 : 1);
   const ticks = [];
-  for (let size = zero; size <= end; size *= end / zero > 512 ? 4 : 2) ticks.push(size);
+  for (let size = zero; size <= end; size *= tickRatio) ticks.push(size);
   const slowest = largestOf(all.map((stair) => DATA.cases[stair.case].stream));
   const [unitName, unit] = unitFor(slowest, TIME_UNITS);
 
@@ -110,8 +131,14 @@ function stairsChart(layer) {
     const [own, next] = layer.stairs.fastest.slice(step, step + 2).map((stair) => stair.bytes);
     return own > 0 && Math.log(next / own) < 0.15 * Math.log(end / zero);
   };
+  // A narrow chart has room only for the sizes, so its caption names the algorithms.
+  const steps = layer.stairs.fastest.map((stair) => `${DATA.cases[stair.case].ran} from ${stair.size}`);
+  const remarks = [
+    narrow && steps.length ? `The fastest is ${printable(steps.join(", then "))}.` : "",
+    layer.stairs.heuristic.length ? "" : "Add `heuristic` to the algorithms to see cuDNN's own pick.",
+  ];
   const annotations = layer.stairs.fastest.map((stair, step) => ({
-    text: `${literal(DATA.cases[stair.case].ran)}<br>${stair.size}`,
+    text: narrow ? stair.size : `${literal(DATA.cases[stair.case].ran)}<br>${stair.size}`,
     x: Math.log10(stair.bytes || zero),
     y: DATA.cases[stair.case].stream / unit,
     xanchor: cramped(step) ? "right" : "left",
@@ -123,7 +150,7 @@ function stairsChart(layer) {
   }));
   return {
     traces,
-    remark: layer.stairs.heuristic.length ? "" : "Add `heuristic` to the algorithms to see cuDNN's.",
+    remark: remarks.join(" ").trim(),
     layout: {
       height: 320,
       showlegend: true,

@@ -75,6 +75,14 @@ def test_thinning_keeps_every_spike_and_the_histogram_counts_every_launch(tmp_pa
     assert {wait_ns for _, wait_ns in spikes} <= set(profile["scene"]["lanes"][-1]["lengths"])
 
 
+def test_a_timeline_is_not_drawn_from_a_disturbed_repeat(tmp_path):
+    run = summary(record(GEMM, 70))
+    run.cases[0].repeats[-1].disturbed = True
+    page = sweep_page(SweepResult(run), write_run(tmp_path, run, spikes=[(9, 900_000)]))
+    [profile] = page_data(page)["profiles"]
+    assert max(profile["scene"]["lanes"][-1]["lengths"]) < 900_000 < max(profile["wait"]["times"])
+
+
 def test_a_page_that_cannot_be_built_is_only_a_warning(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(frame, "find_spec", lambda name: None)
     assert save_run_page(tmp_path, SweepResult(summary(record(GEMM, 5)))) is None

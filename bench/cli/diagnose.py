@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench.cli.html import RUN_PAGE, HtmlOption, rebuild_run_page, rerun_command, save_page, save_run_page
+from bench.cli.html import (
+    RUN_PAGE,
+    HtmlOption,
+    rebuild_run_page,
+    rerun_command,
+    save_page,
+    save_run_page,
+)
 from bench.cli.output import check_outputs
 from bench.cli.planning import ConfigArgument, DimOption, SetOption, read_plan
 from bench.cli.screen import FullOption, lines_left

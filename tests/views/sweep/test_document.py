@@ -94,10 +94,8 @@ def test_each_figure_is_in_its_own_column():
 
 
 def test_nothing_lost_and_gaps_that_events_explain_are_none_seen():
-    assert rows(tables(record(GEMM, 100)), GEMM)[1][2:4] == [
-        "no idle time (watched for 400 ms)",
-        "none",
-    ]
+    assert rows(tables(record(GEMM, 100)), GEMM)[1][2:4] == ["no idle time", "none"]
+    assert "Loops with no idle time were watched for 400 ms." in prose(record(GEMM, 100))
 
 
 def test_a_noisy_figure_is_marked_and_does_not_tie_with_everything():

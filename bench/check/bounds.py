@@ -5,10 +5,10 @@ both sides: honest rounding stays well inside the bounds, and real faults fall o
 """
 
 from dataclasses import dataclass
-from math import hypot, log, sqrt
+from math import hypot, log, prod, sqrt
 
-from bench.model.candidate import Algorithm, Candidate
-from bench.model.geometry import Geometry
+from bench.model.candidate import NONDETERMINISTIC_ALGORITHMS, Algorithm
+from bench.model.operation import Direction, Operation
 from bench.model.precision import DataType, MathType, Precision
 from bench.model.summary import Resolved
 
@@ -20,6 +20,9 @@ _TF32_ROUNDING = 2 * _ROUNDING[DataType.FP16]
 _TRUNCATION_PER_PRODUCT = 2**-24 / 4
 # Covers what is too small to matter, such as fast sines in an FFT.
 _FLOOR = 2e-6
+# A kernel that adds with atomics is taken to split each sum into this many parts.
+_ATOMIC_PARTS = 64
+_SPLIT_SUM_NOTES = ("NONDETERMINISTIC", "REDUCED_PRECISION_REDUCTION")
 
 # cuDNN's kernels are closed: they may split sums, and round partial results, in other places.
 _ROOM = 8
@@ -40,12 +43,12 @@ class ErrorBounds:
 
 
 def error_bounds(
-    geometry: Geometry, precision: Precision, resolved: Resolved, elements: int
+    operation: Operation, precision: Precision, resolved: Resolved, elements: int
 ) -> ErrorBounds:
     """Returns the limits for a comparison of that many elements. int8 has to be exact."""
     if precision.storage is DataType.INT8:
         return ErrorBounds(0.0, 0.0)
-    allowed = _ROOM * _typical_error(geometry, precision, resolved)
+    allowed = _ROOM * _typical_error(operation, precision, resolved)
     # Errors are products of random numbers, so the largest of n grows as ln n, faster than that of
     # normal ones. A few elements can be as unlucky as many.
     deviations = 0.45 * log(max(elements, 10_000))
@@ -57,9 +60,9 @@ def error_bounds(
     )
 
 
-def _typical_error(geometry: Geometry, precision: Precision, resolved: Resolved) -> float:
+def _typical_error(operation: Operation, precision: Precision, resolved: Resolved) -> float:
     stored = _ROUNDING[precision.storage]
-    products = geometry.fan_in
+    products = operation.terms
     summing = _ROUNDING[precision.accumulation] * sqrt(products / 2 + 1)
     converting = 0.0
     if resolved.math is not MathType.FMA:
@@ -67,20 +70,34 @@ def _typical_error(geometry: Geometry, precision: Precision, resolved: Resolved)
         if precision.storage is DataType.FP32:
             converting = sqrt(2) * _TF32_ROUNDING
     arithmetic = hypot(summing, converting)
+    result = stored * sqrt(1 + _stored_partial_sums(operation, resolved) / 2)
 
-    gain = _transform_gain(geometry, resolved.algorithm)
+    gain = _transform_gain(operation, resolved)
     if gain is None:
-        return hypot(arithmetic, stored, _FLOOR)
+        return hypot(arithmetic, result, _FLOOR)
     # Transformed x, transformed w and their product may each be kept in the storage type.
-    return hypot(gain * hypot(arithmetic, sqrt(3) * stored), stored, _FLOOR)
+    return hypot(gain * hypot(arithmetic, sqrt(3) * stored), result, _FLOOR)
 
 
-def _transform_gain(geometry: Geometry, algorithm: Candidate) -> float | None:
+def _stored_partial_sums(operation: Operation, resolved: Resolved) -> int:
+    """Returns how many times a sum may be rounded to the storage type before it is complete."""
+    noted = any(note in _SPLIT_SUM_NOTES for note in resolved.notes)
+    if not noted and resolved.algorithm not in NONDETERMINISTIC_ALGORITHMS:
+        return 0
+    # Each image, or each tap of the filter, may be added on its own.
+    geometry = operation.geometry
+    over_images = operation.direction is Direction.BACKWARD_FILTER
+    natural_parts = geometry.input[0] if over_images else prod(geometry.kernel)
+    return min(operation.terms, max(_ATOMIC_PARTS, natural_parts))
+
+
+def _transform_gain(operation: Operation, resolved: Resolved) -> float | None:
     """Returns how much an algorithm's inverse transform magnifies rounding, if it has one."""
-    if algorithm in (Algorithm.FFT, Algorithm.FFT_TILING):
+    names = (resolved.algorithm, *resolved.notes)  # An engine's notes say what kind it is.
+    if any(name.startswith(Algorithm.FFT) for name in names):
         return 2
-    if algorithm in (Algorithm.WINOGRAD, Algorithm.WINOGRAD_NONFUSED):
+    if any(name.startswith(Algorithm.WINOGRAD) for name in names):
         # Output tiles as large as 4x4 for 3x3 filters, and 9x9 for 5x5 (cuDNN's kernel
         # winogradForwardData9x9_5x5), which loses most of the digits of even fp32.
-        return 10 if max(geometry.kernel) <= 3 else 40_000
+        return 10 if max(operation.geometry.kernel) <= 3 else 40_000
     return None

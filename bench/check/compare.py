@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.bounds import error_bounds
-from bench.model.geometry import Geometry
+from bench.model.operation import Operation
 from bench.model.precision import DataType, Precision
 from bench.model.summary import OutputError, Resolved
 
@@ -21,7 +21,7 @@ _ZEROS_RMS_BOUND = 0.7
 def compare(
     actual: NDArray[Any],
     expected: NDArray[Any],
-    geometry: Geometry,
+    operation: Operation,
     precision: Precision,
     resolved: Resolved,
 ) -> OutputError:
@@ -53,7 +53,7 @@ def compare(
     elements = expected.size
     # If every tap falls on padding the reference is all zeros, and errors are absolute.
     reference_rms = sqrt(reference_squares / elements) or 1.0
-    bounds = error_bounds(geometry, precision, resolved, elements)
+    bounds = error_bounds(operation, precision, resolved, elements)
     # Rounding follows the size of the products, which make_operands sets for an RMS of 1. A sum
     # that cancels, or lies mostly in padding, is smaller than that without being more exact.
     widening = max(1.0, 1 / reference_rms)

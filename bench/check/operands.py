@@ -1,6 +1,6 @@
 """Makes a convolution's seeded operands, and converts them to and from the device's bytes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import floor, log2, prod, sqrt
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.model.axes import Layout
-from bench.model.geometry import Geometry
+from bench.model.operation import Operation, TensorName
 from bench.model.precision import DataType
 
 LEAST, MOST = -128, 127
@@ -20,7 +20,8 @@ _MAX_SHIFT = 14
 
 Floats = NDArray[np.float32]
 
-_X_SEED, _W_SEED, _BIAS_SEED = 1, 2, 4
+_SEEDS = {TensorName.X: 1, TensorName.W: 2, TensorName.Y: 5}
+_BIAS_SEED = 4
 _BIAS_RMS, _INT8_BIAS_RMS = 0.5, 32  # about half that of an output
 _CHUNK_ELEMENTS = 1 << 16  # temporaries stay in cache
 _UNSCALED_RMS = sqrt(13 / 12)  # of magnitudes uniform in [0.5, 1.5]
@@ -30,70 +31,77 @@ _UNSCALED_RMS = sqrt(13 / 12)  # of magnitudes uniform in [0.5, 1.5]
 class Quantisation:
     """The size and scaling of int8 operands, chosen so that every step is exact.
 
-    x and w are whole numbers, never 0, of at most `largest`. y is their sum times `scale`.
+    They are whole numbers, never 0, of at most `largest`. The result is their sum times `scale`.
     """
 
     largest: int
     scale: float  # a power of two
 
 
-def quantisation(geometry: Geometry) -> Quantisation:
+def quantisation(operation: Operation) -> Quantisation:
     """Chooses int8 operands that use the whole range, unless a long sum would grow too large."""
     largest = MOST
-    while largest > 1 and _shift(geometry, largest) > _MAX_SHIFT:
+    while largest > 1 and _shift(operation, largest) > _MAX_SHIFT:
         largest //= 2
-    return Quantisation(largest, 2.0 ** -_shift(geometry, largest))
+    return Quantisation(largest, 2.0 ** -_shift(operation, largest))
 
 
-def _shift(geometry: Geometry, largest: int) -> int:
+def _shift(operation: Operation, largest: int) -> int:
     mean_square = (largest + 1) * (2 * largest + 1) / 6
-    return floor(log2(mean_square * sqrt(geometry.fan_in) / _OUTPUT_RMS)) + 1
+    return floor(log2(mean_square * sqrt(operation.terms) / _OUTPUT_RMS)) + 1
+
+
+def _no_values() -> Floats:
+    return np.empty(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Operands:
-    """The input and the filter, holding only values that the storage type can.
+    """The two tensors that an operation reads, holding only values that the storage type can.
 
-    Their axes are in logical order: N or K, then C, then the spatial ones.
+    The one that it writes is empty. Axes are in logical order: N or K, C, then the spatial ones.
     """
 
-    x: Floats
-    w: Floats
+    x: Floats = field(default_factory=_no_values)
+    w: Floats = field(default_factory=_no_values)
+    y: Floats = field(default_factory=_no_values)
+
+    def __getitem__(self, name: TensorName) -> Floats:
+        values: Floats = getattr(self, name.value)
+        return values
 
 
-def make_operands(geometry: Geometry, storage: DataType) -> Operands:
-    """Makes x and w, the same in every process, so that an output clear of padding has RMS 1.
+def make_operands(operation: Operation, storage: DataType) -> Operands:
+    """Makes the operands, the same in every process, so that a sum of all its terms has RMS 1.
 
-    x and w share the scaling equally, which keeps both, and their Winograd and Fourier
+    The two share the scaling equally, which keeps both, and their Winograd and Fourier
     transforms, far from either end of fp16's range. At int8 they are whole numbers instead.
     """
-    if storage is DataType.INT8:
-        largest = quantisation(geometry).largest
-        return Operands(
-            x=_random_whole(geometry.input, largest, _X_SEED),
-            w=_random_whole(geometry.filter, largest, _W_SEED),
-        )
-    rms = geometry.fan_in**-0.25
-    return Operands(
-        x=_random(geometry.input, rms, storage, _X_SEED),
-        w=_random(geometry.filter, rms, storage, _W_SEED),
-    )
+
+    def make(name: TensorName) -> Floats:
+        shape, seed = operation.shape(name), _SEEDS[name]
+        if storage is DataType.INT8:
+            return _random_whole(shape, quantisation(operation).largest, seed)
+        return _random(shape, operation.terms**-0.25, storage, seed)
+
+    return Operands(**{name.value: make(name) for name in operation.operands})
 
 
-def make_bias(geometry: Geometry, storage: DataType) -> Floats:
-    """Makes one bias for each filter.
+def make_bias(operation: Operation, storage: DataType) -> Floats:
+    """Makes one bias for each channel of the result.
 
     At int8 they are sixteenths, which a float adds to a scaled sum exactly.
     """
+    shape = (operation.result_shape[1],)
     if storage is not DataType.INT8:
-        return _random((geometry.filters,), _BIAS_RMS, storage, _BIAS_SEED)
-    sixteenths = _random((geometry.filters,), 16 * _INT8_BIAS_RMS, DataType.FP32, _BIAS_SEED)
+        return _random(shape, _BIAS_RMS, storage, _BIAS_SEED)
+    sixteenths = _random(shape, 16 * _INT8_BIAS_RMS, DataType.FP32, _BIAS_SEED)
     return np.asarray(np.rint(sixteenths) / 16, np.float32)
 
 
-def output_scale(geometry: Geometry, storage: DataType) -> float:
+def output_scale(operation: Operation, storage: DataType) -> float:
     """Returns cuDNN's alpha, the factor by which each sum is multiplied."""
-    return quantisation(geometry).scale if storage is DataType.INT8 else 1.0
+    return quantisation(operation).scale if storage is DataType.INT8 else 1.0
 
 
 def encode(values: Floats, storage: DataType, layout: Layout) -> NDArray[Any]:

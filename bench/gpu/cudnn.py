@@ -16,6 +16,8 @@ from bench.model.summary import Status
 
 # The forwarder aborts the process when it cannot open one of these, so they are opened first.
 SUB_LIBRARIES = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}
+# Backward passes need these too. An install that is meant for inference may lack them.
+TRAINING_SUB_LIBRARIES = {8: ("ops_train", "cnn_train"), 9: ()}
 
 # By major version. ARCH_MISMATCH counts as unsupported, since one data type or algorithm can get
 # it on a working install; a cuDNN that does not fit the GPU at all fails the start-up convolution.
@@ -31,7 +33,7 @@ class Cudnn:
         self._library = library
         self.path = libraries.path_of(library)
         self.major = 9 if hasattr(library, "cudnnGetLastErrorString") else 8
-        self._load_sub_libraries()
+        self._load_sub_libraries(SUB_LIBRARIES[self.major])
         self._functions: dict[str, Any] = {}
         for name, (result, *parameters) in cudnn_api.PROTOTYPES.items():
             if self.major >= 9 or name not in cudnn_api.ONLY_IN_CUDNN_9:
@@ -51,6 +53,10 @@ class Cudnn:
     def cuda_version(self) -> int:
         """The CUDA runtime that it was built with, as 1000 * major + 10 * minor."""
         return int(self._functions["cudnnGetCudartVersion"]())
+
+    def load_training_libraries(self) -> None:
+        """Opens the parts of cuDNN that only backward passes need."""
+        self._load_sub_libraries(TRAINING_SUB_LIBRARIES[self.major])
 
     def call(self, name: str, *arguments: object) -> None:
         """Calls a function that returns a status, and raises unless that is success."""
@@ -93,8 +99,8 @@ class Cudnn:
         self._functions["cudnnGetLastErrorString"](text, len(text))
         return " ".join(text.value.decode(errors="replace").split())
 
-    def _load_sub_libraries(self) -> None:
-        for part in SUB_LIBRARIES[self.major]:
+    def _load_sub_libraries(self, parts: tuple[str, ...]) -> None:
+        for part in parts:
             name = f"libcudnn_{part}.so.{self.major}"
             beside = self.path.resolve().with_name(name)
             # A copy that the user chose must not borrow parts of the installed one.

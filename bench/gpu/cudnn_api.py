@@ -1,15 +1,18 @@
 """Declares the cuDNN calls that bench makes. Tests hold each against NVIDIA's headers."""
 
 import ctypes
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.model.axes import Layout
-from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
 
 
 class AlgorithmPerformance(ctypes.Structure):
-    """One entry of cuDNN's ranking, laid out as `cudnnConvolutionFwdAlgoPerf_t`."""
+    """One entry of cuDNN's ranking, laid out as `cudnnConvolutionFwdAlgoPerf_t`.
+
+    The entries of both backward directions have the same layout.
+    """
 
     _fields_ = (
         ("algo", ctypes.c_int),
@@ -22,7 +25,28 @@ class AlgorithmPerformance(ctypes.Structure):
     )
 
 
-ALGORITHMS = {algorithm: number for number, algorithm in enumerate(NAMED_ALGORITHMS)}
+class DirectionFunctions(NamedTuple):
+    """The names of the functions that serve one direction. All directions call theirs alike."""
+
+    run: str
+    workspace: str
+    heuristic: str
+    find: str
+
+
+FUNCTIONS = {
+    direction: DirectionFunctions(
+        run=f"cudnnConvolution{word}",
+        workspace=f"cudnnGetConvolution{word}WorkspaceSize",
+        heuristic=f"cudnnGetConvolution{word}Algorithm_v7",
+        find=f"cudnnFindConvolution{word}AlgorithmEx",
+    )
+    for direction, word in (
+        (Direction.FORWARD, "Forward"),
+        (Direction.BACKWARD_DATA, "BackwardData"),
+        (Direction.BACKWARD_FILTER, "BackwardFilter"),
+    )
+}
 DATA_TYPES = {
     DataType.FP32: 0,
     DataType.FP16: 2,
@@ -39,7 +63,9 @@ MATH_TYPES = {
 }
 CROSS_CORRELATION = 1
 ACTIVATION_RELU = 1
+ACTIVATION_IDENTITY = 5
 NOT_PROPAGATE_NAN = 0
+DETERMINISTIC = 1
 
 _STATUS = "cudnnStatus_t"
 _HANDLE = "cudnnHandle_t"
@@ -49,6 +75,10 @@ _CONVOLUTION = "cudnnConvolutionDescriptor_t"
 _ACTIVATION = "cudnnActivationDescriptor_t"
 _ALGORITHM = "cudnnConvolutionFwdAlgo_t"
 _RESULTS = "cudnnConvolutionFwdAlgoPerf_t *"
+_DATA_ALGORITHM = "cudnnConvolutionBwdDataAlgo_t"
+_DATA_RESULTS = "cudnnConvolutionBwdDataAlgoPerf_t *"
+_FILTER_ALGORITHM = "cudnnConvolutionBwdFilterAlgo_t"
+_FILTER_RESULTS = "cudnnConvolutionBwdFilterAlgoPerf_t *"
 _DATA_TYPE = "cudnnDataType_t"
 _FORMAT = "cudnnTensorFormat_t"
 _SIZES = "const int *"
@@ -98,6 +128,34 @@ PROTOTYPES: dict[str, tuple[str, ...]] = {
     "cudnnConvolutionBiasActivationForward": (
         _STATUS, _HANDLE, _IN, _TENSOR, _IN, _FILTER, _IN, _CONVOLUTION, _ALGORITHM,
         _OUT, "size_t", _IN, _TENSOR, _IN, _TENSOR, _IN, _ACTIVATION, _TENSOR, _OUT,
+    ),
+    "cudnnGetConvolutionBackwardDataWorkspaceSize": (
+        _STATUS, _HANDLE, _FILTER, _TENSOR, _CONVOLUTION, _TENSOR, _DATA_ALGORITHM, "size_t *",
+    ),
+    "cudnnGetConvolutionBackwardDataAlgorithm_v7": (
+        _STATUS, _HANDLE, _FILTER, _TENSOR, _CONVOLUTION, _TENSOR, "int", "int *", _DATA_RESULTS,
+    ),
+    "cudnnFindConvolutionBackwardDataAlgorithmEx": (
+        _STATUS, _HANDLE, _FILTER, _IN, _TENSOR, _IN, _CONVOLUTION, _TENSOR, _OUT,
+        "int", "int *", _DATA_RESULTS, _OUT, "size_t",
+    ),
+    "cudnnConvolutionBackwardData": (
+        _STATUS, _HANDLE, _IN, _FILTER, _IN, _TENSOR, _IN, _CONVOLUTION, _DATA_ALGORITHM,
+        _OUT, "size_t", _IN, _TENSOR, _OUT,
+    ),
+    "cudnnGetConvolutionBackwardFilterWorkspaceSize": (
+        _STATUS, _HANDLE, _TENSOR, _TENSOR, _CONVOLUTION, _FILTER, _FILTER_ALGORITHM, "size_t *",
+    ),
+    "cudnnGetConvolutionBackwardFilterAlgorithm_v7": (
+        _STATUS, _HANDLE, _TENSOR, _TENSOR, _CONVOLUTION, _FILTER, "int", "int *", _FILTER_RESULTS,
+    ),
+    "cudnnFindConvolutionBackwardFilterAlgorithmEx": (
+        _STATUS, _HANDLE, _TENSOR, _IN, _TENSOR, _IN, _CONVOLUTION, _FILTER, _OUT,
+        "int", "int *", _FILTER_RESULTS, _OUT, "size_t",
+    ),
+    "cudnnConvolutionBackwardFilter": (
+        _STATUS, _HANDLE, _IN, _TENSOR, _IN, _TENSOR, _IN, _CONVOLUTION, _FILTER_ALGORITHM,
+        _OUT, "size_t", _IN, _FILTER, _OUT,
     ),
     "cudnnAddTensor": (_STATUS, _HANDLE, _IN, _TENSOR, _IN, _IN, _TENSOR, _OUT),
     "cudnnCreateActivationDescriptor": (_STATUS, f"{_ACTIVATION} *"),

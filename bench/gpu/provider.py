@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from bench.gpu.context import GpuContext
+from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import Call
 from bench.gpu.memory import WorkspaceLoan
@@ -15,8 +16,9 @@ from bench.model.axes import Layout
 from bench.model.candidate import Algorithm
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.model.precision import PRESETS
-from bench.model.summary import Resolved
+from bench.model.summary import Resolved, Status
 
 # Every working cuDNN runs this case, with no workspace.
 SIMPLEST_CASE = Case(
@@ -66,4 +68,16 @@ class Provider(Protocol):
 
 def open_provider(context: GpuContext, case: Case) -> AbstractContextManager[Provider]:
     """Describes a case to cuDNN, and returns its provider for use in a `with` statement."""
+    if case.direction is not Direction.FORWARD:
+        _check_backward_steps(case)
+        context.cudnn.load_training_libraries()
     return LegacyConvolution(context, case)
+
+
+def _check_backward_steps(case: Case) -> None:
+    if case.fused:
+        reason = f"{case.convolution.value} runs only forward; use conv for a backward pass"
+        raise CaseError(Status.UNSUPPORTED, reason)
+    if case.direction is Direction.BACKWARD_FILTER and case.bias_bytes:
+        reason = "a filter's gradient takes no bias; leave the bias step out"
+        raise CaseError(Status.UNSUPPORTED, reason)

@@ -154,7 +154,8 @@ class Case:
     @property
     def convolution(self) -> StepKind:
         """The step that runs the algorithm."""
-        return next(step.kind for step in self.sequence if step.kind in CONVOLUTIONS)
+        kinds = (step.kind for step in self.sequence if step.kind in CONVOLUTIONS)
+        return next(kinds, StepKind.CONV)
 
     @property
     def fused(self) -> bool:

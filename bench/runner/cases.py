@@ -106,7 +106,7 @@ class CaseRunner:
             return None
         record.blocking_call = record.blocking_call or probed.ready.chunk.blocking_call
         # Thousands of cases can share one reference, so only one copy of each is kept.
-        key = (case.run_geometry, case.precision.storage)
+        key = (case.operation, case.precision.storage)
         sample = self._samples.setdefault(key, probed.ready.sample)
         self.ready[case.id] = replace(probed.ready, case=case, sample=sample)
         self._save(record)

@@ -63,7 +63,7 @@ def _check_whole_outputs(runner: CaseRunner, cases: Sequence[Case], run: RunWrit
     sampled = [
         case
         for case in cases
-        if len(runner.ready[case.id].sample.indices) < prod(case.run_geometry.output)
+        if len(runner.ready[case.id].sample.indices) < prod(case.operation.result_shape)
     ]
     if not sampled:
         return

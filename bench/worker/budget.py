@@ -70,10 +70,10 @@ def _room_bytes(context: GpuContext, case: Case, headroom_bytes: int) -> int:
 
 
 def _host_bytes(case: Case) -> int:
-    """Estimates host memory: x and w as float32, and three passing copies of the largest tensor."""
-    geometry = case.run_geometry
-    x, w, y = (prod(shape) for shape in (geometry.input, geometry.filter, geometry.output))
-    return 4 * (x + w + 3 * max(x, w, y))
+    """Estimates host memory: the operands as float32, and three copies of the largest tensor."""
+    operation = case.operation
+    operands = [prod(operation.shape(name)) for name in operation.operands]
+    return 4 * (sum(operands) + 3 * max(*operands, prod(operation.result_shape)))
 
 
 def _headroom_bytes(device: Device) -> int:

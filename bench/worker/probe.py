@@ -15,7 +15,7 @@ from bench.gpu.provider import SIMPLEST_CASE, Provider, open_provider
 from bench.gpu.timer import Timer
 from bench.model.candidate import FIND
 from bench.model.case import CONVOLUTIONS, Case
-from bench.model.geometry import Geometry
+from bench.model.operation import Operation
 from bench.model.precision import DataType
 from bench.model.summary import Resolved, Status
 from bench.runner.messages import ChosenAlgorithm, Identity, Probe, Probed, Ready
@@ -60,7 +60,7 @@ def _try_out(
     with Workload(context, case, choice) as workload:
         probed.given_bytes = workload.given_bytes
         choice = replace(choice, given_bytes=workload.given_bytes)
-        sample = _sample_of(case.run_geometry, case.precision.storage)
+        sample = _sample_of(case.operation, case.precision.storage)
         probed.error = workload.error_of(workload.conv(), sample)
 
         conv_launches = _ASSUMED_CONV_LAUNCHES
@@ -81,8 +81,8 @@ def _try_out(
 
 
 @functools.lru_cache(maxsize=1)
-def _sample_of(geometry: Geometry, storage: DataType) -> ReferenceSample:
-    return sample_reference(geometry, operands_of(geometry, storage))
+def _sample_of(operation: Operation, storage: DataType) -> ReferenceSample:
+    return sample_reference(operation, operands_of(operation, storage))
 
 
 def _choose(

@@ -17,7 +17,7 @@ from bench.gpu import driver, libraries
 from bench.gpu.context import GpuContext
 from bench.gpu.failure import CaseError
 from bench.model.case import Case
-from bench.model.geometry import Geometry
+from bench.model.operation import Operation
 from bench.model.precision import DataType
 from bench.model.summary import OutputError, Status
 from bench.runner.messages import Ready
@@ -35,19 +35,19 @@ def check_whole_output(context: GpuContext, ready: Ready) -> OutputError:
     expected = expected_output(case, sums)
     with Workload(context, case, ready.choice) as workload:
         actual = workload.output_of(workload.conv())
-    return compare(actual, expected, case.run_geometry, case.precision, ready.choice.resolved)
+    return compare(actual, expected, case.operation, case.precision, ready.choice.resolved)
 
 
 def _reference_if_it_fits(case: Case) -> NDArray[np.float64]:
-    if _HOST_BYTES_PER_OUTPUT * prod(case.run_geometry.output) > available_host_bytes():
+    if _HOST_BYTES_PER_OUTPUT * prod(case.operation.result_shape) > available_host_bytes():
         raise CaseError(Status.OUT_OF_MEMORY, "a whole reference does not fit in memory")
-    return _reference(case.run_geometry, case.precision.storage)
+    return _reference(case.operation, case.precision.storage)
 
 
 @functools.lru_cache(maxsize=1)
-def _reference(geometry: Geometry, storage: DataType) -> NDArray[np.float64]:
+def _reference(operation: Operation, storage: DataType) -> NDArray[np.float64]:
     with cupy_module() as cupy:
-        return whole_reference(cupy, geometry, operands_of(geometry, storage)).reshape(-1)
+        return whole_reference(cupy, operation, operands_of(operation, storage)).reshape(-1)
 
 
 @contextmanager

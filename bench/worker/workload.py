@@ -31,7 +31,7 @@ operands_of = functools.lru_cache(maxsize=1)(make_operands)
 
 def open_tensors(context: GpuContext, case: Case) -> Tensors:
     """Allocates and fills a case's tensors, which come before any spare workspace."""
-    operands = operands_of(case.run_geometry, case.precision.storage)
+    operands = operands_of(case.operation, case.precision.storage)
     return context.workspace.giving_way_to(lambda: Tensors(case, operands, context.stream))
 
 
@@ -83,7 +83,7 @@ class Workload(Resource):
         self._context.stream.synchronize()
 
     def output_of(self, conv: Call) -> NDArray[np.float32]:
-        """Fills y with wrong values, makes the call, and returns what it leaves in y."""
+        """Fills the result with wrong values, makes the call, and returns what it leaves there."""
         self._tensors.poison_output(self._context.stream)
         self.run([conv])
         return self._tensors.read_output(self._context.stream)
@@ -93,7 +93,7 @@ class Workload(Resource):
         case = self._case
         actual = self.output_of(conv)[sample.indices]
         expected = expected_output(case, sample.values, sample.indices)
-        return compare(actual, expected, case.run_geometry, case.precision, self._choice.resolved)
+        return compare(actual, expected, case.operation, case.precision, self._choice.resolved)
 
     def require_right(self, conv: Call, sample: ReferenceSample, how: str) -> None:
         """Ends the case as wrong unless the call's output is right.
@@ -118,7 +118,10 @@ class Workload(Resource):
                 raise CaseError(error.status, f"{error}{advice}") from None
             after = self._tensors.read_output(self._context.stream)[sample.indices]
             if not step_is_right(case, step.kind, before, after, sample.indices):
-                raise CaseError(Status.WRONG, f"the {step.label} step leaves y wrong{advice}")
+                raise CaseError(
+                    Status.WRONG,
+                    f"the {step.label} step leaves {case.operation.result.value} wrong{advice}",
+                )
 
     @contextmanager
     def captured(self, calls: Sequence[Call], iterations: int = 1) -> Iterator[Graph]:
@@ -134,7 +137,7 @@ class Workload(Resource):
 
     def _prepare(self, step: Step) -> Call:
         tensors, kernels, stream = self._tensors, self._context.kernels, self._context.stream
-        cleared = tensors.y if step.size_bytes is None else tensors.scratch
+        cleared = tensors.result if step.size_bytes is None else tensors.scratch
         size_bytes = step.size_bytes or cleared.size_bytes
         match step.kind:
             case StepKind.CONV | StepKind.CONV_BIAS | StepKind.CONV_BIAS_RELU:
@@ -147,6 +150,6 @@ class Workload(Resource):
                 return cleared.memset_call(step.label, 0, size_bytes, stream)
             case StepKind.RELU_KERNEL:
                 element_bytes = self._case.precision.storage.size_bytes
-                return kernels.relu(step.label, tensors.y, element_bytes, stream)
+                return kernels.relu(step.label, tensors.result, element_bytes, stream)
             case StepKind.FILL:
                 return kernels.fill(step.label, cleared, size_bytes, stream)

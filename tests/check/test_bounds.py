@@ -10,6 +10,7 @@ from bench.check.compare import compare
 from bench.check.operands import make_operands
 from bench.check.reference import whole_reference
 from bench.model.candidate import Algorithm
+from bench.model.operation import Operation
 from bench.model.precision import PRESETS, MathType
 from bench.model.summary import Resolved
 from tests.check.emulation import PRECISIONS, direct, fft, square, winograd
@@ -33,10 +34,10 @@ every_precision = pytest.mark.parametrize("precision", PRECISIONS, ids=lambda ea
 def emulate(method, precision, channels, size, **layer):
     algorithm, kernel, convolve = METHODS[method]
     geometry = square(channels, size, kernel, **layer)
-    operands = make_operands(geometry, precision.storage)
+    operands = make_operands(Operation(geometry), precision.storage)
     actual = convolve(geometry, operands, precision)
-    expected = whole_reference(np, geometry, operands)
-    return actual, expected, geometry, precision, Resolved(algorithm, precision.math)
+    expected = whole_reference(np, Operation(geometry), operands)
+    return actual, expected, Operation(geometry), precision, Resolved(algorithm, precision.math)
 
 
 @every_precision
@@ -88,13 +89,13 @@ def test_the_tail_of_the_errors_fits_a_billion_elements(method, name, channels):
 
 @pytest.mark.parametrize(("asked", "done"), [("fp32", "tf32"), ("fp16", "fp16-true")])
 def test_coarser_arithmetic_than_was_asked_for_fails(asked, done):
-    actual, expected, geometry, *_ = emulate("direct", PRESETS[done], 256, 8)
+    actual, expected, operation, *_ = emulate("direct", PRESETS[done], 256, 8)
     resolved = Resolved(Algorithm.IMPLICIT_GEMM, PRESETS[asked].math)
-    assert not compare(actual, expected, geometry, PRESETS[asked], resolved).acceptable
+    assert not compare(actual, expected, operation, PRESETS[asked], resolved).acceptable
 
 
 def test_the_math_type_that_really_ran_sets_the_bounds():
-    actual, expected, geometry, precision, resolved = emulate("direct", PRESETS["tf32"], 8, 8)
+    actual, expected, operation, precision, resolved = emulate("direct", PRESETS["tf32"], 8, 8)
     exact = Resolved(resolved.algorithm, MathType.FMA)
-    assert compare(actual, expected, geometry, precision, resolved).acceptable
-    assert not compare(actual, expected, geometry, precision, exact).acceptable
+    assert compare(actual, expected, operation, precision, resolved).acceptable
+    assert not compare(actual, expected, operation, precision, exact).acceptable

@@ -28,16 +28,16 @@ class Output:
         self.case = Case(
             "a", geometry, PRESETS[precision], Layout.NHWC, (Step(kind),), Algorithm.GEMM, 0
         )
-        self.geometry, self.storage = self.case.run_geometry, self.case.precision.storage
-        self.operands = make_operands(self.geometry, self.storage)
-        self.sums = whole_reference(np, self.geometry, self.operands)
-        self.scaled = self.sums.astype(np.float32) * output_scale(self.geometry, self.storage)
-        self.bias = make_bias(self.geometry, self.storage)[:, None, None]
+        self.operation, self.storage = self.case.operation, self.case.precision.storage
+        self.operands = make_operands(self.operation, self.storage)
+        self.sums = whole_reference(np, self.operation, self.operands)
+        self.scaled = self.sums.astype(np.float32) * output_scale(self.operation, self.storage)
+        self.bias = make_bias(self.operation, self.storage)[:, None, None]
 
     def error(self, actual):
         expected = expected_output(self.case, self.sums.reshape(-1))
         resolved = Resolved(Algorithm.GEMM, self.case.precision.math)
-        return compare(actual.reshape(-1), expected, self.geometry, self.case.precision, resolved)
+        return compare(actual.reshape(-1), expected, self.operation, self.case.precision, resolved)
 
 
 def saturated(values):
@@ -90,7 +90,7 @@ def test_the_fused_output_needs_its_own_bias_and_then_relu(precision):
 
 def test_a_sample_gets_the_same_bias_as_the_whole_output():
     output = Output(square(4, 40, 3, images=2), "fp32", StepKind.CONV_BIAS_RELU)
-    sample = sample_reference(output.geometry, output.operands)
+    sample = sample_reference(output.operation, output.operands)
     whole = expected_output(output.case, output.sums.reshape(-1))
     assert sample.indices.size < whole.size
     sampled = expected_output(output.case, sample.values, sample.indices)

@@ -7,6 +7,7 @@ from bench.check.operands import decode, encode, make_operands, round_to
 from bench.check.reference import whole_reference
 from bench.model.axes import Layout
 from bench.model.geometry import Geometry
+from bench.model.operation import Operation
 from bench.model.precision import DataType
 from tests.check.emulation import square
 
@@ -18,7 +19,7 @@ def raw(values, storage, layout=Layout.NCHW):
 
 
 def test_operands_are_the_same_every_time():
-    first, second = (make_operands(square(3, 9, 3), DataType.FP16) for _ in range(2))
+    first, second = (make_operands(Operation(square(3, 9, 3)), DataType.FP16) for _ in range(2))
     assert np.array_equal(first.x, second.x)
     assert np.array_equal(first.w, second.w)
 
@@ -28,7 +29,7 @@ def test_operands_are_the_same_every_time():
 @pytest.mark.parametrize("spatial", [(30_000,), (5, 7), (3, 4, 5)])
 def test_operands_survive_the_device_unchanged(spatial, storage, layout):
     ones = (1,) * len(spatial)
-    x = make_operands(Geometry((2, 3, *spatial), 4, ones, ones, ones, ones), storage).x
+    x = make_operands(Operation(Geometry((2, 3, *spatial), 4, ones, ones, ones, ones)), storage).x
     stored = raw(x, storage, layout)
     assert x.dtype == np.float32
     assert stored.size == x.size * storage.size_bytes
@@ -61,7 +62,7 @@ def test_poison_stays_nan(storage):
 @pytest.mark.parametrize(("channels", "kernel"), [(1, 1), (64, 3), (25_000, 3)])
 def test_fp16_neither_overflows_nor_underflows_whatever_the_fan_in(channels, kernel):
     geometry = Geometry((2, channels, 6, 6), 8, (kernel,) * 2, (1, 1), (0, 0), (1, 1))
-    operands = make_operands(geometry, DataType.FP16)
+    operands = make_operands(Operation(geometry), DataType.FP16)
     for values in (operands.x, operands.w):
         assert abs(values).min() > 100 * np.finfo(np.float16).smallest_normal
-    assert whole_reference(np, geometry, operands).std() == pytest.approx(1, abs=0.2)
+    assert whole_reference(np, Operation(geometry), operands).std() == pytest.approx(1, abs=0.2)

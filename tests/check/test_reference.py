@@ -10,6 +10,7 @@ from scipy import signal
 from bench.check.operands import make_operands
 from bench.check.reference import sample_reference, whole_reference
 from bench.model.geometry import Geometry
+from bench.model.operation import Operation
 from bench.model.precision import DataType
 from tests.check.emulation import square
 
@@ -52,21 +53,21 @@ def with_scipy(geometry, operands):
 @pytest.mark.parametrize("seed", range(60))
 def test_reference_agrees_with_scipy_however_it_is_tiled(seed):
     geometry = random_geometry(seed)
-    operands = make_operands(geometry, DataType.FP32)
+    operands = make_operands(Operation(geometry), DataType.FP32)
     expected = with_scipy(geometry, operands)
     for budget in (geometry.flops, geometry.flops // 20):
-        actual = whole_reference(np, geometry, operands, budget)
+        actual = whole_reference(np, Operation(geometry), operands, budget)
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("geometry", LARGE, ids=lambda geometry: geometry.filter_label)
 def test_sample_is_small_right_and_reaches_every_corner(geometry):
-    operands = make_operands(geometry, DataType.FP16)
-    pickled = pickle.dumps(sample_reference(geometry, operands))
+    operands = make_operands(Operation(geometry), DataType.FP16)
+    pickled = pickle.dumps(sample_reference(Operation(geometry), operands))
     sample = pickle.loads(pickled)
     assert len(pickled) < 300_000
     assert sample.indices.size < prod(geometry.output)
-    whole = whole_reference(np, geometry, operands)
+    whole = whole_reference(np, Operation(geometry), operands)
     np.testing.assert_allclose(sample.values, whole.ravel()[sample.indices], rtol=0, atol=1e-12)
 
     taken = np.zeros(geometry.output, bool)
@@ -81,24 +82,28 @@ def test_sample_is_small_right_and_reaches_every_corner(geometry):
 
 def test_a_small_output_is_sampled_whole():
     geometry = square(4, 10, 3)
-    sample = sample_reference(geometry, make_operands(geometry, DataType.FP32))
+    sample = sample_reference(
+        Operation(geometry), make_operands(Operation(geometry), DataType.FP32)
+    )
     assert sample.indices.tolist() == list(range(800))
 
 
 def test_huge_dilation_and_padding_cost_no_memory():
     geometry = Geometry((1, 2, 3, 3, 3), 2, (3,) * 3, (1,) * 3, (10**5,) * 3, (10**5,) * 3)
-    operands = make_operands(geometry, DataType.FP32)
+    operands = make_operands(Operation(geometry), DataType.FP32)
     centre_tap = np.einsum("ncdhw,kc->nkdhw", operands.x, operands.w[:, :, 1, 1, 1], dtype=float)
-    np.testing.assert_allclose(whole_reference(np, geometry, operands), centre_tap, atol=1e-12)
+    np.testing.assert_allclose(
+        whole_reference(np, Operation(geometry), operands), centre_tap, atol=1e-12
+    )
 
 
 def test_whole_reference_works_within_its_budget():
     geometry = square(64, 64, 3, filters=4)
-    operands = make_operands(geometry, DataType.FP32)
+    operands = make_operands(Operation(geometry), DataType.FP32)
     budget = 100_000  # all the patches would be 24 times this
     tracemalloc.start()
     try:
-        output = whole_reference(np, geometry, operands, budget)
+        output = whole_reference(np, Operation(geometry), operands, budget)
         _, peak_bytes = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -129,8 +134,8 @@ def test_host_and_device_arrays_are_never_mixed():
         matmul=lambda left, right: DeviceArray(left.get() @ right.get()),
     )
     geometry = square(4, 10, 3)
-    operands = make_operands(geometry, DataType.FP32)
-    actual = whole_reference(xp, geometry, operands)
+    operands = make_operands(Operation(geometry), DataType.FP32)
+    actual = whole_reference(xp, Operation(geometry), operands)
     np.testing.assert_allclose(actual, with_scipy(geometry, operands), atol=1e-12)
 
 
@@ -140,6 +145,8 @@ def test_cupy_agrees_with_numpy(geometry):
     cupy = pytest.importorskip("cupy")
     if not cupy.cuda.is_available():
         pytest.skip("CuPy finds no GPU")
-    operands = make_operands(geometry, DataType.FP32)
-    expected = whole_reference(np, geometry, operands)
-    np.testing.assert_allclose(whole_reference(cupy, geometry, operands), expected, atol=1e-12)
+    operands = make_operands(Operation(geometry), DataType.FP32)
+    expected = whole_reference(np, Operation(geometry), operands)
+    np.testing.assert_allclose(
+        whole_reference(cupy, Operation(geometry), operands), expected, atol=1e-12
+    )

@@ -8,9 +8,11 @@ from types import SimpleNamespace
 
 from bench.gpu import cudnn_api as api
 from bench.gpu.cudnn import ALLOCATION_FAILED, NOT_SUPPORTED, load_cudnn
+from bench.gpu.descriptors import Descriptors
 from bench.gpu.failure import CaseError
-from bench.gpu.legacy import Descriptors, LegacyConvolution
+from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import replay
+from bench.model.operation import Operation
 from bench.model.summary import Resolved
 
 # Never dereferenced: the null handle is refused first.
@@ -53,7 +55,7 @@ def refusals(layers):
 
 def _refusal(geometry, precision, layout):
     try:
-        with Descriptors(load_cudnn(), geometry, precision, layout) as described:
+        with Descriptors(load_cudnn(), Operation(geometry), precision, layout) as described:
             ours = _strides(described.x), _strides(described.y)
             theirs = (
                 _packed_by_cudnn(geometry.input, layout),
@@ -89,7 +91,7 @@ def call_with_null_handle(cases):
     """Makes each case's convolution and ReLU, then one convolution with x and w swapped."""
     context = SimpleNamespace(cudnn=load_cudnn(), handle=0)
     x, w, y = (SimpleNamespace(address=address) for address in (X, W, Y))
-    tensors = SimpleNamespace(x=x, w=w, y=y)
+    tensors = SimpleNamespace(x=x, w=w, y=y, result=y)
     workspace = SimpleNamespace(address=WORKSPACE, size_bytes=WORKSPACE_BYTES)
     errors = []
     for case in cases:
@@ -112,12 +114,13 @@ def run_steps_with_null_handle(cases):
     """Makes each case's convolution, and any bias and ReLU. Returns the errors."""
     context = SimpleNamespace(cudnn=load_cudnn(), handle=0)
     x, w, y, bias = (SimpleNamespace(address=address) for address in (X, W, Y, BIAS))
-    tensors = SimpleNamespace(x=x, w=w, y=y, bias=bias)
+    buffers = {"x": x, "w": w, "y": y}
     workspace = SimpleNamespace(address=WORKSPACE, size_bytes=WORKSPACE_BYTES)
     errors = []
     for case in cases:
         with LegacyConvolution(context, case) as provider:
             choice = Resolved(case.algorithm, case.precision.math)
+            tensors = SimpleNamespace(**buffers, bias=bias, result=buffers[case.operation.result])
             conv = provider.conv_call(choice, tensors, workspace)
             calls = (conv, provider.bias_call(tensors), provider.relu_call(tensors))
             by_label = {call.label: call for call in calls}

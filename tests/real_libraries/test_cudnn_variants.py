@@ -91,7 +91,7 @@ def test_cudnn_reads_int8_padded_with_a_float_scale_and_a_float_bias(log):
         "wDesc.format": "CUDNN_TENSOR_NHWC",
         "convDesc.dataType": "CUDNN_DATA_INT32",
     }
-    scale = f"{quantisation(INT8.run_geometry).scale:f}"
+    scale = f"{quantisation(INT8.operation).scale:f}"
     plain = api_log.calls(log, "cudnnConvolutionForward")[0]
     assert differences(plain, expected | {"alpha": scale}) == {}
     fused = api_log.calls(log, "cudnnConvolutionBiasActivationForward")[0]

@@ -6,6 +6,8 @@ import pytest
 
 from bench.gpu import cudnn, driver, graph, kernels, loop
 from bench.gpu import cudnn_api as api
+from bench.model.candidate import LEGACY_ALGORITHMS
+from bench.model.operation import Direction
 from bench.model.precision import DataType
 from bench.resources import kernel_source
 from tests.real_libraries.compiler import macro, untrue
@@ -92,14 +94,17 @@ def test_ctypes_passes_every_type_as_c_does():
 
 def test_cudnn_enum_values_are_the_headers():
     values = {
-        **{f"CONVOLUTION_FWD_ALGO_{key}": value for key, value in api.ALGORITHMS.items()},
         **{f"DATA_{DATA_TYPES[key]}": value for key, value in api.DATA_TYPES.items()},
         **{f"TENSOR_{key.name}": value for key, value in api.LAYOUTS.items()},
-        "CONVOLUTION_FWD_ALGO_COUNT": len(api.ALGORITHMS),
         "CROSS_CORRELATION": api.CROSS_CORRELATION,
         "ACTIVATION_RELU": api.ACTIVATION_RELU,
         "NOT_PROPAGATE_NAN": api.NOT_PROPAGATE_NAN,
+        "ACTIVATION_IDENTITY": api.ACTIVATION_IDENTITY,
+        "DETERMINISTIC": api.DETERMINISTIC,
     }
+    for direction, word in zip(Direction, ("FWD", "BWD_DATA", "BWD_FILTER"), strict=True):
+        for number, name in enumerate((*LEGACY_ALGORITHMS[direction], "COUNT")):
+            values[f"CONVOLUTION_{word}_ALGO_{name.removeprefix('ALGO_')}"] = number
     for math, value in api.MATH_TYPES.items():
         stem, allow, rest = math.name.partition("_ALLOW")
         values[f"{stem}_MATH{allow}{rest}"] = value
@@ -120,8 +125,9 @@ def test_status_sets_are_the_headers(major):
     assert untrue(claims, "cudnn.h") == []
 
 
-def test_algorithm_performance_is_laid_out_as_in_the_header():
-    claims = layout_claims(api.AlgorithmPerformance, "cudnnConvolutionFwdAlgoPerf_t")
+@pytest.mark.parametrize("direction", ["Fwd", "BwdData", "BwdFilter"])
+def test_algorithm_performance_is_laid_out_as_in_the_header(direction):
+    claims = layout_claims(api.AlgorithmPerformance, f"cudnnConvolution{direction}AlgoPerf_t")
     assert untrue(claims, "cudnn.h") == []
 
 

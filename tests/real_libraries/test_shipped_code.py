@@ -37,7 +37,8 @@ int main(void) {
 
 
 def test_each_constant_is_cudnns_name_for_that_value():
-    numbers = api.ALGORITHMS | api.MATH_TYPES | api.DATA_TYPES | api.LAYOUTS
+    algorithms = {algorithm: number for number, algorithm in enumerate(NAMED_ALGORITHMS)}
+    numbers = algorithms | api.MATH_TYPES | api.DATA_TYPES | api.LAYOUTS
     names = {value: constant(value) for value in itertools.chain(MathType, DataType, Layout)}
     names |= {algorithm: algorithm_constant(algorithm) for algorithm in NAMED_ALGORITHMS}
     claims = [f"{name} == {numbers[value]}" for value, name in names.items()]

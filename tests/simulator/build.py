@@ -21,6 +21,7 @@ FLAGS = [
 ]
 LINK_FLAGS = ["-shared", "-Wl,-Bsymbolic-functions", "-Wl,--no-undefined"]
 SUB_LIBRARIES = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}
+TRAINING_SUB_LIBRARIES = {8: ("ops_train", "cnn_train"), 9: ()}
 WHEEL_FOLDERS = ("cu13", "cuda_runtime", "cuda_nvcc", "cudnn", "cuda_cupti")
 # Each header that is needed, and the wheel that has it.
 HEADERS = {
@@ -149,6 +150,7 @@ def _compile(compiler: list[str], includes: list[Path], out: Path) -> None:
     cudnn = f"libcudnn.so.{major}"
     subs = [f"libcudnn_{name}.so.{major}" for name in SUB_LIBRARIES[major]]
     names = "-DSUB_LIBRARIES=" + ",".join(f'"{name}"' for name in subs)
+    subs += [f"libcudnn_{name}.so.{major}" for name in TRAINING_SUB_LIBRARIES[major]]
 
     def compile_object(source: Path) -> str:
         target = out.parent / f"{source.parent.name}-{source.stem}.o"

@@ -123,10 +123,10 @@ def _operands(reproducer: Reproducer) -> Iterator[str]:
     typical = sqrt(shape.fan_in) * _MEAN_SQUARE * 4.0**exponent
     largest, alpha = 0, 1.0
     if precision.storage is DataType.INT8:
-        quantised = quantisation(shape)
+        quantised = quantisation(reproducer.case.operation)
         largest, alpha, exponent, typical = quantised.largest, quantised.scale, 0, 1.0
     elements = min(_CHECKED_ELEMENTS, prod(shape.output))
-    bounds = error_bounds(shape, precision, reproducer.resolved, elements)
+    bounds = error_bounds(reproducer.case.operation, precision, reproducer.resolved, elements)
     yield "// Random floats are 1 to 2 times 2^EXPONENT in size, and random int8 1 to LARGEST_INT8."
     yield f"const int EXPONENT = {exponent}, LARGEST_INT8 = {max(1, largest)};"
     yield f"const float ALPHA = {alpha!r};"

@@ -101,7 +101,7 @@ def test_a_missing_compiler_names_its_package(tmp_path):
 
 def test_a_damaged_sub_library_is_named(tmp_path):
     copy = shutil.copytree(build.build(), tmp_path / "lib", symlinks=True)
-    damaged = next(copy.glob("libcudnn_cnn*"))
+    damaged = min(copy.glob("libcudnn_cnn*"))
     damaged.write_bytes(b"")
     message = checks(["cudnn"], LD_LIBRARY_PATH=str(copy))["cudnn"]["message"]
     assert damaged.name in message

@@ -12,12 +12,17 @@ typedef struct {
     int size[TENSOR_RANK], stride[TENSOR_RANK];
 } Shape;
 
-/* Has no padding bytes, so that it can be compared with memcmp. */
+typedef enum { FORWARD, BACKWARD_DATA, BACKWARD_FILTER } Direction;
+
+/* A gradient takes the place of the tensor that it belongs to.
+ * Has no padding bytes, so that it can be compared with memcmp. */
 typedef struct {
     Shape x, w, y;
     int pad[SPATIAL], stride[SPATIAL], dilation[SPATIAL], groups, flipped;
     Format storage, operand, accumulator;
     float alpha;
+    Direction direction;
+    int bias_only; /* no ReLU follows the bias */
 } Convolution;
 
 typedef struct {
@@ -35,8 +40,8 @@ typedef struct {
     Format format;           /* RELU, of sources[0] or else in place; ADD_BIAS */
     NanRule nan_rule;        /* RELU */
     int filters, step;       /* ADD_BIAS: element i gets bias[i / step % filters] */
-    Range bias;              /* ADD_BIAS; CONVOLVE, which then adds it and applies ReLU */
-    Convolution convolution; /* CONVOLVE, of sources[0] with sources[1] */
+    Range bias;              /* ADD_BIAS; CONVOLVE, which then adds it, and any ReLU */
+    Convolution convolution; /* CONVOLVE, whose two operands are the sources */
 } Effect;
 
 typedef struct {
@@ -74,6 +79,17 @@ static inline int64_t sim_elements(const Shape *shape) {
     int64_t elements = 1;
     for (int i = 0; i < TENSOR_RANK; i++) elements *= shape->size[i];
     return elements;
+}
+
+/* What a convolution reads, in the order x, w, y, and what it writes. */
+static inline const Shape *sim_operand(const Convolution *conv, int index) {
+    if (index == 0) return conv->direction == BACKWARD_DATA ? &conv->w : &conv->x;
+    return conv->direction == FORWARD ? &conv->w : &conv->y;
+}
+
+static inline const Shape *sim_result(const Convolution *conv) {
+    if (conv->direction == FORWARD) return &conv->y;
+    return conv->direction == BACKWARD_DATA ? &conv->x : &conv->w;
 }
 
 CUresult sim_check_context(void);

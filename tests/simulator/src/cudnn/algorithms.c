@@ -11,10 +11,47 @@
 enum { N, C, D, H, W };
 enum { FFT_TILE = 32, LARGEST_FFT = 256, MOST_ROUNDS = 1500 };
 
-static const char *const names[] = {
-    "IMPLICIT_GEMM", "IMPLICIT_PRECOMP_GEMM", "GEMM", "DIRECT", "FFT", "FFT_TILING",
-    "WINOGRAD",      "WINOGRAD_NONFUSED",
+/* A backward algorithm is modelled as the forward one that works in the same way. */
+typedef struct {
+    const char *name;
+    cudnnConvolutionFwdAlgo_t method;
+    bool atomic;
+} Algorithm;
+
+#define LIKE_FORWARD(name) {#name, ALGO(name), false}
+#define DATA(name) [CUDNN_CONVOLUTION_BWD_DATA_ALGO_##name]
+#define FILTER(name) [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_##name]
+
+static const Algorithm algorithms[][ALGO(COUNT)] = {
+    [FORWARD] = {
+        LIKE_FORWARD(IMPLICIT_GEMM), LIKE_FORWARD(IMPLICIT_PRECOMP_GEMM), LIKE_FORWARD(GEMM),
+        LIKE_FORWARD(DIRECT), LIKE_FORWARD(FFT), LIKE_FORWARD(FFT_TILING), LIKE_FORWARD(WINOGRAD),
+        LIKE_FORWARD(WINOGRAD_NONFUSED),
+    },
+    [BACKWARD_DATA] = {
+        DATA(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
+        DATA(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
+        DATA(FFT) = LIKE_FORWARD(FFT),
+        DATA(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
+        DATA(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
+        DATA(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
+    },
+    [BACKWARD_FILTER] = {
+        FILTER(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
+        FILTER(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
+        FILTER(FFT) = LIKE_FORWARD(FFT),
+        FILTER(3) = {"ALGO_3", ALGO(IMPLICIT_PRECOMP_GEMM), true},
+        FILTER(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
+        FILTER(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
+        FILTER(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
+    },
 };
+
+int dnn_algorithm_count(Direction direction) {
+    if (direction == FORWARD) return ALGO(COUNT);
+    if (direction == BACKWARD_DATA) return CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT;
+    return CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT;
+}
 
 static bool all_ones(const int values[SPATIAL]) {
     return values[0] == 1 && values[1] == 1 && values[2] == 1;
@@ -77,6 +114,18 @@ static cudnnStatus_t check_support(const Problem *problem, cudnnConvolutionFwdAl
     return CUDNN_STATUS_SUCCESS;
 }
 
+/* What a backward algorithm needs beyond its forward counterpart. No GPU has confirmed these. */
+static cudnnStatus_t check_backward_support(const Convolution *conv, const Algorithm *algorithm) {
+    NEEDS(conv->storage != INT8, NOT_SUPPORTED_DATA_TYPE, "int8 has no backward pass");
+    NEEDS(!algorithm->atomic || conv->accumulator != FP16, NOT_SUPPORTED_DATA_TYPE,
+          "the algorithm accumulates in float");
+    if (conv->direction == BACKWARD_DATA) return CUDNN_STATUS_SUCCESS;
+    NEEDS(algorithm->method != ALGO(WINOGRAD), NOT_SUPPORTED, "WINOGRAD is not implemented");
+    NEEDS(algorithm->method != ALGO(FFT_TILING) || MIN(conv->x.size[H], conv->x.size[W]) == 1,
+          NOT_SUPPORTED_SHAPE, "the algorithm needs a height or a width of 1");
+    return CUDNN_STATUS_SUCCESS;
+}
+
 static bool uses_tensor_cores(const Problem *problem) {
     if (problem->math == CUDNN_FMA_MATH) return false;
     if (problem->conv.storage != FP32) return problem->math != CUDNN_DEFAULT_MATH;
@@ -106,23 +155,27 @@ static void plan_fft(const Convolution *conv, double points, double images, Plan
 
 static double power_of_two(double at_least) { return exp2(ceil(log2(at_least))); }
 
-cudnnStatus_t dnn_plan(const Problem *problem, cudnnConvolutionFwdAlgo_t algorithm, Plan *plan) {
-    if ((unsigned)algorithm >= LENGTH(names)) return BAD_PARAM("there is no such algorithm");
-    TRY(check_support(problem, algorithm));
+cudnnStatus_t dnn_plan(const Problem *problem, int number, Plan *plan) {
     const Convolution *conv = &problem->conv;
+    if (number < 0 || number >= dnn_algorithm_count(conv->direction))
+        return BAD_PARAM("there is no such algorithm");
+    const Algorithm *named = &algorithms[conv->direction][number];
+    cudnnConvolutionFwdAlgo_t algorithm = named->method;
+    if (conv->direction != FORWARD) TRY(check_backward_support(conv, named));
+    TRY(check_support(problem, algorithm));
     double width = sim_format_bytes(conv->storage);
     double x = sim_elements(&conv->x) * width, w = sim_elements(&conv->w) * width;
     double y = sim_elements(&conv->y) * width, traffic = x + w + y;
     double positions = sim_elements(&conv->y) / conv->y.size[C];
     double taps = sim_elements(&conv->w) / conv->w.size[N];
     double flops = 2 * taps * sim_elements(&conv->y);
-    *plan = (Plan){.algorithm = names[algorithm], .rounds = 1, .operand = conv->storage};
+    *plan = (Plan){named->name, algorithm, named->atomic, .rounds = 1, .operand = conv->storage};
 
     double peak_ns = flops / sim.fp32_gflops / (conv->accumulator == FP16 ? 2 : 1);
     const char *gemm = "_Z36simulated_precomputed_convolve_sgemmPf";
     bool tensor =
         (algorithm == ALGO(IMPLICIT_PRECOMP_GEMM) || algorithm == ALGO(WINOGRAD_NONFUSED)) &&
-        uses_tensor_cores(problem);
+        !named->atomic && uses_tensor_cores(problem);
     if (tensor) {
         if (conv->storage == FP32)
             plan->operand = problem->math == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION ? FP16 : TF32;
@@ -132,12 +185,26 @@ cudnnStatus_t dnn_plan(const Problem *problem, cudnnConvolutionFwdAlgo_t algorit
                : plan->operand == FP16 ? "simulated_xmma_fprop_implicit_gemm_f16"
                                        : "simulated_xmma_fprop_implicit_gemm_bf16";
     }
+    const char *plain = "_Z33simulated_implicit_convolve_sgemmPf";
+    if (conv->direction == BACKWARD_DATA) {
+        plain = "_Z22simulated_dgrad_enginePf";
+        gemm = tensor ? "simulated_xmma_dgrad_implicit_gemm" : "simulated_scudnn_dgrad";
+    } else if (conv->direction == BACKWARD_FILTER) {
+        plain = "_Z27simulated_wgrad_alg0_enginePf";
+        gemm = tensor ? "simulated_xmma_wgrad_implicit_gemm" : "simulated_scudnn_wgrad";
+    }
+    /* Atomic adds need a cleared result, and then keep more of the GPU busy. */
+    if (named->atomic) {
+        add_stage(plan, "_Z28simulated_scalePackedTensorsPf", 0,
+                  sim_elements(sim_result(conv)) * width);
+        peak_ns *= 0.8;
+    }
 
     if (conv->x.size[W] == 1 && conv->x.size[H] > 1) peak_ns *= sim.column_percent / 100.0;
 
     switch (algorithm) {
         case ALGO(IMPLICIT_GEMM):
-            add_stage(plan, "_Z33simulated_implicit_convolve_sgemmPf", peak_ns / 0.28, traffic);
+            add_stage(plan, plain, peak_ns / 0.28, traffic);
             break;
         case ALGO(IMPLICIT_PRECOMP_GEMM): {
             double transposed = tensor && !problem->channels_last ? x + w : 0;
@@ -181,17 +248,22 @@ cudnnStatus_t dnn_plan(const Problem *problem, cudnnConvolutionFwdAlgo_t algorit
     return CUDNN_STATUS_SUCCESS;
 }
 
+cudnnStatus_t dnn_workspace(cudnnHandle_t handle, const Layer *layer, int algorithm,
+                            size_t *bytes) {
+    REQUIRE(Handle, state, DNN_HANDLE, handle);
+    NOT_NULL(bytes);
+    Problem problem;
+    Plan plan;
+    TRY(dnn_problem(layer, &problem));
+    TRY(dnn_plan(&problem, algorithm, &plan));
+    *bytes = plan.workspace_bytes;
+    return CUDNN_STATUS_SUCCESS;
+}
+
 cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
     cudnnConvolutionDescriptor_t conv, cudnnTensorDescriptor_t y,
     cudnnConvolutionFwdAlgo_t algorithm, size_t *bytes) {
     DNN_CALL;
-    REQUIRE(Handle, state, DNN_HANDLE, handle);
-    NOT_NULL(bytes);
-    Problem problem;
-    Plan plan;
-    TRY(dnn_problem(x, w, conv, y, &problem));
-    TRY(dnn_plan(&problem, algorithm, &plan));
-    *bytes = plan.workspace_bytes;
-    return CUDNN_STATUS_SUCCESS;
+    return dnn_workspace(handle, &(Layer){FORWARD, x, w, conv, y}, algorithm, bytes);
 }

@@ -39,6 +39,7 @@ typedef struct {
 } Handle;
 
 void dnn_load_sub_libraries(void);
+void dnn_load_training_libraries(void);
 cudnnStatus_t dnn_injected(void);
 /* Both leave the reason for cudnnGetLastErrorString; a refusal is also a violation. */
 cudnnStatus_t dnn_fail(cudnnStatus_t status, const char *reason);
@@ -74,15 +75,30 @@ typedef struct {
     cudnnMathType_t math;
 } Problem;
 
+/* The arguments of a legacy call. Its buffers are in the order in which it takes them. */
+typedef struct {
+    Direction direction;
+    cudnnTensorDescriptor_t x;
+    cudnnFilterDescriptor_t w;
+    cudnnConvolutionDescriptor_t conv;
+    cudnnTensorDescriptor_t y;
+} Layer;
+
+typedef struct {
+    const void *first, *second;
+    void *result, *workspace;
+    size_t workspace_bytes;
+} Buffers;
+
 cudnnStatus_t dnn_storage(const Tensor *tensor, Format *format);
-cudnnStatus_t dnn_problem(cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
-                          cudnnConvolutionDescriptor_t conv, cudnnTensorDescriptor_t y,
-                          Problem *problem);
+cudnnStatus_t dnn_problem(const Layer *layer, Problem *problem);
 Range dnn_range(const Problem *problem, const Shape *shape, const void *data);
 
 /* algorithms.c: what a call launches. Stages after the first are repeated `rounds` times. */
 typedef struct {
     const char *algorithm;
+    cudnnConvolutionFwdAlgo_t method; /* the forward algorithm that works in the same way */
+    bool atomic;
     struct {
         const char *kernel;
         int64_t ns;
@@ -93,14 +109,37 @@ typedef struct {
     Format operand;
 } Plan;
 
-cudnnStatus_t dnn_plan(const Problem *problem, cudnnConvolutionFwdAlgo_t algorithm, Plan *plan);
+/* An algorithm is a number in the enum of the problem's direction. */
+int dnn_algorithm_count(Direction direction);
+cudnnStatus_t dnn_plan(const Problem *problem, int algorithm, Plan *plan);
+cudnnStatus_t dnn_workspace(cudnnHandle_t handle, const Layer *layer, int algorithm, size_t *bytes);
+
+/* search.c. Every direction's results have the layout of the forward ones. */
+typedef struct {
+    int requested, *returned;
+    void *results;
+} Ranking;
+
+cudnnStatus_t dnn_heuristic(cudnnHandle_t handle, const Layer *layer, Ranking ranking);
+cudnnStatus_t dnn_find(cudnnHandle_t handle, const Layer *layer, const Buffers *buffers,
+                       Ranking ranking);
 
 /* forward.c. `last` gives the last kernel its effect, algorithm and fault. */
 Work dnn_kernel(const char *name, int64_t ns);
 cudnnStatus_t dnn_run(Stream *stream, const Plan *plan, const Work *last);
 cudnnStatus_t dnn_check_buffer(Range range, int alignment);
-cudnnStatus_t dnn_check_buffers(const Problem *problem, const void *x, const void *w, void *y,
-                                void *workspace, size_t workspace_bytes);
+/* Checks the buffers, and makes them the effect's sources, target and scratch. */
+cudnnStatus_t dnn_use_buffers(const Problem *problem, const Buffers *buffers, Effect *effect);
+
+/* What the fused call adds to a convolution. The other calls have no bias. */
+typedef struct {
+    Range bias;
+    bool relu;
+} Fusion;
+
+cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *beta,
+                           const Layer *layer, int algorithm, const Buffers *buffers,
+                           Fusion fusion);
 
 /* bias.c: checks a bias against the tensor that it is added to, and gives its bytes. */
 cudnnStatus_t dnn_bias(cudnnTensorDescriptor_t descriptor, const void *data, const Tensor *output,

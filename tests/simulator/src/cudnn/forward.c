@@ -64,19 +64,18 @@ static bool overlap(Range a, Range b) {
     return MAX(a.address, b.address) < MIN(a.address + a.bytes, b.address + b.bytes);
 }
 
-cudnnStatus_t dnn_check_buffers(const Problem *problem, const void *x, const void *w, void *y,
-                                void *workspace, size_t workspace_bytes) {
+cudnnStatus_t dnn_use_buffers(const Problem *problem, const Buffers *buffers, Effect *effect) {
     enum { FIRST_WRITTEN = 2, ALIGNMENT = 16 };
-    const Range buffers[] = {
-        dnn_range(problem, &problem->conv.x, x),
-        dnn_range(problem, &problem->conv.w, w),
-        dnn_range(problem, &problem->conv.y, y),
-        {(uintptr_t)workspace, workspace_bytes},
-    };
-    for (size_t i = 0; i < LENGTH(buffers); i++) {
-        TRY(dnn_check_buffer(buffers[i], ALIGNMENT));
+    const Convolution *conv = &problem->conv;
+    effect->sources[0] = dnn_range(problem, sim_operand(conv, 0), buffers->first);
+    effect->sources[1] = dnn_range(problem, sim_operand(conv, 1), buffers->second);
+    effect->target = dnn_range(problem, sim_result(conv), buffers->result);
+    effect->scratch = (Range){(uintptr_t)buffers->workspace, buffers->workspace_bytes};
+    const Range used[] = {effect->sources[0], effect->sources[1], effect->target, effect->scratch};
+    for (size_t i = 0; i < LENGTH(used); i++) {
+        TRY(dnn_check_buffer(used[i], ALIGNMENT));
         for (size_t j = 0; i >= FIRST_WRITTEN && j < i; j++)
-            if (overlap(buffers[i], buffers[j]))
+            if (overlap(used[i], used[j]))
                 return BAD_PARAM("the output or workspace overlaps another buffer");
     }
     return CUDNN_STATUS_SUCCESS;
@@ -133,14 +132,9 @@ static cudnnStatus_t finish_unfused(Stream *stream, Range y) {
     return dnn_from_driver(sim_launch(stream, &work));
 }
 
-/* With a bias, this is the fused call. */
-static cudnnStatus_t forward(cudnnHandle_t handle, const void *alpha,
-                             cudnnTensorDescriptor_t x_descriptor, const void *x,
-                             cudnnFilterDescriptor_t w_descriptor, const void *w,
-                             cudnnConvolutionDescriptor_t conv_descriptor,
-                             cudnnConvolutionFwdAlgo_t algorithm, void *workspace,
-                             size_t workspace_bytes, const void *beta,
-                             cudnnTensorDescriptor_t y_descriptor, void *y, Range bias) {
+cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *beta,
+                           const Layer *layer, int algorithm, const Buffers *buffers,
+                           Fusion fusion) {
     REQUIRE(Handle, state, DNN_HANDLE, handle);
     NOT_NULL(alpha);
     NOT_NULL(beta);
@@ -149,28 +143,28 @@ static cudnnStatus_t forward(cudnnHandle_t handle, const void *alpha,
     Problem problem;
     Plan plan;
     TRY(dnn_stream(state, &stream));
-    TRY(dnn_problem(x_descriptor, w_descriptor, conv_descriptor, y_descriptor, &problem));
+    TRY(dnn_problem(layer, &problem));
     TRY(dnn_plan(&problem, algorithm, &plan));
+    bool unfused = fusion.bias.bytes && plan.method != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+    if (unfused && !fusion.relu)
+        return dnn_fail(CUDNN_STATUS_NOT_SUPPORTED,
+                        "the identity activation needs IMPLICIT_PRECOMP_GEMM");
     if (sim.broken_install) return dnn_broken_install();
-    if (workspace_bytes < plan.workspace_bytes)
+    if (buffers->workspace_bytes < plan.workspace_bytes)
         return BAD_PARAM("the workspace is too small"); /* cuDNN 9.14 gives no sub-code here. */
-    TRY(dnn_check_buffers(&problem, x, w, y, workspace, workspace_bytes));
 
     problem.conv.operand = plan.operand;
     problem.conv.alpha = *(const float *)alpha;
+    problem.conv.bias_only = !fusion.relu;
     Work last = {.algorithm = plan.algorithm};
     last.effect = (Effect){
         .kind = CONVOLVE,
-        .target = dnn_range(&problem, &problem.conv.y, y),
-        .sources = {dnn_range(&problem, &problem.conv.x, x),
-                    dnn_range(&problem, &problem.conv.w, w)},
-        .scratch = {(uintptr_t)workspace, workspace_bytes},
-        .bias = sim.skip_pointwise ? (Range){0} : bias,
+        .bias = sim.skip_pointwise ? (Range){0} : fusion.bias,
         .convolution = problem.conv,
     };
-    cudnnStatus_t status = convolve(stream, &plan, &last, behaviour_of(algorithm));
-    if (!status && bias.bytes && algorithm != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
-        status = finish_unfused(stream, last.effect.target);
+    TRY(dnn_use_buffers(&problem, buffers, &last.effect));
+    cudnnStatus_t status = convolve(stream, &plan, &last, behaviour_of(plan.method));
+    if (!status && unfused) status = finish_unfused(stream, last.effect.target);
     if (status && sim_capturing(stream)) state->spoilt = true;
     return status;
 }
@@ -183,8 +177,9 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
                                       size_t workspace_bytes, const void *beta,
                                       cudnnTensorDescriptor_t y_descriptor, void *y) {
     DNN_CALL;
-    return forward(handle, alpha, x_descriptor, x, w_descriptor, w, conv_descriptor, algorithm,
-                   workspace, workspace_bytes, beta, y_descriptor, y, (Range){0});
+    Layer layer = {FORWARD, x_descriptor, w_descriptor, conv_descriptor, y_descriptor};
+    Buffers buffers = {x, w, y, workspace, workspace_bytes};
+    return dnn_convolve(handle, alpha, beta, &layer, algorithm, &buffers, (Fusion){0});
 }
 
 cudnnStatus_t cudnnConvolutionBiasActivationForward(
@@ -201,12 +196,14 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     REQUIRE(Tensor, output, TENSOR_DESCRIPTOR, y_descriptor);
     NOT_NULL(z);
     if (!activation->set) return BAD_PARAM("a descriptor was never set");
-    if (activation->mode != CUDNN_ACTIVATION_RELU) return NOT_MODELLED("anything but ReLU");
+    Fusion fusion = {.relu = activation->mode == CUDNN_ACTIVATION_RELU};
+    if (!fusion.relu && activation->mode != CUDNN_ACTIVATION_IDENTITY)
+        return NOT_MODELLED("anything but ReLU and identity");
     if (differ(side, output)) return BAD_PARAM("the side input and output descriptors differ");
-    Range range;
-    TRY(dnn_bias(bias_descriptor, bias, output, &range));
-    return forward(handle, alpha, x_descriptor, x, w_descriptor, w, conv_descriptor, algorithm,
-                   workspace, workspace_bytes, z_weight, y_descriptor, y, range);
+    TRY(dnn_bias(bias_descriptor, bias, output, &fusion.bias));
+    Layer layer = {FORWARD, x_descriptor, w_descriptor, conv_descriptor, y_descriptor};
+    Buffers buffers = {x, w, y, workspace, workspace_bytes};
+    return dnn_convolve(handle, alpha, z_weight, &layer, algorithm, &buffers, fusion);
 }
 
 cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle, cudnnActivationDescriptor_t descriptor,

@@ -6,22 +6,32 @@
 
 static __thread char last_error[200];
 
-/* SUB_LIBRARIES comes from build.py, which also makes the files. */
-void dnn_load_sub_libraries(void) {
-    static const char *const names[] = {SUB_LIBRARIES};
-    static bool loaded;
-    if (loaded) return;
+/* Opens libraries that lie beside this one, and aborts as cuDNN does if one is missing. */
+static void load(const char *const *names) {
     Dl_info self;
     dladdr((void *)dnn_load_sub_libraries, &self);
     const char *slash = strrchr(self.dli_fname, '/');
     int folder_length = slash ? slash + 1 - self.dli_fname : 0;
-    for (size_t i = 0; i < LENGTH(names); i++) {
+    for (; *names; names++) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s%s", folder_length, self.dli_fname, names[i]);
+        snprintf(path, sizeof path, "%.*s%s", folder_length, self.dli_fname, *names);
         if (dlopen(path, RTLD_NOW)) continue;
-        fprintf(stderr, "Could not load library %s. Error: %s\n", names[i], dlerror());
+        fprintf(stderr, "Could not load library %s. Error: %s\n", *names, dlerror());
         abort();
     }
+}
+
+/* SUB_LIBRARIES comes from build.py, which also makes the files. */
+void dnn_load_sub_libraries(void) {
+    static bool loaded;
+    if (!loaded) load((const char *[]){SUB_LIBRARIES, NULL});
+    loaded = true;
+}
+
+void dnn_load_training_libraries(void) {
+    static bool loaded = CUDNN_MAJOR >= 9;
+    if (!loaded)
+        load((const char *[]){"libcudnn_ops_train.so.8", "libcudnn_cnn_train.so.8", NULL});
     loaded = true;
 }
 

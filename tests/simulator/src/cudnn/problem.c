@@ -67,13 +67,11 @@ static Shape shape_of(const Tensor *tensor) {
     return shape;
 }
 
-cudnnStatus_t dnn_problem(cudnnTensorDescriptor_t x_handle, cudnnFilterDescriptor_t w_handle,
-                          cudnnConvolutionDescriptor_t conv_handle,
-                          cudnnTensorDescriptor_t y_handle, Problem *problem) {
-    REQUIRE(Tensor, x, TENSOR_DESCRIPTOR, x_handle);
-    REQUIRE(Tensor, w, FILTER_DESCRIPTOR, w_handle);
-    REQUIRE(ConvolutionSettings, settings, CONVOLUTION_DESCRIPTOR, conv_handle);
-    REQUIRE(Tensor, y, TENSOR_DESCRIPTOR, y_handle);
+cudnnStatus_t dnn_problem(const Layer *layer, Problem *problem) {
+    REQUIRE(Tensor, x, TENSOR_DESCRIPTOR, layer->x);
+    REQUIRE(Tensor, w, FILTER_DESCRIPTOR, layer->w);
+    REQUIRE(ConvolutionSettings, settings, CONVOLUTION_DESCRIPTOR, layer->conv);
+    REQUIRE(Tensor, y, TENSOR_DESCRIPTOR, layer->y);
     int size[CUDNN_DIM_MAX];
     TRY(output_sizes(settings, x, w, size));
     if (x->rank != 4 && x->rank != 5) return BAD_PARAM("tensors must have 4 or 5 dimensions");
@@ -99,6 +97,7 @@ cudnnStatus_t dnn_problem(cudnnTensorDescriptor_t x_handle, cudnnFilterDescripto
         .flipped = settings->mode == CUDNN_CONVOLUTION,
         .storage = storage,
         .accumulator = true_half ? FP16 : FP32,
+        .direction = layer->direction,
     };
     for (int i = 0, axis = SPATIAL - settings->rank; i < settings->rank; i++, axis++) {
         conv.pad[axis] = settings->pad[i];

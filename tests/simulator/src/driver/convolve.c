@@ -10,6 +10,19 @@ enum { KEPT_RESULTS = 64, KEPT_BYTES = 256 << 20 };
 #define WIDE_VECTORS
 #endif
 
+/* Moves an index to the next element in the given order of axes, and returns its offset. */
+static int64_t advance(const Shape *shape, const int axes[TENSOR_RANK], int index[TENSOR_RANK],
+                       int64_t offset) {
+    for (int place = TENSOR_RANK - 1; place >= 0; place--) {
+        int axis = axes[place];
+        offset += shape->stride[axis];
+        if (++index[axis] < shape->size[axis]) break;
+        offset -= (int64_t)index[axis] * shape->stride[axis];
+        index[axis] = 0;
+    }
+    return offset;
+}
+
 /* Rounded floats, with the axes in the given order and the last one contiguous. */
 static float *unpack(const Convolution *conv, const Shape *shape, const Blob *blob,
                      const int axes[TENSOR_RANK]) {
@@ -18,13 +31,7 @@ static float *unpack(const Convolution *conv, const Shape *shape, const Blob *bl
     int index[TENSOR_RANK] = {0};
     for (int64_t i = 0; i < elements; i++) {
         out[i] = round_to(conv->operand, load(conv->storage, blob->data, offset));
-        for (int place = TENSOR_RANK - 1; place >= 0; place--) {
-            int axis = axes[place];
-            offset += shape->stride[axis];
-            if (++index[axis] < shape->size[axis]) break;
-            offset -= (int64_t)index[axis] * shape->stride[axis];
-            index[axis] = 0;
-        }
+        offset = advance(shape, axes, index, offset);
     }
     return out;
 }
@@ -79,7 +86,7 @@ static void sum_position(const Convolution *conv, const int at[TENSOR_RANK], con
     }
 }
 
-static void compute(const Convolution *conv, const Blob *x_blob, const Blob *w_blob,
+static void forward(const Convolution *conv, const Blob *x_blob, const Blob *w_blob,
                     const Blob *bias, uint8_t *y) {
     float *x = unpack(conv, &conv->x, x_blob, (int[]){N, D, H, W, C});
     float *w = unpack(conv, &conv->w, w_blob, (int[]){D, H, W, C, N});
@@ -98,13 +105,77 @@ static void compute(const Convolution *conv, const Blob *x_blob, const Blob *w_b
         sum_position(conv, at, x, w, sums);
         for (int64_t k = 0; k < size[C]; k++) {
             float value = conv->alpha * sums[k];
-            if (bias) value = fmaxf(value + load(sim_bias_format(conv->storage), bias->data, k), 0);
+            if (bias) value += load(sim_bias_format(conv->storage), bias->data, k);
+            if (bias && !conv->bias_only) value = fmaxf(value, 0);
             store(conv->storage, y, offset + k * stride[C], value);
         }
     }
     free(sums);
     free(w);
     free(x);
+}
+
+/* Sends one position's gradients back through one tap, into the pixel's sums or the tap's.
+ * `tap` is laid out [filter][channel]. */
+WIDE_VECTORS static void send_back(const Convolution *conv, const float *dy, float *pixel,
+                                   float *tap) {
+    int filters = conv->w.size[N], channels = conv->w.size[C], per_group = filters / conv->groups;
+    bool into_pixel = conv->direction == BACKWARD_DATA;
+    for (int k = 0; k < filters; k++, tap += channels) {
+        float *group = pixel + k / per_group * channels, gradient = dy[k];
+        float *restrict sums = into_pixel ? group : tap;
+        const float *restrict other = into_pixel ? tap : group;
+        for (int c = 0; c < channels; c++) sums[c] += gradient * other[c];
+        if (conv->accumulator == FP16)
+            for (int c = 0; c < channels; c++) sums[c] = drop_bits(sums[c], 13);
+    }
+}
+
+static void send_position_back(const Convolution *conv, const int at[TENSOR_RANK], const float *dy,
+                               float *x, float *w) {
+    const int *in = conv->x.size, *taps = conv->w.size;
+    for (int t = 0; t < taps[D]; t++) {
+        int d = under_tap(conv, D, at[D], t);
+        for (int r = 0; r < taps[H]; r++) {
+            int h = under_tap(conv, H, at[H], r);
+            for (int s = 0; s < taps[W]; s++, w += (int64_t)taps[C] * taps[N]) {
+                int column = under_tap(conv, W, at[W], s);
+                if (d < 0 || h < 0 || column < 0) continue;
+                int64_t pixel = (((int64_t)at[N] * in[D] + d) * in[H] + h) * in[W] + column;
+                send_back(conv, dy, x + pixel * in[C], w);
+            }
+        }
+    }
+}
+
+/* Scatters each position of dy, where the product's reference gathers, so the two share no logic. */
+static void backward(const Convolution *conv, const Blob *operand_blob, const Blob *dy_blob,
+                     uint8_t *out) {
+    static const int image_axes[] = {N, D, H, W, C}, filter_axes[] = {D, H, W, N, C};
+    bool of_x = conv->direction == BACKWARD_DATA;
+    const Shape *result = sim_result(conv);
+    float *operand =
+        unpack(conv, sim_operand(conv, 0), operand_blob, of_x ? filter_axes : image_axes);
+    float *dy = unpack(conv, &conv->y, dy_blob, image_axes);
+    int64_t elements = sim_elements(result), offset = 0;
+    float *sums = sim_new(elements * sizeof *sums);
+    memset(sums, 0, elements * sizeof *sums);
+
+    Shape positions = conv->y;
+    positions.size[C] = 1;
+    int at[TENSOR_RANK] = {0}, index[TENSOR_RANK] = {0};
+    for (int64_t i = 0; i < sim_elements(&positions); i++) {
+        const float *gradients = dy + i * conv->y.size[C];
+        send_position_back(conv, at, gradients, of_x ? sums : operand, of_x ? operand : sums);
+        advance(&positions, image_axes, at, 0);
+    }
+    for (int64_t i = 0; i < elements; i++) {
+        store(conv->storage, out, offset, conv->alpha * sums[i]);
+        offset = advance(result, of_x ? image_axes : filter_axes, index, offset);
+    }
+    free(sums);
+    free(dy);
+    free(operand);
 }
 
 static uint64_t hash_of(Blob *blob) {
@@ -118,27 +189,31 @@ static uint64_t hash_of(Blob *blob) {
     return blob->hash = hash;
 }
 
-const uint8_t *sim_convolve(const Convolution *conv, Blob *x, Blob *w, Blob *bias) {
+const uint8_t *sim_convolve(const Convolution *conv, Blob *first, Blob *second, Blob *bias) {
     static struct Result {
         Convolution conv;
-        uint64_t x_hash, w_hash, bias_hash, bytes;
-        uint8_t *y;
+        uint64_t first_hash, second_hash, bias_hash, bytes;
+        uint8_t *data;
     } results[KEPT_RESULTS];
     static uint64_t count, kept_bytes;
     for (struct Result *r = results; r < results + count; r++)
-        if (r->x_hash == hash_of(x) && r->w_hash == hash_of(w) && r->bias_hash == hash_of(bias) &&
-            !memcmp(&r->conv, conv, sizeof *conv))
-            return r->y;
+        if (r->first_hash == hash_of(first) && r->second_hash == hash_of(second) &&
+            r->bias_hash == hash_of(bias) && !memcmp(&r->conv, conv, sizeof *conv))
+            return r->data;
 
-    uint64_t bytes = sim_elements(&conv->y) * sim_format_bytes(conv->storage);
+    uint64_t bytes = sim_elements(sim_result(conv)) * sim_format_bytes(conv->storage);
     while (count == KEPT_RESULTS || (count && kept_bytes + bytes > KEPT_BYTES)) {
         kept_bytes -= results[0].bytes;
-        free(results[0].y);
+        free(results[0].data);
         memmove(results, results + 1, --count * sizeof *results);
     }
-    uint8_t *y = sim_new(bytes);
-    compute(conv, x, w, bias, y);
-    results[count++] = (struct Result){*conv, hash_of(x), hash_of(w), hash_of(bias), bytes, y};
+    uint8_t *data = sim_new(bytes);
+    if (conv->direction == FORWARD)
+        forward(conv, first, second, bias, data);
+    else
+        backward(conv, first, second, data);
+    results[count++] =
+        (struct Result){*conv, hash_of(first), hash_of(second), hash_of(bias), bytes, data};
     kept_bytes += bytes;
-    return y;
+    return data;
 }

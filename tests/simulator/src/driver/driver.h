@@ -149,7 +149,7 @@ Allocation *sim_first_allocation(void);
 int64_t sim_use_cache(const Effect *effect);
 
 /* convolve.c: the output's bytes, valid until the next call. */
-const uint8_t *sim_convolve(const Convolution *convolution, Blob *x, Blob *w, Blob *bias);
+const uint8_t *sim_convolve(const Convolution *convolution, Blob *first, Blob *second, Blob *bias);
 
 /* Versions of entry points that cuda.h hides behind a macro, or that only some releases have. */
 #undef cuDeviceGetUuid

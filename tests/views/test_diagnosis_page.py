@@ -25,7 +25,7 @@ def test_it_shows_causes_timelines_and_each_cases_experiments(browser, tmp_path)
     with Tab(browser, tmp_path / "report.html") as tab:
         assert HOSTILE in tab.text("h1")
         causes = tab.page.locator("#causes .headline").all_text_contents()
-        assert causes == ["GPU-bound", "Host-bound"]
+        assert causes == ["The GPU stays busy", "A slow host"]
         assert "nsys profile" in tab.text("#causes code")
         assert "Which is faster regardless?" in tab.text("#answers")
         assert ["SIMULATED" in chart["text"] for chart in tab.charts()] == [True] * 4

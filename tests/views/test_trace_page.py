@@ -121,6 +121,7 @@ def test_a_picked_range_is_drawn_however_deep_it_is_or_long_before_its_gap(tab, 
 
 
 def test_a_gap_names_the_short_ranges_that_fill_it_and_shows_its_whole_length(tab):
+    assert tab.column("gaps-0", 3)[0] == "host work"
     assert tab.column("gaps-0", 4)[0] == "50 × load (60%), 50 × build (30%)"
     tab.page.locator("#gaps-0 td button").first.click()
     assert "Gap of 100 ms" in tab.text("#timeline .infolayer")

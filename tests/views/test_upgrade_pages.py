@@ -1,5 +1,7 @@
 """The pages of `compare` and `history`, across one made-up upgrade."""
 
+import re
+
 import pytest
 
 from bench.store.writer import encode_summary
@@ -32,11 +34,17 @@ def runs(tmp_path):
     return tmp_path
 
 
-def test_a_comparison_leads_with_its_verdict_then_shows_ratios_and_kernels(browser, runs):
+def test_a_comparison_leads_with_its_total_and_verdict_then_shows_ratios_and_kernels(browser, runs):
     path = runs / "page.html"
     assert bench("compare", runs / "2.json", runs / "3.json", "--html", path).exit_code == 1
     markup = page_markup(path.read_bytes())
-    parts = ("FAIL: 1 lost, 1 slower", ">9.5.0</td>", 'id="ratios"', 'id="sides"')
+    parts = (
+        "Total of 2 convolutions",
+        "FAIL: 1 lost, 1 slower",
+        ">9.5.0</td>",
+        'id="ratios"',
+        'id="sides"',
+    )
     assert sorted(parts, key=markup.index) == list(parts)
 
     with Tab(browser, path) as tab:
@@ -65,6 +73,7 @@ def test_a_comparison_leads_with_its_verdict_then_shows_ratios_and_kernels(brows
 def test_a_history_plots_each_layer_with_the_upgrade_and_its_steps(browser, runs):
     assert bench("history", runs, "--html", runs / "page.html").exit_code == 0
     with Tab(browser, runs / "page.html", theme="dark") as tab:
+        assert re.match(r"Total of 2 .*: 250 µs.* → 450 µs", tab.text("main > section"))
         lines = tab.traces("over-time")
         assert lines["heuristic"]["y"] == pytest.approx([200, 200, 400], rel=0.001)
         assert (lines["step"]["x"], sorted(lines["step"]["text"])) == ([3, 3], ["2.00×", "lost"])

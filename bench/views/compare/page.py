@@ -17,7 +17,8 @@ from bench.model.summary import CaseRecord
 from bench.render.document import Cell, Role, Table
 from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
-from bench.views.compare.document import environment_block, key_block
+from bench.render.screen import whole
+from bench.views.compare.document import environment_block, key_block, total_parts
 from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
 from bench.views.compare.reasons import explanation, verdict_name
 from bench.views.compare.tables import Names, change_table, idle_profiles
@@ -55,6 +56,7 @@ def comparison_page(comparison: Comparison) -> bytes:
             "cases": [_details(case, names[case.record.id]) for case in cases],
             "threshold": comparison.thresholds[Figure.STREAM],
         },
+        totals=whole(total_parts(comparison)),
         passed=comparison.passed,
         headline=headline(comparison),
         tally=tally(comparison),

@@ -13,6 +13,7 @@ from bench.render.html import Frame, render_page
 from bench.store.reader import read_summary
 from bench.units import format_ns
 from bench.views.diagnose.document import (
+    CAUSE_NAMES,
     conclusions,
     diagnosis_facts,
     diagnosis_warnings,
@@ -23,7 +24,6 @@ from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 
 _TEMPLATE = "views/diagnose/page.html"
 _SCRIPTS = (*PAIR_SCRIPTS, "views/diagnose/page.js")
-_CAUSE_NAMES = {LossCause.HOST_BOUND: "Host-bound", LossCause.GPU_BOUND: "GPU-bound"}
 _NO_SUMMARY = (
     "Timelines and launch series are missing: they need the whole run folder, and "
     "diagnosis.json does not hold them."
@@ -81,16 +81,14 @@ def _short_names(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _shown(case: CaseDiagnosis, name: str, rerun: str) -> dict[str, Any]:
-    # The terminal's command may name private paths, and a page gets shared.
+    causes = ", ".join(CAUSE_NAMES[cause] for cause in case.causes)
+    # The document's command names a summary.json in the current folder, so `rerun` replaces that.
     profile = Command(profile_command(case.id).replace(PLAIN_RERUN, rerun, 1))
     blocks = [profile if isinstance(each, Command) else each for each in conclusions(case, Path())]
     return {
         "id": case.id,
         "name": name,
-        "causes": ", ".join(
-            _CAUSE_NAMES.get(cause, cause.value.replace("_", " ").capitalize())
-            for cause in case.causes
-        ),
+        "causes": causes[:1].upper() + causes[1:],
         "iteration": case.iteration and format_ns(case.iteration.mean_ns),
         "conclusions": blocks,
         "experiments": experiment_table(case) if case.experiments else None,

@@ -1,6 +1,6 @@
 """Builds the page of `bench explain`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -86,7 +86,8 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
 
 
 def _card(finding: TraceFinding, buttons: _Buttons) -> dict[str, Any]:
-    title, place, spot = finding.kind.value.replace("_", " ").capitalize(), finding.place, None
+    title = finding.kind.value.replace("_", " ").capitalize().replace("gpu", "GPU")
+    place, spot = finding.place, None
     if place is not None:
         spot = _Spot(
             place, f"{title}: this stretch lasts {format_ns(place.end_ns - place.start_ns)}"
@@ -118,7 +119,7 @@ def _section(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> dict
         "tiles": tiles,
         "gaps": _gaps(analysis, device, buttons),
         "ranges": _ranges(analysis, device, buttons),
-        "pairs": pair_table(device, PAIRS),
+        "pairs": _causes_in_words(pair_table(device, PAIRS)),
         "launches": launch_line(device),
         "drains": ", ".join(drains).replace("_", " "),
     }
@@ -134,13 +135,25 @@ def _gaps(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table:
         ranges = np.concatenate([own, *(each.ranges for each in fillers)])
         spots.append(_Spot(place, f"Gap of {format_ns(gap.duration_ns)}", ranges))
         described.append(", ".join(map(_filler_name, fillers)))
-    table = gap_table(device, analysis.timeline.origin_ns, wide=True)
-    column = [each.title for each in table.columns].index("host was in")
-    rows = [list(cells) for cells in table.text_rows() if not isinstance(cells, Band)]
-    for cells, names in zip(rows, described, strict=True):
-        cells[column] = Cell(", ".join(filter(None, (names, cells[column].text))))
-    table = replace(table, rows=rows, caption="Pick a row to see it on the timeline.")
+    table = _causes_in_words(gap_table(device, analysis.timeline.origin_ns, wide=True))
+    table = _reworded(
+        table, "host was in", lambda row, text: ", ".join(filter(None, (described[row], text)))
+    )
+    table = replace(table, caption="Pick a row to see it on the timeline.")
     return buttons.added_to(table, f"gaps-{device.id}", spots)
+
+
+def _reworded(table: Table, title: str, reword: Callable[[int, str], str]) -> Table:
+    """Returns a table with new texts in one column. `reword` gets a row's position and its text."""
+    column = [each.title for each in table.columns].index(title)
+    rows = [list(cells) for cells in table.text_rows() if not isinstance(cells, Band)]
+    for row, cells in enumerate(rows):
+        cells[column] = Cell(reword(row, cells[column].text))
+    return replace(table, rows=rows)
+
+
+def _causes_in_words(table: Table) -> Table:
+    return _reworded(table, "mostly", lambda _, cause: cause.replace("_", " "))
 
 
 def _filler_name(filler: Filler) -> str:
@@ -155,7 +168,7 @@ def _ranges(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table
         _Spot(found.place, _range_label(name), found.ranges) if found else None
         for name, found in zip(names, range_places(analysis, int(device.id), names), strict=True)
     ]
-    table = replace(range_table(device, wide=True), caption=_RANGE_CAPTION)
+    table = replace(_causes_in_words(range_table(device, wide=True)), caption=_RANGE_CAPTION)
     return buttons.added_to(table, f"ranges-{device.id}", spots)
 
 

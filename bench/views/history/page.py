@@ -7,8 +7,9 @@ from bench.analysis.groups import partition
 from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns
 from bench.render.html import Frame, render_page
+from bench.render.screen import whole
 from bench.units import format_shape
-from bench.views.history.document import board_tables, side_by_side
+from bench.views.history.document import board_tables, side_by_side, total_parts
 from bench.views.history.wording import history_title, step_note, warnings, what_changed
 from bench.views.names import SCOPE, case_names
 
@@ -32,6 +33,7 @@ def history_page(history: History) -> bytes:
                 for board, name, cases in layers
             ],
         },
+        totals=whole(total_parts(history)),
         warnings=warnings(history),
         layers=_table(boards, layers),
         boards=[(board.name, list(board_tables(board, names))) for board in boards],

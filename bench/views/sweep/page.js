@@ -10,8 +10,7 @@ function showLayer(index) {
   markPicked("advice", index);
   byId("layer-name").textContent = printable(layer.name);
   byId("verdict").textContent = printable(layer.verdict);
-  byId("doubt").textContent = printable(layer.doubt);
-  byId("doubt").hidden = !layer.doubt;
+  byId("verdict").parentElement.classList.toggle("warning", layer.uncertain);
   byId("comparisons").textContent = printable(layer.comparisons);
   draw("heat-map", () => heatMap(layer));
   draw("stairs", () => stairsChart(layer));

@@ -15,7 +15,7 @@ from bench.model.summary import FAULTS
 from bench.render.document import KeyedRow, Table
 from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
-from bench.views.names import PLAIN_RERUN, doubt_text, environment_lines, setting_name, shape_names
+from bench.views.names import PLAIN_RERUN, environment_lines, setting_name, shape_names
 from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 from bench.views.sweep.cases import case_details, case_table
 from bench.views.sweep.contrasts import contrast_section
@@ -33,9 +33,8 @@ _SCRIPTS = (
     *(f"views/sweep/{name}.js" for name in ("workspace", "iteration", "page")),
 )
 _QUICK = (
-    "This is a --quick run, which measures only what a choice needs. It has no timelines, times of "
-    "single launches, graph times or kernel traces. To get them, rerun a row with the command "
-    "under Details."
+    "A quick run has no timelines, times of single launches, graph times or kernel traces. To get "
+    "them for a case, rerun it with the command under Details."
 )
 
 
@@ -97,11 +96,10 @@ def _choice_beside_layer(table: Table) -> Table:
 def _layer_charts(group: Group, choice: Choice | None, shape: str, keys: Keys) -> dict[str, Any]:
     """Returns the data of one group's charts, and the pair of cases that it opens with."""
     limits_bytes = (entry.record.workspace_limit_bytes for entry in group.entries)
-    doubt = doubt_text(choice) if choice else ""
     return {
         "name": f"{group.layer} {shape}; {setting_name(group.setting)}",
         "verdict": verdict(group, choice).text,
-        "doubt": f"This choice is uncertain: {doubt}." if doubt else "",
+        "uncertain": bool(choice and not choice.certain),
         "comparisons": " ".join(comparisons(group, choice)),
         "cases": [keys[entry] for entry in group.entries],
         "best": choice and keys[choice.best],

@@ -23,7 +23,7 @@ function heatMap(layer) {
   const linesOf = (key) => {
     const one = DATA.cases[key];
     if (ratioOf(one) === null) return [fitted(one?.status ?? "not tried", room)];
-    const rank = key !== layer.best ? "" : layer.doubt ? "best?" : "best";
+    const rank = key !== layer.best ? "" : layer.uncertain ? "best?" : "best";
     const marks = [one.noisy && "noisy", rank].filter(Boolean);
     const pick = one.name === one.ran ? [] : [fitted(literal(one.ran), room)];
     const time = formatTime(one.stream);
@@ -132,7 +132,9 @@ function stairsChart(layer) {
     return own > 0 && Math.log(next / own) < 0.15 * Math.log(end / zero);
   };
   // A narrow chart has room only for the sizes, so its caption names the algorithms.
-  const steps = layer.stairs.fastest.map((stair) => `${DATA.cases[stair.case].ran} from ${stair.size}`);
+  const steps = layer.stairs.fastest.map((stair) =>
+    `${DATA.cases[stair.case].ran} ${stair.bytes ? `from ${stair.size}` : "with no workspace"}`,
+  );
   const remarks = [
     narrow && steps.length ? `The fastest is ${printable(steps.join(", then "))}.` : "",
     layer.stairs.heuristic.length ? "" : "Add `heuristic` to the algorithms to see cuDNN's own pick.",

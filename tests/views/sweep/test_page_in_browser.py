@@ -280,7 +280,7 @@ def test_an_uncertain_choice_and_disturbed_repeats_are_marked(browser, tmp_path)
     run = summary(busy, steady, *close)
     (tmp_path / "page.html").write_bytes(sweep_page(SweepResult(run), write_run(tmp_path, run)))
     with Tab(browser, tmp_path / "page.html") as tab:
-        assert tab.page.locator("#doubt").is_hidden()
+        assert "uncertain" not in tab.text("#verdict")
         assert tab.column("cases", 5) == ["ok, best, disturbed", "ok"]
         assert "44 µs, 291 µs (disturbed), 44 µs" in tab.text("#case-details")
         assert "during repeat 3 of A (shaded)" in tab.text("#series figcaption")
@@ -288,7 +288,8 @@ def test_an_uncertain_choice_and_disturbed_repeats_are_marked(browser, tmp_path)
         assert [(each["x0"], each["x1"]) for each in shapes if "fillcolor" in each] == [(120, 180)]
 
         choose_layer(tab, 1)
-        assert re.match("This choice is uncertain: .* range from", tab.page.inner_text("#doubt"))
+        assert re.search("uncertain: .* range from", tab.text("#algorithms .warning #verdict"))
+        assert "uncertain" in tab.column("advice", 2)[1]
         assert tab.column("cases", 5)[0] == "ok, best, uncertain"
         assert "best?" in tab.text("#heat-map .chart")
 
@@ -298,7 +299,7 @@ def test_a_quick_run_says_what_it_left_out_and_warns_of_no_damage(browser, tmp_p
     (tmp_path / "page.html").write_bytes(sweep_page(SweepResult(run), tmp_path, strict=True))
     with Tab(browser, tmp_path / "page.html") as tab:
         text = tab.page.inner_text("body")
-        assert "It has no timelines" in text
+        assert "A quick run has no timelines" in text
         assert not re.search("damaged|Launch by launch|no launches", text)
 
 

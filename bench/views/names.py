@@ -134,7 +134,9 @@ def row_name(entry: Entry) -> str:
 def environment_lines(environment: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Returns each field of a run's environment with its value, except the unknown ones."""
     return [
-        (field, field_value(value)) for field, value in environment.items() if value is not None
+        (field_name(field), field_value(value))
+        for field, value in environment.items()
+        if value is not None
     ]
 
 

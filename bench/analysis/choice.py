@@ -7,6 +7,7 @@ from math import inf
 
 from bench.analysis.contest import (
     SETTLED_NOISE,
+    TIE,
     Doubt,
     contenders,
     doubt_about,
@@ -109,8 +110,9 @@ def _level_with_the_fastest(rivals: Sequence[Entry]) -> list[Entry]:
     """Returns the contenders among which `preference` decides."""
     if not any(map(weakness, rivals)):
         return list(rivals)
-    least_ns = min(map(steady_ns, rivals))
-    return [each for each in rivals if steady_ns(each) <= least_ns * (1 + SETTLED_NOISE)]
+    margins = {each: SETTLED_NOISE if weakness(each) else TIE for each in rivals}
+    most_ns = min(steady_ns(each) * (1 + margin) for each, margin in margins.items())
+    return [each for each in rivals if steady_ns(each) <= most_ns]
 
 
 def _ties(entry: Entry, best: Entry, rivals: Sequence[Entry]) -> bool:

@@ -1,1 +1,1 @@
-"""One small file per command: arguments in, exit status out."""
+"""Holds one file for each command, which takes its arguments and gives its exit status."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bench.analysis.comparison.policy import Acceptance
     from bench.analysis.comparison.result import Comparison
     from bench.model.summary import Summary
-    from bench.render.document import Step
+    from bench.render.document import NextStep
 
 _STDOUT = "-"
 _EVERY_REGRESSION = "slower,lost,wrong,missing"
@@ -116,16 +116,16 @@ def compare(
     raise typer.Exit(0 if comparison.passed else 1)
 
 
-def _next_steps(comparison: "Comparison", arguments: Sequence[object]) -> list["Step"]:
+def _next_steps(comparison: "Comparison", arguments: Sequence[object]) -> list["NextStep"]:
     """Returns the command that shows the worst layer in full, if any case needs attention."""
-    from bench.render.document import Step
+    from bench.render.document import NextStep
 
     troubled = [case for case in comparison.cases if case.action]
     if not troubled:
         return []
     worst = min(troubled, key=lambda case: (not comparison.fails(case), not case.used))
     layer = worst.record.layer
-    return [Step("One layer", command("compare", *arguments, "--only", layer, "--full"))]
+    return [NextStep("One layer", command("compare", *arguments, "--only", layer, "--full"))]
 
 
 def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool, list[str]]:

@@ -57,7 +57,7 @@ def history(
     from bench.analysis.history.boards import build_history
     from bench.analysis.history.run import gathered
     from bench.cli.sources import collector_paused
-    from bench.render.document import Step
+    from bench.render.document import NextStep
     from bench.render.terminal import print_document
     from bench.views.history.document import history_document
     from bench.views.history.exports import history_data
@@ -72,7 +72,7 @@ def history(
         opened = gathered(run for argument in runs for run in _open(argument, notices))
         found = build_history(_of_boards(opened, board or ()), thresholds, only or ())
         if export is not None:
-            steps.append(Step("Exported", _export(found, export)))
+            steps.append(NextStep("Exported", _export(found, export)))
         if html:
             from bench.views.history.page import history_page
 

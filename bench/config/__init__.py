@@ -1,1 +1,1 @@
-"""YAML in, validated and expanded cases out."""
+"""Turns YAML, or a run's summary, into a plan of validated cases."""

@@ -53,7 +53,7 @@ class Lines(Bullets):
     """Short paragraphs that a terminal shows one under another, without bullets."""
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     """Something to do next: a few words, and the command or the path to paste."""
 
     label: str
@@ -64,7 +64,7 @@ class Step(NamedTuple):
 class NextSteps:
     """The commands that close a screen."""
 
-    steps: Sequence[Step]
+    steps: Sequence[NextStep]
 
 
 class Cell(NamedTuple):

@@ -17,11 +17,11 @@ from bench.render.document import (
     Command,
     Document,
     Heading,
+    NextStep,
     NextSteps,
     Paragraph,
     Role,
     Row,
-    Step,
     Table,
 )
 from bench.render.terminal import PAGE_WIDTH, line_count
@@ -79,7 +79,7 @@ def optional(*blocks: Block) -> Elastic:
     return Elastic(lambda count: blocks if count else [], count=1, least=0)
 
 
-def closing(steps: Sequence[Step]) -> Document:
+def closing(steps: Sequence[NextStep]) -> Document:
     """Returns the next commands as a plain block, without any that would crowd out the answer."""
     short = [step for step in steps if line_count([NextSteps([step])]) <= _MOST_STEP_LINES]
     return [NextSteps(short)] if short else []

@@ -46,6 +46,11 @@ def test_a_noisy_case_whose_gpu_is_too_slow_raises_no_doubt(disturbed):
     assert (list(map(name, choice.contenders)), choice.certain) == ([GEMM], True)
 
 
+def test_a_noisy_case_does_not_displace_a_settled_one_that_beats_even_its_best_repeat():
+    choice = choice_of(measured(GEMM, [30, 33, 35.2], 6), record("GEMM", 29.2, queued=6, need=64))
+    assert (name(choice.best), choice.certain) == ("GEMM", False)
+
+
 def test_a_settled_twin_speaks_for_a_noisy_case():
     noisy = measured(PRECOMP, [100, 100, 400], 60, limit=16 * MIB)
     assert not choice_of(noisy, record(GEMM, 89)).certain

@@ -158,7 +158,7 @@ def test_dim_is_refused_where_it_would_do_nothing(config):
 
 def test_a_sweep_of_a_table_records_its_notes_and_overrides_and_can_be_repeated(product):
     (table := product.folder / "net.csv").write_text(SHAPES)
-    overrides = ["algorithms=IMPLICIT_GEMM", "repeats=1", "duration=5ms", "warmup=1ms"]
+    overrides = ["algorithms=IMPLICIT_GEMM", "repeats=1", "duration=5ms", "extra_repeats=0"]
     flags = [word for each in overrides for word in ("--set", each)]
     outcome = product.run("sweep", table, "--out", product.out, *flags)
     tally = "net.csv is a CSV of shapes with 2 convolutions, 2 distinct."

@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from bench.render.document import Band, Cell, Lines, NextSteps, Paragraph, Step, Table, text_columns
+from bench.render.document import (
+    Band,
+    Cell,
+    Lines,
+    NextStep,
+    NextSteps,
+    Paragraph,
+    Table,
+    text_columns,
+)
 from bench.render.markdown import render_markdown
 from bench.render.screen import elastic_list, elastic_table, fit, optional, whole
 from bench.render.terminal import print_document
@@ -25,7 +34,7 @@ def parts(rows, warnings, name="layer"):
         Paragraph(f"The answer is {name}."),
         elastic_table(Table("", text_columns("name", "use"), body), "layer"),
         elastic_list(Lines([Paragraph(f"Warning {n} {name}") for n in range(warnings)]), "warning"),
-        NextSteps([Step("Ship it", "bench report run --choices net.h")]),
+        NextSteps([NextStep("Ship it", "bench report run --choices net.h")]),
     ]
 
 
@@ -63,12 +72,12 @@ def test_an_optional_part_gives_way_to_the_least_of_the_others():
 def test_a_long_command_is_broken_so_that_it_still_runs():
     words = ["it's a $name " * 20, "b" * 250, "short", "c" * 70]
     command = shlex.join(["printf", "%s\\n", *words])
-    lines = printed([NextSteps([Step("Go", command)])])
+    lines = printed([NextSteps([NextStep("Go", command)])])
     assert max(map(len, lines)) <= 100
     pasted = "\n".join(lines).removeprefix("Go")
     assert subprocess.check_output(["sh", "-c", pasted], text=True).splitlines() == words
 
 
 def test_markdown_has_each_next_command_as_code():
-    steps = NextSteps([Step("Ship it", "bench report '*a*'")])
+    steps = NextSteps([NextStep("Ship it", "bench report '*a*'")])
     assert render_markdown([steps]) == "Ship it:\n\n    bench report '*a*'\n"

@@ -30,14 +30,14 @@ def find_causes(evidence: CaseEvidence) -> list[LossFinding]:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Caveat:
     """A loss that no cause explains, or a missing measurement, and what to try next."""
 
     reason: str
     next_step: str
 
 
-def find_doubts(evidence: CaseEvidence) -> list[Doubt]:
+def find_doubts(evidence: CaseEvidence) -> list[Caveat]:
     """Returns the reasons not to call a case GPU-bound, though no cause was found."""
     return [*_free_running(evidence), *_holes(evidence), *_unsteady(evidence)]
 
@@ -212,13 +212,13 @@ def _floors(evidence: CaseEvidence) -> LossFinding | None:
     )
 
 
-def _free_running(evidence: CaseEvidence) -> Iterator[Doubt]:
+def _free_running(evidence: CaseEvidence) -> Iterator[Caveat]:
     queued = evidence.change(TrialVariant.SUSTAINED, TrialVariant.QUEUED)
     losses = queued or evidence.change(TrialVariant.SUSTAINED, TrialVariant.GRAPH)
     if losses and median(losses) < WORTH_REMOVING * evidence.iteration_ns:
         return
     if not queued:
-        yield Doubt(
+        yield Caveat(
             f"The GPU's own pace is unknown: {evidence.why_skipped(TrialVariant.QUEUED)}.",
             "Diagnose a smaller shape of this layer, which takes fewer launches.",
         )
@@ -228,37 +228,37 @@ def _free_running(evidence: CaseEvidence) -> Iterator[Doubt]:
     loss = f"{format_ns(median(losses))} ({evidence.percent(losses)})"
     lost = f"A long free-running loop loses {loss} per iteration"
     if 2 * held_ns > sum(gap.excess_ns for gap in gaps):
-        yield Doubt(
+        yield Caveat(
             f"{lost}. The host is usually fast enough, but was held up at irregular times.",
             "Close other programs, or give bench a core of its own with `taskset`, and run again. "
             "If the holes stay, the operating system or the driver is holding the thread.",
         )
     else:
-        yield Doubt(f"{lost}, and no experiment explains it.", _LONGER)
+        yield Caveat(f"{lost}, and no experiment explains it.", _LONGER)
 
 
-def _holes(evidence: CaseEvidence) -> Iterator[Doubt]:
+def _holes(evidence: CaseEvidence) -> Iterator[Caveat]:
     watched = patterns.watched_holes(evidence.rounds)
     queued = patterns.holes_in([each.queued for each in evidence.rounds])
     if watched.share >= SMALLEST_EFFECT:
-        yield Doubt(
+        yield Caveat(
             f"Another context took {watched.share:.0%} of the time of a kernel running alone, but "
             "queued work showed no holes to match.",
             "Stop the desktop and other GPU programs, and see whether the time changes.",
         )
     elif queued.share >= WORTH_REMOVING:
-        yield Doubt(
+        yield Caveat(
             f"Queued work lost {queued.share:.0%} in holes of {format_ns(queued.length_ns)}, and "
             "no other context was seen that would explain them.",
             f"Lock the clocks. {_LONGER}",
         )
 
 
-def _unsteady(evidence: CaseEvidence) -> Iterator[Doubt]:
+def _unsteady(evidence: CaseEvidence) -> Iterator[Caveat]:
     for samples, share in (
         (graph_savings_ns(evidence), WORTH_REMOVING),
         (floors_ns(evidence), LARGE_FLOOR),
     ):
         if samples and median(samples) >= share * evidence.iteration_ns:
-            yield Doubt("Processes disagree about the gaps between queued kernels.", _LONGER)
+            yield Caveat("Processes disagree about the gaps between queued kernels.", _LONGER)
             return

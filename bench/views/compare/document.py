@@ -14,9 +14,9 @@ from bench.render.document import (
     Document,
     Heading,
     Lines,
+    NextStep,
     Paragraph,
     Role,
-    Step,
     Table,
     text_columns,
 )
@@ -77,7 +77,7 @@ def comparison_document(comparison: Comparison, *, full_ids: bool = False) -> Do
 
 
 def comparison_screen(
-    comparison: Comparison, steps: Sequence[Step] = (), lines: int = SCREEN_LINES
+    comparison: Comparison, steps: Sequence[NextStep] = (), lines: int = SCREEN_LINES
 ) -> Document:
     """Returns as much of the document as fits one screen, with the next commands at its end."""
     names = _names(comparison, full_ids=False)

@@ -24,10 +24,10 @@ from bench.render.document import (
     Column,
     Document,
     Lines,
+    NextStep,
     Paragraph,
     Role,
     Row,
-    Step,
     Table,
 )
 from bench.render.screen import SCREEN_LINES, Elastic, Part, closing, elastic_list, fit, more
@@ -163,10 +163,10 @@ def _answers(contrasts: Sequence[AlgorithmContrast], cases: Sequence[CaseDiagnos
     return [Elastic(show, len(first.answers), least=len(first.answers))]
 
 
-def _next_steps(cases: Sequence[CaseDiagnosis], folder: Path, page: Path | None) -> list[Step]:
-    steps = [Step("Experiments", command("report", folder, "--full"))]
+def _next_steps(cases: Sequence[CaseDiagnosis], folder: Path, page: Path | None) -> list[NextStep]:
+    steps = [NextStep("Experiments", command("report", folder, "--full"))]
     if cases and cases[0].profile_command:
         # No case idles here, so a profiler may have made the gaps that the user saw.
         line = profile_command(cases[0].id, str(folder / SUMMARY), command())
-        steps.append(Step("Under nsys", line))
-    return [*steps, Step("Charts", str(page))] if page else steps
+        steps.append(NextStep("Under nsys", line))
+    return [*steps, NextStep("Charts", str(page))] if page else steps

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bench.analysis.history.result import BoardHistory, History, Transition
 from bench.invocation import command
-from bench.render.document import Document, Lines, Paragraph, Role, Row, Step
+from bench.render.document import Document, Lines, NextStep, Paragraph, Role, Row
 from bench.render.screen import (
     SCREEN_LINES,
     Elastic,
@@ -42,7 +42,7 @@ _Found = tuple[BoardHistory, Transition]
 def history_screen(
     history: History,
     notices: Sequence[str] = (),
-    steps: Sequence[Step] = (),
+    steps: Sequence[NextStep] = (),
     lines: int = SCREEN_LINES,
 ) -> Document:
     """Returns what fits one screen, with any further warnings (`notices`) and commands."""
@@ -126,10 +126,10 @@ def _notable_runs(board: BoardHistory) -> list[int]:
     return list(dict.fromkeys((last, board.totals_since, *stepped, *upgraded, *rest)))
 
 
-def _comparison(found: Sequence[_Found]) -> list[Step]:
+def _comparison(found: Sequence[_Found]) -> list[NextStep]:
     """Returns the command that gives causes and remedies for the worst pair of runs."""
     if not found:
         return []
     board, worst = found[0]
     old, new = board.runs[worst.since], board.runs[worst.run]
-    return [Step("Causes", command("compare", old.source, new.source))]
+    return [NextStep("Causes", command("compare", old.source, new.source))]

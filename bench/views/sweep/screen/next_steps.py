@@ -11,7 +11,7 @@ from bench.analysis.sweep import SweepResult
 from bench.errors import InputError
 from bench.invocation import command
 from bench.model.summary import CaseRecord
-from bench.render.document import NextSteps, Step
+from bench.render.document import NextStep, NextSteps
 from bench.render.screen import Elastic
 from bench.selection import select
 from bench.units import format_shape
@@ -42,25 +42,27 @@ def next_steps(result: SweepResult, run: StoredRun) -> Elastic:
     )
 
 
-def _steps(result: SweepResult, run: StoredRun) -> Iterator[Step]:
+def _steps(result: SweepResult, run: StoredRun) -> Iterator[NextStep]:
     summary = result.summary
     budget = ["--workspace", run.workspace] if run.workspace else []
     if run.resumable and (summary.killed_cases or not summary.complete):
         label = "Retry killed cases" if summary.complete else "Finish it"
-        yield Step(label, command("sweep", run.path, "--resume"))
+        yield NextStep(label, command("sweep", run.path, "--resume"))
     if _can_ship(result) and (only := _one_cudnn(result, run)) is not None:
-        yield Step("Ship it", command("report", run.path, *only, *budget, "--choices", "choices.h"))
+        yield NextStep(
+            "Ship it", command("report", run.path, *only, *budget, "--choices", "choices.h")
+        )
     groups = [*result.heaviest_first, *result.groups]
     if len({group.layer for group in groups}) > 1:
         pattern = _layer_pattern(groups[0].entries[0].record, run.cases)
-        yield Step("One layer", command("report", run.path, "--only", pattern, *budget))
+        yield NextStep("One layer", command("report", run.path, "--only", pattern, *budget))
     if idle := _worth_diagnosing(result):
         patterns = _case_patterns([entry.record for entry in idle], run.cases)
-        yield Step("Why idle", command("diagnose", run.path, *_only(patterns)))
+        yield NextStep("Why idle", command("diagnose", run.path, *_only(patterns)))
     if run.page:
-        yield Step("Charts", shlex.quote(str(run.page)))
+        yield NextStep("Charts", shlex.quote(str(run.page)))
     if run.baseline and result.heaviest_first and not summary.quick:
-        yield Step("Keep as baseline", shlex.quote(str(run.baseline)))
+        yield NextStep("Keep as baseline", shlex.quote(str(run.baseline)))
 
 
 def _can_ship(result: SweepResult) -> bool:

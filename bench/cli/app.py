@@ -15,7 +15,7 @@ from bench.cli.history import history
 from bench.cli.importing import import_layers
 from bench.cli.report import report
 from bench.cli.sweep import sweep
-from bench.errors import BenchError
+from bench.errors import BenchError, MachineError
 
 INTERRUPTED = 130
 
@@ -57,5 +57,9 @@ def main() -> None:
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except MemoryError:
+        advice = "Give it a smaller file or fewer cases, or use a machine with more memory."
+        print(f"error: bench ran out of memory. {advice}", file=sys.stderr)
+        sys.exit(MachineError.exit_status)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -11,7 +11,7 @@ from bench.cli.html import HtmlOption, save_page
 from bench.cli.output import check_outputs, write_output
 from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
-from bench.files.reading import UNDECODABLE, decode
+from bench.files.decoding import UNDECODABLE, decode
 from bench.invocation import command
 
 if TYPE_CHECKING:
@@ -162,11 +162,13 @@ def _sides(old: str, new: str | None) -> tuple["Summary", "Summary", bool, list[
 
 def _read_accepted(path: Path) -> list["Acceptance"]:
     from bench.analysis.comparison.policy import parse_accepted
+    from bench.files.limits import ACCEPTED
+    from bench.files.opening import read_whole
     from bench.text import printable
 
     name = printable(str(path))
     try:
-        text = decode(path.read_bytes())
+        text = decode(read_whole(path, ACCEPTED))
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Give --accept a file.") from None
     if UNDECODABLE in text:

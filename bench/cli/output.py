@@ -1,25 +1,26 @@
 """Decides whether a file that a user asks for may be written, so that it costs them no other.
 
 A command passes their names to `check_outputs` with those of its inputs, and then writes each
-through `write_output`. The readers that tell what an existing file is are slow to load, so they are
-imported only where there is such a file.
+through `write_output`.
 """
 
 import errno
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench import sudo
 from bench.errors import InputError
-from bench.files.reading import HEAD_BYTES, Signature, decode, signature_of
+from bench.files.kinds import HEAD_BYTES, FileKind, is_binary, kind_of
 from bench.files.writing import explained_failure, is_stream, write_atomic, write_file, write_stream
 from bench.text import printable
 
-_RUN_KEYS = re.compile(r'"(format|cases|environment)"\s*:')
-_TRACE_KEYS = re.compile(r'"(traceEvents|schemaVersion|deviceProperties|ph)"\s*:')
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_VALUABLE = {
+    FileKind.ONNX: "a model",
+    FileKind.RUN: "a run",
+    FileKind.CUDNN_LOG: "a cuDNN log",
+    FileKind.SHAPE_TABLE: "a table of layers",
+}
 
 
 def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -111,35 +112,15 @@ def _valuable_content(path: Path, head: bytes) -> str | None:
 
     if is_run_file(path):
         return "part of a run"
-    signature, text = signature_of(head), decode(head)
-    what: str | None
-    if signature is Signature.ONNX:
-        what = "a model"
-    elif signature or _CONTROL.search(text):
+    kind = kind_of(head)
+    what = _VALUABLE.get(kind) if kind else None
+    if what is None and is_binary(head):
         what = "a binary file, such as a trace or a model"  # bench writes only text.
-    else:
-        what = _valuable_text(path, text)
+    elif what is None and kind and kind.commands:
+        what = "a trace" if "explain" in kind.commands else kind.noun
+    elif what is None and path.suffix.lower() in (".yaml", ".yml"):
+        what = "a config"
     return None if what and _is_own_output(head) else what
-
-
-def _valuable_text(path: Path, text: str) -> str | None:
-    from bench.importers.load import looks_like_config
-    from bench.importers.log_records import is_log
-    from bench.importers.shape_table import is_shape_table
-    from bench.readers.detect import is_text_trace
-
-    if text.lstrip().startswith(("{", "[")):
-        if _TRACE_KEYS.search(text):
-            return "a trace"
-        if _RUN_KEYS.search(text):
-            return "a run"
-    if looks_like_config(text) or path.suffix.lower() in (".yaml", ".yml"):
-        return "a config"
-    if is_log(text):
-        return "a cuDNN log"
-    if is_text_trace(text):
-        return "a trace"
-    return "a table of layers" if is_shape_table(text) else None
 
 
 def _is_own_output(head: bytes) -> bool:

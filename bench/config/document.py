@@ -12,7 +12,7 @@ import yaml
 
 from bench.config.faults import Faults
 from bench.config.nodes import Items, Node, Pair, Pairs, Scalar, key_name
-from bench.files.reading import UNDECODABLE
+from bench.files.decoding import UNDECODABLE
 from bench.text import printable, quote
 from bench.units import format_bytes
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -25,14 +24,16 @@ from bench.config.plan import MAX_CASES, Plan
 from bench.config.scalars import free_name, whole
 from bench.config.shapes import ShapeFaults, TypedShape, build_geometry, input_sizes, sizes
 from bench.errors import InputError
-from bench.files.reading import decode
+from bench.files.decoding import decode
+from bench.files.limits import RUN_FILE
+from bench.files.opening import OpenFile
 from bench.model.axes import SWITCHES, Environment, cudnn_suffix, switches_of
 from bench.model.candidate import CHOOSERS, DEFAULT_ENGINES, Api, is_candidate, listed_candidates
 from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.precision import Precision
 from bench.model.summary import CaseRecord, Summary
-from bench.store.reader import decode_summary, read_summary
+from bench.store.reader import decode_summary
 from bench.text import printable, quote, suggest
 from bench.units import format_shape
 
@@ -269,8 +270,7 @@ def _environment(env: dict[str, str]) -> Environment:
     return tuple(sorted(checked.items()))
 
 
-def read_rerun(path: Path, head: bytes) -> Plan:
-    """Returns the plan that repeats a stored run. `head` is what has been read of its summary."""
-    if not path.is_file():  # a pipe cannot be read twice
-        return plan_from_summary(decode_summary(head, str(path)), decode(head), str(path))
-    return plan_from_summary(read_summary(path), decode(path.read_bytes()), str(path))
+def read_rerun(file: OpenFile) -> Plan:
+    """Returns the plan that repeats a stored run, whose summary is open."""
+    data = file.whole(RUN_FILE)
+    return plan_from_summary(decode_summary(data, file.name), decode(data), str(file.path))

@@ -12,7 +12,7 @@ from bench.config.expand import plan_from_yaml
 from bench.config.layers import name_from
 from bench.config.scalars import MAX_NAME_LENGTH, MAX_SIZE_BYTES
 from bench.errors import InputError
-from bench.files.reading import UNDECODABLE
+from bench.files.decoding import UNDECODABLE
 from bench.importers.inventory import Convolution, Inventory
 from bench.model.geometry import Geometry
 from bench.text import counted, printable

@@ -1,6 +1,5 @@
 """Turns whatever a person gives as CONFIG into a plan."""
 
-import io
 import os
 import re
 from collections.abc import Sequence
@@ -13,9 +12,11 @@ from bench.config.faults import Invalid
 from bench.config.plan import Plan
 from bench.config.rerun import read_rerun, with_overrides
 from bench.errors import InputError
-from bench.files.reading import Signature, decode, signature_of
+from bench.files.decoding import decode
+from bench.files.kinds import FileKind, is_binary, wrong_kind
+from bench.files.opening import OpenFile, opened
 from bench.importers.config_text import config_text, remarks, tally
-from bench.importers.source import inventory_of, looks_importable
+from bench.importers.source import inventory_of
 from bench.model.summary import SUMMARY
 from bench.resources import ready_configs
 from bench.selection import select
@@ -23,11 +24,8 @@ from bench.text import closest, printable
 from bench.units import format_bytes
 
 _READY_NAME = re.compile(r"(?:\./)?(?:configs/)?([^/]+?)(?:\.ya?ml)?")
-_LAYERS_KEY = re.compile(
-    r"""(^|[{,])[ \t]*["']?layers["']?[ \t]*:[ \t]*($|[-\[{#&*])""", re.IGNORECASE | re.MULTILINE
-)
-_LOG_RECORD = re.compile(r"^I! CuDNN \(v", re.MULTILINE)
-_SUMMARY_KEY = re.compile(r'"(format|cases)"\s*:')
+_YAML_SUFFIXES = (".yaml", ".yml")
+_IMPORT_SUFFIXES = (".onnx", ".csv", ".tsv", ".log")
 
 
 def load_plan(
@@ -73,61 +71,47 @@ def _locate(source: str) -> Path:
     )
 
 
-def looks_like_config(text: str) -> bool:
-    """Tells whether the text has `layers`, the one key that every config has."""
-    return bool(_LAYERS_KEY.search(text))
-
-
 def _read_plan(path: Path, overrides: Sequence[str], dimensions: Sequence[str]) -> Plan:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-            text = decode(data)
-            is_run = text.lstrip().startswith("{") and _SUMMARY_KEY.search(text)
-            if not is_run and _is_for_import(path, data, text):
-                return _imported(_from_start(file, data), path, overrides, dimensions)
-        if dimensions:
-            raise InputError(
-                f"--dim is for ONNX models, and {printable(str(path))} is not one. Leave it out; "
-                "for another batch size, write --set batch=8."
-            )
-        if is_run:
-            return with_overrides(read_rerun(path, data), overrides, str(path))
+        with opened(path) as file:
+            if _is_for_import(file):
+                return _imported(file, overrides, dimensions)
+            if file.kind not in (None, FileKind.CONFIG, FileKind.RUN):
+                raise wrong_kind(path, file.kind, "a config")
+            if dimensions:
+                raise InputError(
+                    f"--dim is for ONNX models, and {file.name} is not one. Leave it out; "
+                    "for another batch size, write --set batch=8."
+                )
+            if file.kind is FileKind.RUN:
+                return with_overrides(read_rerun(file), overrides, str(path))
     except OSError as error:
         raise InputError(
             f"Cannot read {printable(str(path))}: {error.strerror}. Check the path and its owner."
         ) from None
-    if len(data) > MAX_BYTES:
+    if len(file.head) > MAX_BYTES:
         raise InputError(
-            f"{printable(str(path))} passes the limit of {format_bytes(MAX_BYTES)} for a config. "
+            f"{file.name} passes the limit of {format_bytes(MAX_BYTES)} for a config. "
             "Check that it is the right file, or split it."
         )
-    return plan_from_yaml(text, str(path), _default_name(path), overrides)
+    return plan_from_yaml(decode(file.head), str(path), _default_name(path), overrides)
 
 
-def _is_for_import(path: Path, data: bytes, text: str) -> bool:
-    if signature_of(data) in (Signature.ONNX, Signature.GZIP) or _LOG_RECORD.search(text):
-        return True  # These can hold any text, a config's keys included.
-    if looks_like_config(text):
+def _is_for_import(file: OpenFile) -> bool:
+    if file.kind:
+        return "import" in file.kind.commands or file.kind is FileKind.CHROME_TRACE
+    suffix = file.path.suffix.lower()
+    if suffix in _YAML_SUFFIXES:
         return False
-    # A log can begin with any amount of the application's own output.
-    too_long = len(data) > MAX_BYTES and path.suffix.lower() not in (".yaml", ".yml")
-    return too_long or looks_importable(path, data, text)
+    # A log can begin with much of the application's own output.
+    is_long = len(file.head) > MAX_BYTES
+    return is_long or file.gzipped or suffix in _IMPORT_SUFFIXES or is_binary(file.head)
 
 
-def _from_start(file: io.BufferedReader, already_read: bytes) -> io.BufferedReader:
-    """Rewinds a file. What came through a pipe is held in memory instead."""
-    if file.seekable():
-        file.seek(0)
-        return file
-    return io.BufferedReader(io.BytesIO(already_read + file.read()))
-
-
-def _imported(
-    file: io.BufferedReader, path: Path, overrides: Sequence[str], dimensions: Sequence[str]
-) -> Plan:
+def _imported(file: OpenFile, overrides: Sequence[str], dimensions: Sequence[str]) -> Plan:
     """Returns the plan of the config that `bench import` would write."""
-    inventory = inventory_of(file, path, dimensions)
+    path = file.path
+    inventory = inventory_of(file, dimensions)
     text = config_text(inventory, path.name)
     plan = plan_from_yaml(text, str(path), _default_name(path), overrides, numbered=False)
     notes = (f"{path.name} is {tally(inventory)}", *remarks(inventory), *plan.notes)

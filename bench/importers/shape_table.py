@@ -11,9 +11,9 @@ from bench.config.faults import Faults, Invalid
 from bench.config.nodes import Scalar
 from bench.config.scalars import whole
 from bench.config.shapes import ShapeFaults, Sizes, TypedShape, build_geometry
-from bench.files.sheets import BadRow, Header, possible_headers, rows_under
+from bench.files.shape_columns import AXES, NEEDED, column_keys, find_shape_header, missing_columns
+from bench.files.sheets import BadRow, Header, rows_under
 from bench.importers.inventory import Convolution, Inventory
-from bench.importers.table_columns import AXES, NEEDED, column_keys, missing_columns
 from bench.text import quote
 
 _MOST_TITLE_ROWS = 50
@@ -26,15 +26,10 @@ _DEFAULTS = {"stride": "1", "pad": "0", "dilation": "1", "groups": "1", "count":
 T = TypeVar("T")
 
 
-def is_shape_table(text: str) -> bool:
-    """Tells whether the text has a header that names several of a layer's keys."""
-    return _find_header(text) is not None
-
-
 def read_table(text: str, source: str) -> Inventory:
     """Returns the layers of a CSV of shapes. One InputError lists every faulty row."""
     faults = Faults(source)
-    header = _find_header(text)
+    header = find_shape_header(text)
     if header is None:
         raise Invalid(f"it has no header row. {NEEDED}")
     keys = column_keys(header.titles)
@@ -53,16 +48,6 @@ def read_table(text: str, source: str) -> Inventory:
         raise Invalid(f"line {bad.line} {bad}. Check its quotes.") from None
     faults.raise_any()
     return inventory
-
-
-def _find_header(text: str) -> Header | None:
-    """Returns the row near the top that names the most keys, if it names enough."""
-
-    def known_keys(header: Header) -> int:
-        return len(set(column_keys(header.titles)) - {None})
-
-    best = max(possible_headers(text, _MOST_TITLE_ROWS), key=known_keys, default=None)
-    return best if best and known_keys(best) >= _LEAST_KNOWN_COLUMNS else None
 
 
 def _check_columns(header: Header, keys: Sequence[str | None], faults: Faults) -> None:

@@ -1,7 +1,7 @@
 """Reads a profiler's CSV as columns of text and of numbers, even after a spreadsheet saved it."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import InputError
-from bench.files.sheets import BadRow, Header, possible_headers, rows_under
+from bench.files.sheets import BadRow, Header, rows_under
+from bench.files.trace_columns import plain_titles, title_and_unit
 from bench.model.columns import NONE, Ints
 
-_HEADER_LINES = 2000  # the profiled program's own output may come first
-_UNIT = re.compile(r"(.*?) *(?:\((\w+)\)|:(ts|dur|mem)_(\w+))")
 # A comment begins with #, but so do #VALUE! and ####, which stand in for a number.
 _NOT_A_ROW = re.compile(r"=+\d*=+|#(?![A-Z#]+\S*$)|Processing |Generating |NOTICE|SKIPPED")
 
@@ -45,17 +44,6 @@ class Sheet:
     lines: list[int]  # of each row, counted from 1
 
 
-def find_header(text: str, is_header: Callable[[Collection[str]], bool]) -> Header | None:
-    """Returns the first row whose `plain_titles` pass the test, or None."""
-    headers = possible_headers(text, _HEADER_LINES)
-    return next((header for header in headers if is_header(plain_titles(header))), None)
-
-
-def plain_titles(header: Header) -> list[str]:
-    """Returns a header's titles in lower case, with neither spaces nor units."""
-    return [_title_and_unit(title)[0] for title in header.titles]
-
-
 def read_sheet(text: str, path: Path, header: Header, wanted: Collection[str]) -> Sheet:
     """Reads the wanted columns, skipping notes and the profiler's own chatter."""
     titles = plain_titles(header)
@@ -64,7 +52,7 @@ def read_sheet(text: str, path: Path, header: Header, wanted: Collection[str]) -
         path,
         header.delimiter,
         {title: [] for title in positions},
-        {title: _title_and_unit(header.titles[at])[1] for title, at in positions.items()},
+        {title: title_and_unit(header.titles[at])[1] for title, at in positions.items()},
         [],
     )
     try:
@@ -101,12 +89,6 @@ def _fill(sheet: Sheet, positions: Mapping[str, int], header: Header, text: str)
         sheet.lines.append(line)
     if text[text.rfind("\n") + 1 :].count('"') % 2:
         raise BadRow(text.count("\n") + 1, "ends inside a quoted cell")
-
-
-def _title_and_unit(cell: str) -> tuple[str, str]:
-    found = _UNIT.fullmatch(cell)
-    title, unit = (found[1], found[2] or found[4]) if found else (cell, "")
-    return re.sub(r"[\s_]", "", title).lower(), unit
 
 
 def _is_remark(row: list[str]) -> bool:

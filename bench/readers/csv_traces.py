@@ -1,7 +1,6 @@
 """Reads the CSV traces of `nsys stats` and of nvprof, old and new."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +8,14 @@ import numpy as np
 
 from bench.errors import InputError
 from bench.files.sheets import Header
+from bench.files.trace_columns import EXEC_TIMES, EXEC_TITLES, GPU_TITLES, plain_titles
 from bench.model.columns import NONE, Ints
 from bench.model.timeline import Calls, CopyDirection, OpKind, Ops, Timeline, TraceSource
-from bench.readers.csv_columns import TIME_UNITS, Quantities, Sheet, plain_titles, read_sheet
+from bench.readers.csv_columns import TIME_UNITS, Quantities, Sheet, read_sheet
 from bench.trace.api import copy_direction
 from bench.trace.builder import TimelineBuilder
 from bench.units import format_ns
 
-_GPU_TITLES = {"start", "duration", "device", "name"}
-_EXEC_TIMES = ("kernelstart", "kerneldur", "apistart", "apidur")
-_EXEC_TITLES = {*_EXEC_TIMES, "kernelname"}
 _MEMORY_TITLES = ("srcmemkd", "dstmemkd", "srcmemtype", "dstmemtype")
 
 _BINARY_UNITS = {"b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
@@ -30,30 +27,19 @@ _DEVICE = re.compile(r"(.*?) *\((\d{1,9})\)")
 _NO_HOST = "host calls, and so the cause of any gap"
 
 
-def is_trace_header(titles: Collection[str]) -> bool:
-    """Tells whether these are the titles of a trace that `read_csv_trace` can read."""
-    return _GPU_TITLES.issubset(titles) or _EXEC_TITLES.issubset(titles)
-
-
-def missing_title(titles: Collection[str]) -> str | None:
-    """Returns the one title that these lack to be a trace's header, or else None."""
-    missing = min(_GPU_TITLES.difference(titles), _EXEC_TITLES.difference(titles), key=len)
-    return missing.pop() if len(missing) == 1 else None
-
-
 def read_csv_trace(text: str, path: Path, header: Header) -> Timeline:
     """Reads a CSV trace, whose header says which tool and which report it is."""
-    if _EXEC_TITLES.issubset(plain_titles(header)):
-        wanted = {*_EXEC_TITLES, "pid", "tid", "devid", "apifunction"}
+    if EXEC_TITLES.issubset(plain_titles(header)):
+        wanted = {*EXEC_TITLES, "pid", "tid", "devid", "apifunction"}
         return _read_exec_trace(read_sheet(text, path, header, wanted))
-    wanted = {*_GPU_TITLES, *_MEMORY_TITLES, "bytes", "size", "strm", "stream"}
+    wanted = {*GPU_TITLES, *_MEMORY_TITLES, "bytes", "size", "strm", "stream"}
     sheet = read_sheet(text, path, header, wanted)
     return _read_nsys_gpu_trace(sheet) if sheet.units["start"] else _read_nvprof_trace(sheet)
 
 
 def _read_exec_trace(sheet: Sheet) -> Timeline:
-    builder, numbers = TimelineBuilder(), Quantities(sheet, _EXEC_TIMES)
-    start_ns, took_ns, called_ns, call_ns = map(numbers.times_ns, _EXEC_TIMES)
+    builder, numbers = TimelineBuilder(), Quantities(sheet, EXEC_TIMES)
+    start_ns, took_ns, called_ns, call_ns = map(numbers.times_ns, EXEC_TIMES)
     shared = {"process": numbers.ids("pid", 0), "correlation": np.arange(len(start_ns))}
     builder.add(
         Ops.of(

@@ -1,6 +1,7 @@
 """Opens a profiler's SQLite file read-only, and reads it as integer columns."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from bench.errors import InputError
+from bench.files.memory import require_memory
 from bench.model.columns import NONE, Ints, concatenated
 from bench.trace.builder import TimelineBuilder
 
 MAX_BYTES = 8 << 30
 
+_SHORTER = "Record a shorter stretch, with nsys profile --delay and --duration."
+_MEMORY_PER_ROW = 250  # This is the peak of reading and explaining, in bytes.
+_TIMED_TABLE = re.compile(r"CUPTI_ACTIVITY_KIND_\w+|NVTX_EVENTS|OSRT_API|CUDNN_EVENTS", re.ASCII)
 _THREADS = 4
 _SAMPLE_ROWS = 200
 _CHUNK_ROWS = 50_000
@@ -36,6 +41,10 @@ class Database:
         """Returns the first of these columns that the table has, or else `NULL`."""
         present = {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
         return next((name for name in choices if name in present), "NULL")
+
+    def row_count(self, table: str) -> int:
+        """Returns the number of rows in a table that exists."""
+        return int(_one(self._connection, ["count(*)"], table)[0])
 
     def rows(self, table: str, columns: str, where: str = "1", limit: int = -1) -> list[Any]:
         """Returns rows as Python objects, which suits only small tables and text."""
@@ -151,11 +160,18 @@ def open_database(path: Path) -> Iterator[Database]:
     _check_size(path)
     try:
         with closing(_connect(path)) as connection:
-            yield Database(path, connection)
+            database = Database(path, connection)
+            require_memory(str(path), _MEMORY_PER_ROW * _timed_rows(database), _SHORTER)
+            yield database
     except sqlite3.Error as error:
         raise InputError(
             f"{path} is a damaged or incomplete SQLite file ({error}). Export it again."
         ) from None
+
+
+def _timed_rows(database: Database) -> int:
+    tables = filter(_TIMED_TABLE.fullmatch, database.tables)
+    return sum(map(database.row_count, tables))
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -169,8 +185,7 @@ def _check_size(path: Path) -> None:
     size_bytes = path.stat().st_size
     if size_bytes > MAX_BYTES:
         raise InputError(
-            f"{path} is over the limit of {MAX_BYTES >> 30} GiB for a SQLite trace. "
-            "Record a shorter stretch, with nsys profile --delay and --duration."
+            f"{path} is over the limit of {MAX_BYTES >> 30} GiB for a SQLite trace. " + _SHORTER
         )
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)

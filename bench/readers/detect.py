@@ -1,60 +1,27 @@
-"""Recognises a trace by its content, and says what any other file is."""
+"""Hands a trace to the reader of its kind, and says what any other file is."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.files.reading import (
-    HOW_TO_UNWRAP,
-    Signature,
-    as_utf8,
-    decode,
-    is_gzipped,
-    read_head,
-    read_within,
-    signature_of,
-)
+from bench.files.decoding import decode_sheet
+from bench.files.kinds import HEAD_BYTES, FileKind, is_json, wrong_kind
+from bench.files.limits import JSON_TRACE, TEXT_TRACE
+from bench.files.opening import OpenFile, opened
+from bench.files.trace_columns import find_header, is_trace_header, missing_title, plain_titles
 from bench.model.timeline import Timeline, Totals
 from bench.readers import database, nvprof_summary
-from bench.readers.csv_columns import find_header, plain_titles
-from bench.readers.csv_traces import is_trace_header, missing_title, read_csv_trace
+from bench.readers.csv_traces import read_csv_trace
 from bench.readers.kineto import IsSummary, read_kineto
 from bench.readers.nsys import read_nsys, read_report
 from bench.readers.nvprof_sqlite import read_nvprof
-from bench.units import format_bytes
+from bench.readers.onnx_runtime import read_onnx_runtime
+from bench.readers.xla_profile import read_xla_profile
 
-MAX_TEXT_BYTES = 1 << 30
-
-_RECORD = "nsys profile -t cuda,nvtx,osrt PROGRAM"
 _FORMATS = (
-    "explain reads Nsight Systems reports, SQLite and CSV, nvprof SQLite and CSV, PyTorch profiler "
-    "JSON, and bench runs."
+    "explain reads Nsight Systems reports, SQLite and CSV, nvprof SQLite and CSV, the JSON of the "
+    "PyTorch, TensorFlow, JAX and ONNX Runtime profilers, and bench runs."
 )
-_NSIGHT_COMPUTE = (
-    "from Nsight Compute, the wrong tool for gaps: it runs kernels one at a time and replays "
-    f"them, so it has no timeline. Record one with Nsight Systems: {_RECORD}"
-)
-_FOREIGN_BYTES = HOW_TO_UNWRAP | {
-    Signature.NSIGHT_COMPUTE: _NSIGHT_COMPUTE,
-    Signature.PNG: "a picture. Give the trace that it shows.",
-}
-_FOREIGN_TEXT = {
-    r"<session\b": (
-        "is a Visual Profiler session in XML, which holds settings and no trace. Record one with "
-        "nvprof -o FILE PROGRAM"
-    ),
-    r"(?m)^==PROF==|GPU Speed Of Light|\"Section Name\",\"Metric Name\"": f"is {_NSIGHT_COMPUTE}",
-    r"(?m)^ +Start +Duration +Grid Size": (
-        "is nvprof's trace as aligned text, which rounds its times. Record again with "
-        "nvprof -o FILE, or add --csv -u ns."
-    ),
-    r"No kernels were profiled": (
-        "says that nvprof saw no kernels. Check that the program used the GPU, and that nvprof "
-        f"supports it; on newer GPUs run: {_RECORD}"
-    ),
-}
-_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{|\]|$))')
 
 
 def read_trace(path: Path, only: Sequence[str] = ()) -> Timeline | Totals:
@@ -64,7 +31,8 @@ def read_trace(path: Path, only: Sequence[str] = ()) -> Timeline | Totals:
             return _read_run(path, only)
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Save the trace to a file first.")
-        trace = _read_file(path)
+        with opened(path) as file:
+            trace = _read_file(file)
     except IsSummary:
         return _read_run(path, only)
     except OSError as error:
@@ -74,73 +42,53 @@ def read_trace(path: Path, only: Sequence[str] = ()) -> Timeline | Totals:
     return trace
 
 
-def is_text_trace(text: str) -> bool:
-    """Tells whether this is the start of a profiler's CSV or of nvprof's summary."""
-    return bool(find_header(text, is_trace_header) or nvprof_summary.HEADER.search(text))
-
-
 def _read_run(path: Path, only: Sequence[str]) -> Timeline:
     from bench.readers.run import read_run
 
     return read_run(path, only)
 
 
-def _read_file(path: Path) -> Timeline | Totals:
-    head = read_head(path)
-    signature = signature_of(head)
-    if signature in (Signature.SQLITE, Signature.NSIGHT_SYSTEMS):
-        with path.open("rb") as file:
-            if is_gzipped(file):
-                raise InputError(f"{path} is a gzipped database or report. Run gunzip on it first.")
-        return _read_database(path) if signature is Signature.SQLITE else read_report(path)
-    if signature in _FOREIGN_BYTES:
-        raise InputError(f"{path} is {_FOREIGN_BYTES[signature]}")
-
-    text = decode(head)
-    if not text.strip():
-        raise InputError(f"{path} is empty. Check that the profiler finished, and copy it again.")
-    if _JSON.match(text):
-        return read_kineto(as_utf8(_read_whole(path)), path)
+def _read_file(file: OpenFile) -> Timeline | Totals:
+    path, kind = file.path, file.kind
+    if kind in (FileKind.SQLITE, FileKind.NSIGHT_SYSTEMS):
+        if file.gzipped:
+            raise InputError(f"{path} is a gzipped database or report. Run gunzip on it first.")
+        return _read_database(path) if kind is FileKind.SQLITE else read_report(path)
+    if kind and kind is not FileKind.RUN and "explain" not in kind.commands:
+        raise wrong_kind(path, kind, "a trace")
+    text = decode_sheet(file.head[:HEAD_BYTES])
+    if is_json(text):
+        return _read_json(file)
+    if kind is FileKind.NVPROF_SUMMARY:
+        return nvprof_summary.read_summary_text(decode_sheet(file.whole(TEXT_TRACE)), path)
     if header := find_header(text, is_trace_header):
-        return read_csv_trace(decode(_read_whole(path)), path, header)
-    if nvprof_summary.HEADER.search(text):
-        return nvprof_summary.read_summary_text(decode(_read_whole(path)), path)
+        return read_csv_trace(decode_sheet(file.whole(TEXT_TRACE)), path, header)
     raise InputError(f"{path} {_what_else(text)}")
 
 
-def _read_whole(path: Path) -> bytearray:
-    data = read_within(path, MAX_TEXT_BYTES)
-    if data is None:
-        raise InputError(
-            f"{path} is over the limit of {format_bytes(MAX_TEXT_BYTES)} of JSON or CSV, counted "
-            "after decompression. Record fewer iterations."
-        )
-    return data
+def _read_json(file: OpenFile) -> Timeline:
+    content = file.whole(JSON_TRACE)
+    if file.kind is FileKind.ORT_PROFILE:
+        return read_onnx_runtime(content, file.path)
+    names_gpu_late = file.kind is FileKind.CHROME_TRACE and b"Stream #" in content
+    if file.kind is FileKind.XLA_PROFILE or names_gpu_late:
+        return read_xla_profile(content, file.path)
+    return read_kineto(content, file.path)
 
 
 def _read_database(path: Path) -> Timeline:
-    with database.open_database(path) as opened:
-        if "StringIds" in opened.tables:
-            return read_nsys(opened)
-        if "StringTable" in opened.tables:
-            return read_nvprof(opened)
+    with database.open_database(path) as trace:
+        if "StringIds" in trace.tables:
+            return read_nsys(trace)
+        if "StringTable" in trace.tables:
+            return read_nvprof(trace)
     raise InputError(f"{path} is a SQLite file, but not one that a profiler wrote. {_FORMATS}")
 
 
 def _what_else(text: str) -> str:
-    for pattern, verdict in _FOREIGN_TEXT.items():
-        if re.search(pattern, text):
-            return verdict
-    if find_header(text, _is_other_report):
-        return (
-            "is an nsys report with no GPU timeline in it: a summary, or host calls alone. Give "
-            "the SQLite export, or the CSV of: nsys stats -r cuda_gpu_trace -f csv"
-        )
+    if not text.strip():
+        return "is empty. Check that the profiler finished, and copy it again."
     if header := find_header(text, lambda titles: missing_title(titles) is not None):
         missing = missing_title(plain_titles(header))
         return f"has no {missing} column. Export it again, and keep them all."
     return f"is not a trace in a known format, or is truncated before its header. {_FORMATS}"
-
-
-def _is_other_report(titles: Collection[str]) -> bool:
-    return "totaltime" in titles or {"duration", "corrid", "tid"}.issubset(titles)

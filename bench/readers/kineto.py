@@ -3,15 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from bench.chrome_json import decode_trace
 from bench.errors import InputError
-from bench.model.columns import NONE, Ints
+from bench.files.kinds import RECORD_WITH_NSYS
+from bench.model.columns import NONE
 from bench.model.timeline import (
     Calls,
     OpKind,
@@ -23,8 +24,8 @@ from bench.model.timeline import (
     TraceSource,
     Waits,
 )
+from bench.readers.chrome_events import Event, EventReader, usable_numbers
 from bench.trace.api import copy_direction
-from bench.trace.builder import TimelineBuilder
 
 _OPS = {
     "kernel": OpKind.KERNEL,
@@ -41,7 +42,6 @@ _RANGES = {
     "python_function": RangeKind.PYTHON,
 }
 _KNOWN = {*_OPS, *_CALLS, *_RANGES, "trace"}
-_LATEST_US = 2**62 // 1000
 _LIMITS = ("OS calls", "other programs' use of the GPU")
 
 
@@ -59,15 +59,7 @@ class _Args(msgspec.Struct, gc=False):
 _NO_ARGS = _Args()
 
 
-class _Event(msgspec.Struct, gc=False):
-    ph: str | None = None
-    cat: str | None = None
-    name: str | int | None = ""
-    pid: int | float | str | None = None
-    tid: int | float | str | None = None
-    # Microseconds since 1970 with three decimals do not fit a float.
-    ts: int | Decimal | None = None
-    dur: int | Decimal | None = None
+class _Event(Event, gc=False):
     args: _Args | None = None
 
 
@@ -88,7 +80,8 @@ class IsSummary(Exception):
 
 def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
     """Reads a trace that is a bare array of events, or an object with `traceEvents`."""
-    trace = _decode(content, path)
+    decoded = decode_trace(content, str(path), _Trace | list[_Event])
+    trace = decoded if isinstance(decoded, _Trace) else _Trace(decoded)
     if trace.trace_events is None and len(trace.cases):
         raise IsSummary
     by_category: dict[str | None, list[_Event]] = defaultdict(list)
@@ -98,8 +91,8 @@ def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
     found = [((category or "").lower(), events) for category, events in by_category.items()]
     if trace.device_properties is None and not any(category in _KNOWN for category, _ in found):
         raise InputError(
-            f"{path} is JSON, but holds no PyTorch profiler events. Record a trace with "
-            "torch.profiler.profile and save it with export_chrome_trace."
+            f"{path} is JSON, but holds no PyTorch profiler events, nor those of TensorFlow, JAX "
+            f"or ONNX Runtime. Record with one of their profilers, or with: {RECORD_WITH_NSYS}"
         )
 
     reader = _Reader()
@@ -107,66 +100,26 @@ def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
         int(each.id): each.name for each in trace.device_properties or () if each.name
     }
     for category, events in found:
-        try:
+        with usable_numbers(path, f"a {category} event"):
             reader.add(category, events)
-        except (TypeError, ValueError, ArithmeticError):
-            raise InputError(
-                f"{path} has a {category} event whose ts, dur or args are missing or are not "
-                "usable numbers. Export the trace again."
-            ) from None
-    limits = _LIMITS if reader.fractional else (*_LIMITS, "anything shorter than 1 µs")
-    error_ns = 0 if reader.fractional else 1000
-    return reader.builder.build(
-        TraceSource("PyTorch profiler JSON", limits=limits, clock_error_ns=error_ns)
-    )
+    return reader.build(TraceSource("PyTorch profiler JSON", limits=_LIMITS))
 
 
-def _decode(content: bytes | bytearray, path: Path) -> _Trace:
-    decoder = msgspec.json.Decoder(_Trace | list[_Event])
-    try:
-        try:
-            decoded = decoder.decode(content)
-        except (UnicodeError, msgspec.DecodeError) as error:
-            if isinstance(error, msgspec.ValidationError) or "truncated" in str(error):
-                raise
-            decoded = decoder.decode(_repaired(content))
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{path} is JSON, but not a PyTorch profiler trace ({error}). Save one with "
-            "export_chrome_trace."
-        ) from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        state = "truncated" if "truncated" in str(error) else f"damaged ({error})"
-        raise InputError(f"The JSON in {path} is {state}. Copy or export it again.") from None
-    return decoded if isinstance(decoded, _Trace) else _Trace(decoded)
-
-
-def _repaired(content: bytes | bytearray) -> str:
-    """Undoes what a writer that escapes nothing leaves: raw bytes in names, and inf as a rate."""
-    text = re.sub(r"[\x00-\x1f]", " ", content.decode(errors="replace"))
-    return re.sub(r'(?<=":) *-?(?i:inf|infinity|nan|n/a)(?= *[,}])', "null", text)
-
-
-class _Reader:
-    def __init__(self) -> None:
-        self.builder = TimelineBuilder()
-        self.fractional = False
-        self._threads: dict[tuple[object, object], int] = {}
-
+class _Reader(EventReader):
     def add(self, category: str, events: Sequence[_Event]) -> None:
         if category in _OPS:
             self._add_ops(_OPS[category], events)
         elif category in _CALLS:
             correlation = [(event.args or _NO_ARGS).correlation or NONE for event in events]
-            self.builder.add(Calls.of(correlation=correlation, **self._host_spans(events)))
+            self.builder.add(Calls.of(correlation=correlation, **self.host_spans(events)))
         elif category == "operator":  # which in old traces holds annotations too
             annotations = np.array(["#" in str(event.name) for event in events])
             kind = np.where(annotations, RangeKind.ANNOTATION, RangeKind.OPERATOR)
-            self.builder.add(Ranges.of(kind=kind, **self._host_spans(events)))
+            self.builder.add(Ranges.of(kind=kind, **self.host_spans(events)))
         elif category in _RANGES:
-            self.builder.add(Ranges.of(kind=_RANGES[category], **self._host_spans(events)))
+            self.builder.add(Ranges.of(kind=_RANGES[category], **self.host_spans(events)))
         elif category == "overhead":  # drawn on a row of its own, whatever its thread
-            self.builder.add(Overheads.of(thread=NONE, **self._spans(events)))
+            self.builder.add(Overheads.of(thread=NONE, **self.spans(events)))
         elif category == "cuda_sync":
             self._add_waits([event.args for event in events if event.args])
 
@@ -187,7 +140,7 @@ class _Reader:
             columns["size_bytes"] = [each.bytes for each in args]
             columns["direction"] = [copy_direction(name) for name in names]
             columns["pageable"] = ["Pageable" in name for name in names]
-        self.builder.add(Ops.of(kind=kind, **columns, **self._spans(events)))
+        self.builder.add(Ops.of(kind=kind, **columns, **self.spans(events)))
 
     def _add_waits(self, syncs: Sequence[_Args]) -> None:
         waits = [each for each in syncs if NONE not in (each.stream, each.wait_on_stream)]
@@ -199,24 +152,6 @@ class _Reader:
                 on_correlation=[each.wait_on_cuda_event_record_corr_id for each in waits],
             )
         )
-
-    def _host_spans(self, events: Sequence[_Event]) -> dict[str, Any]:
-        known = self._threads
-        threads = [known.setdefault((each.pid, str(each.tid)), len(known)) for each in events]
-        return {"thread": threads, **self._spans(events)}
-
-    def _spans(self, events: Sequence[_Event]) -> dict[str, Ints]:
-        start_ns = self._nanoseconds([event.ts for event in events])
-        end_ns = start_ns + self._nanoseconds([event.dur for event in events])
-        names = self.builder.names(str(event.name) for event in events)
-        return {"start_ns": start_ns, "end_ns": end_ns, "name": names}
-
-    def _nanoseconds(self, microseconds: Sequence[Any]) -> Ints:
-        if not -_LATEST_US < min(microseconds) <= max(microseconds) < _LATEST_US:
-            raise OverflowError
-        times_ns = np.array([round(value * 1000) for value in microseconds], np.int64)
-        self.fractional = self.fractional or bool((times_ns % 1000).any())
-        return times_ns
 
 
 def _number(row: object) -> int:

@@ -7,10 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 
 from bench.errors import InputError
+from bench.files.trace_columns import SUMMARY_HEADER
 from bench.model.timeline import OpKind, Total, Totals, TraceSource
 from bench.readers.csv_columns import TIME_UNITS
-
-HEADER = re.compile(r'Time\(%\)"?[\s,]+"?Time"?[\s,]+"?Calls"?[\s,]+"?Avg')
 
 _TIME = r"\d{1,20}(?:\.\d+)?(?:e[+-]\d\d)?"
 _ROW = re.compile(
@@ -29,7 +28,7 @@ def read_summary_text(text: str, path: Path) -> Totals:
     for line in _plain_lines(text):
         if "NVTX result" in line:
             section = "NVTX"
-        elif "Profiling result" in line or (HEADER.search(line) and not section):
+        elif "Profiling result" in line or (SUMMARY_HEADER.search(line) and not section):
             section = "GPU"
         elif "API calls:" in line and section != "NVTX":
             section = "API"

@@ -7,7 +7,10 @@ from typing import TypeVar
 import msgspec
 
 from bench.errors import InputError
-from bench.files.reading import as_utf8
+from bench.files.decoding import as_utf8
+from bench.files.kinds import FileKind, is_binary, wrong_kind
+from bench.files.limits import RUN_FILE
+from bench.files.opening import opened, read_whole
 from bench.model.diagnosis import FORMAT as DIAGNOSIS_FORMAT
 from bench.model.diagnosis import Diagnosis
 from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Status, Summary
@@ -22,7 +25,6 @@ SUMMARY_CSV = "summary.csv"
 DIAGNOSIS_MARKDOWN = "diagnosis.md"
 _RUN_FILES = (SUMMARY, JOURNAL, DIAGNOSIS, SUMMARY_MARKDOWN, SUMMARY_CSV, DIAGNOSIS_MARKDOWN)
 
-MAX_SUMMARY_BYTES = 1 << 30
 _LEADING_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\s*,')
 
 
@@ -44,12 +46,10 @@ def read_summary(run: Path) -> Summary:
     """Reads the summary of a run folder, or a bare `summary.json`."""
     path = run / SUMMARY if run.is_dir() else run
     try:
-        if path.stat().st_size > MAX_SUMMARY_BYTES:
-            raise InputError(f"{path} is over 1 GiB, so it is no summary. Give a run folder.")
-        summary = decode_summary(path.read_bytes(), str(path))
+        summary = decode_summary(_content(path), str(path))
         journal = path.with_name(JOURNAL)
         if not summary.complete and path.name == SUMMARY and journal.exists():
-            _replay(journal.read_bytes(), summary)
+            _replay(read_whole(journal, RUN_FILE), summary)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Give a sweep's run folder or its {SUMMARY}."
@@ -70,7 +70,20 @@ def _round_need_up(record: CaseRecord) -> None:
             record.reason = record.reason.replace(f"{verb} {nearest}", f"{verb} {enough}")
 
 
-def decode_summary(data: bytes, source: str) -> Summary:
+def _content(path: Path) -> bytearray:
+    """Returns the bytes of a run's file, unless its start shows it to be something else."""
+    with opened(path) as file:
+        if file.kind not in (None, FileKind.RUN) and not is_run_file(path):
+            raise wrong_kind(path, file.kind, "a run")
+        if is_binary(file.head):
+            raise InputError(
+                f"{file.name} is damaged or is not a run's summary: it is not text. "
+                f"Give a sweep's run folder or its {SUMMARY}."
+            )
+        return file.whole(RUN_FILE)
+
+
+def decode_summary(data: bytes | bytearray, source: str) -> Summary:
     """Parses the bytes of a summary; `source` names it in errors."""
     try:
         return decode_versioned(data, source, Summary, FORMAT)
@@ -81,7 +94,9 @@ def decode_summary(data: bytes, source: str) -> Summary:
         ) from None
 
 
-def decode_versioned(data: bytes, source: str, kind: type[Contents], newest: int) -> Contents:
+def decode_versioned(
+    data: bytes | bytearray, source: str, kind: type[Contents], newest: int
+) -> Contents:
     """Parses a file that states its `format`, unless that is newer than `newest`."""
     text = as_utf8(data)
     # bench writes the format first, which saves a pass over the whole file.
@@ -95,7 +110,7 @@ def decode_versioned(data: bytes, source: str, kind: type[Contents], newest: int
     return msgspec.json.decode(text, type=kind)
 
 
-def _replay(journal: bytes, summary: Summary) -> None:
+def _replay(journal: bytearray, summary: Summary) -> None:
     """Applies the rows saved since the summary was. Each line is a whole row, and the last wins."""
     position = {record.id: index for index, record in enumerate(summary.cases)}
     for line in journal.splitlines():
@@ -116,7 +131,7 @@ def diagnosis_file(run: Path) -> Path | None:
 def read_diagnosis(path: Path) -> Diagnosis:
     """Reads a `diagnosis.json`, finished or not."""
     try:
-        return decode_versioned(path.read_bytes(), str(path), Diagnosis, DIAGNOSIS_FORMAT)
+        return decode_versioned(_content(path), str(path), Diagnosis, DIAGNOSIS_FORMAT)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its owner.") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

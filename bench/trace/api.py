@@ -72,8 +72,8 @@ def copy_direction(name: str) -> CopyDirection:
     """Returns the direction of a copy named like `Memcpy HtoD` or `memcpy Host-to-Device`."""
     if "Unified" in name:  # page migrations, which no call asked for
         return CopyDirection.OTHER
-    if re.search(r"Hto[DA]|Host-to-(Device|Array)", name):
+    if re.search(r"H(to|2)[DA]|Host(-to-|To)(Device|Array)", name):
         return CopyDirection.TO_DEVICE
-    if re.search(r"[DA]toH|(Device|Array)-to-Host", name):
+    if re.search(r"[DA](to|2)H|(Device|Array)(-to-|To)Host", name):
         return CopyDirection.TO_HOST
     return CopyDirection.OTHER

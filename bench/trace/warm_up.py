@@ -10,6 +10,8 @@ from bench.trace.linked import Linked, classify
 
 SLOW_LAUNCH_NS = 1_000_000
 SLOW_LAUNCH_FACTOR = 100
+FEW_LAUNCHES = 5
+SLOW_LONE_LAUNCH_NS = 200_000  # A Jetson Nano makes nine launches in ten within about half that.
 EARLY_CALLS = 3
 SLOW_SET_UP_NS = 100_000_000
 LATEST_SHARE = 2 / 3  # of the kernels: something new after that is a later phase, not start-up
@@ -30,9 +32,12 @@ def inferred_loads(linked: Linked, gaps: Gaps) -> Mask:
 
 def _slow_first_launches(linked: Linked) -> Ints:
     took_ns = linked.submitted_ns - linked.called_ns
-    usual_ns = median(took_ns[linked.is_kernel & linked.has_launch])
+    launches_ns = took_ns[linked.is_kernel & linked.has_launch]
+    slow_ns = max(SLOW_LAUNCH_NS, SLOW_LAUNCH_FACTOR * median(launches_ns))
+    if len(launches_ns) < FEW_LAUNCHES and linked.calls_of(CallKind.LOAD).any():
+        slow_ns = SLOW_LONE_LAUNCH_NS  # The median is itself a first launch.
     firsts = linked.first_of_kernel
-    slow = took_ns[firsts] > max(SLOW_LAUNCH_NS, SLOW_LAUNCH_FACTOR * usual_ns)
+    slow = took_ns[firsts] > slow_ns
     launches = linked.launch[firsts[slow]]
     return launches[rows_where(launches != NONE)]
 

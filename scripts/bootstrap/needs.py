@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.files.reading import Signature, read_head, signature_of
+from bench.files.kinds import FileKind
+from bench.files.opening import opened
 from scripts.bootstrap.console import BAD_INPUT, SetupError
 from scripts.bootstrap.jetpacks import CUDA_MAJORS
 from scripts.bootstrap.machine import Machine
@@ -112,7 +113,8 @@ def _is_onnx_file(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        return signature_of(read_head(Path(path))) is Signature.ONNX
+        with opened(Path(path)) as file:
+            return file.kind is FileKind.ONNX
     except (OSError, InputError):
         return False  # bench says what is wrong with it.
 

@@ -1,14 +1,17 @@
 import gzip
 import os
+from dataclasses import replace
 
 import pytest
 
 from bench.errors import InputError
-from bench.files.reading import Signature
+from bench.files.limits import JSON_TRACE
 from bench.readers import database, detect
 from bench.readers.detect import read_trace
 from tests.trace import stories
 from tests.trace.files import gpu_trace_rows, kineto_text, write_csv, write_nsys, write_tables
+
+SQLITE = b"SQLite format 3\0"
 
 
 @pytest.mark.parametrize(
@@ -32,8 +35,8 @@ from tests.trace.files import gpu_trace_rows, kineto_text, write_csv, write_nsys
         (b'[{"ph": "X", "cat": "kernel", "ts": 1e999999, "dur": 1}]', "ts, dur or args"),
         (b'{"a":' + b"[" * 100_000, "damaged|truncated"),
         (b"\x1f\x8b not gzip at all", "damaged gzip"),
-        (Signature.SQLITE.value, "truncated SQLite"),
-        (gzip.compress(Signature.SQLITE.value), "gunzip"),
+        (SQLITE, "truncated SQLite"),
+        (gzip.compress(SQLITE), "gunzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -72,7 +75,7 @@ def test_other_databases_missing_files_and_pipes_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("head", "limit"),
-    [(b'{"traceEvents": [', detect.MAX_TEXT_BYTES), (Signature.SQLITE.value, database.MAX_BYTES)],
+    [(b'{"traceEvents": [', JSON_TRACE.most_bytes), (SQLITE, database.MAX_BYTES)],
 )
 def test_a_file_over_the_limit_is_refused_unread(head, limit, tmp_path):
     (tmp_path / "sparse").write_bytes(head)
@@ -82,7 +85,7 @@ def test_a_file_over_the_limit_is_refused_unread(head, limit, tmp_path):
 
 
 def test_the_limit_holds_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(detect, "MAX_TEXT_BYTES", 1 << 20)
+    monkeypatch.setattr(detect, "JSON_TRACE", replace(JSON_TRACE, most_bytes=1 << 20))
     (tmp_path / "small").write_bytes(gzip.compress(b'{"traceEvents": [' + b" " * (2 << 20) + b"]}"))
     with pytest.raises(InputError, match="after decompression"):
         read_trace(tmp_path / "small")

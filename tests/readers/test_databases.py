@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from bench.errors import InputError
-from bench.files.reading import Signature
 from bench.readers import database
 from bench.readers.detect import read_trace
 from tests.trace import stories
@@ -132,7 +131,7 @@ def report(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     path = tmp_path / "my trace.qdrep"
-    path.write_bytes(Signature.NSIGHT_SYSTEMS.value + b" 2021@5")
+    path.write_bytes(b"NVIDIA Tegra Profiler Report" + b" 2021@5")
     return path
 
 

@@ -124,6 +124,7 @@ def _show(diagnosis: "Diagnosis", folder: Path, json: bool, html: Path | None, f
         print_document(diagnosis_document(diagnosis, folder, command()))
     else:
         page = folder / RUN_PAGE if os.path.isfile(folder / RUN_PAGE) else None
-        print_document(diagnosis_screen(diagnosis, folder, page, lines_left(page=html)))
+        lines = lines_left(page=html) - 1  # `report --markdown` says which file it wrote.
+        print_document(diagnosis_screen(diagnosis, folder, page, lines))
     if html:
         save_page(html, diagnosis_page(diagnosis, folder, rerun=rerun_command(folder)))

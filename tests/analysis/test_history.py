@@ -102,7 +102,7 @@ def test_the_total_runs_from_the_first_run_of_that_network_and_others_are_let_go
 
 def test_a_lone_run_has_a_total_but_no_change():
     text = " ".join(shown(history_document(history_of(summary(case(), board="agx")))).split())
-    assert "agx 1 - 100 µs ±0.5% - -" in text
+    assert "agx 1 - 100 µs ± 0.5% - -" in text
 
 
 def test_no_step_rests_on_a_case_that_was_disturbed_throughout():

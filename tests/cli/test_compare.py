@@ -64,10 +64,16 @@ def test_options_decide_the_status(options, status):
 def test_the_total_follows_the_verdict_and_is_in_the_json():
     verdict, _, total, *_ = compare().stdout.splitlines()
     assert verdict == "FAIL: 1 slower"
-    assert re.match(r"Total of 7 convolutions .*: 700 µs ±0.2% → 720 µs ±0.2%, \+2.9%", total)
+    assert re.match(r"Total with the best algorithms: 700 µs ± 0.2% → 720 µs ± 0.2%, \+2.9%", total)
     (data,) = json.loads(compare("--json").stdout)["totals"]
     figures = [data[key] for key in ("old_ns", "new_ns", "ratio")]
     assert figures == pytest.approx([700e3, 720e3, 720 / 700])
+
+
+@pytest.mark.parametrize("command", ["compare", "history"])
+def test_the_page_has_the_total_too(tmp_path, command):
+    bench(command, "old", "new@home.json", "--html", "page.html")
+    assert "→ 720 µs ± 0.2%" in (tmp_path / "page.html").read_text()
 
 
 def test_the_gate_decides_the_status_the_json_and_junit(tmp_path):

@@ -55,7 +55,7 @@ def test_nested_folders_are_read_in_the_order_of_their_paths_and_no_run_twice(tm
 
 def test_the_total_comes_first_and_the_next_command_runs_as_pasted(folder):
     shown = bench("history", folder).stdout
-    assert re.match(r"Total of 7 .*: 700 µs ±0.2% → 750 µs ±0.2%, \+7.1%", shown.splitlines()[2])
+    assert re.match(r"Total with .*: 700 µs ± 0.2% → 750 µs ± 0.2%, \+7.1%", shown.splitlines()[2])
     assert boards(folder)[0]["totals"][0]["ratio"] == pytest.approx(750 / 700)
     words = shlex.split(shown.replace("\\\n", "").partition("Causes")[2])
     assert bench(*words[words.index("compare") :]).stdout.startswith("FAIL: 1 slower, 1 missing")

@@ -110,7 +110,7 @@ def test_history(tmp_path, name, boards, runs):
         (tmp_path / f"runs/notes{number}.json").write_text("{}")
     text = screen(bench("history", "runs").output)
     assert text.startswith(f"History of {boards * runs:,} runs")
-    assert "(simulated) Total of" in text
+    assert "(simulated) Total " in text
     assert "Causes bench compare runs/" in text
     assert name != "layer" or "Steps, the worst first" in text
 

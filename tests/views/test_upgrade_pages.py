@@ -39,7 +39,7 @@ def test_a_comparison_leads_with_its_total_and_verdict_then_shows_ratios_and_ker
     assert bench("compare", runs / "2.json", runs / "3.json", "--html", path).exit_code == 1
     markup = page_markup(path.read_bytes())
     parts = (
-        "Total of 2 convolutions",
+        "Total with the best algorithms",
         "FAIL: 1 lost, 1 slower",
         ">9.5.0</td>",
         'id="ratios"',
@@ -73,7 +73,7 @@ def test_a_comparison_leads_with_its_total_and_verdict_then_shows_ratios_and_ker
 def test_a_history_plots_each_layer_with_the_upgrade_and_its_steps(browser, runs):
     assert bench("history", runs, "--html", runs / "page.html").exit_code == 0
     with Tab(browser, runs / "page.html", theme="dark") as tab:
-        assert re.match(r"Total of 2 .*: 250 µs.* → 450 µs", tab.text("main > section"))
+        assert re.match(r"Total with .*: 250 µs.* → 450 µs", tab.text("main > section"))
         lines = tab.traces("over-time")
         assert lines["heuristic"]["y"] == pytest.approx([200, 200, 400], rel=0.001)
         assert (lines["step"]["x"], sorted(lines["step"]["text"])) == ([3, 3], ["2.00×", "lost"])

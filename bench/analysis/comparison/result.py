@@ -291,7 +291,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
         The number suffices for three in four of the cases that more repeats can settle at all.
         Returns None if there is no such case.
         """
-        changes = (case.change for case in self.cases if case.verdict is Verdict.INCONCLUSIVE)
+        changes = (case.change for case in self.gated if case.verdict is Verdict.INCONCLUSIVE)
         needs = sorted(each.repeats_needed for each in changes if each and each.repeats_needed)
         if not needs:
             return None

@@ -37,7 +37,7 @@ from bench.views.compare.totals import total_remarks, total_sentences, totals_ta
 from bench.views.names import SCOPE, case_names, field_name, field_value
 
 _MOST_ON_SCREEN = 12  # cases of one section
-_NO_TOTAL = "There is no total: the runs share no timed layer that has only one shape."
+_NO_TOTAL = "There is no total: it needs layers that both runs timed, at one shape and setting."
 _USED = "* marks a layer's best case, or cuDNN's own pick, in either run."
 _MEANINGS = {
     Figure.STREAM: "one free-running iteration",
@@ -56,7 +56,7 @@ class _Section(NamedTuple):
     title: str
     cases: Sequence[CaseComparison]
     blocks: _Blocks
-    least: int = 0  # A screen shows so many before it adds any to other sections.
+    least: int = 0  # A screen shows at least so many. With none, it gets only spare room.
 
 
 def comparison_document(comparison: Comparison, *, full_ids: bool = False) -> Document:
@@ -101,7 +101,7 @@ def total_parts(comparison: Comparison) -> list[Part]:
         return [Paragraph(_NO_TOTAL)]
     remarks = list(total_remarks(networks))
     if len(networks) == 1:
-        return [elastic_list(Lines([*total_sentences(networks[0]), *remarks]), "remark", least=4)]
+        return [elastic_list(Lines([*total_sentences(networks[0]), *remarks]), "remark", least=5)]
     table = elastic_table(totals_table(networks), "network", least=4)
     return [table, elastic_list(Lines(remarks), "remark", least=2)]
 
@@ -110,7 +110,7 @@ def _names(comparison: Comparison, full_ids: bool) -> Names:
     records = [case.record for case in comparison.cases]
     names = {record.id: record.id for record in records} if full_ids else case_names(records)
     used = {case.record.id for case in comparison.cases if case.used}
-    return {each: f"{name} *" if each in used else name for each, name in names.items()}
+    return {each: f"{name}*" if each in used else name for each, name in names.items()}
 
 
 def _opening(comparison: Comparison) -> list[Part]:
@@ -175,7 +175,7 @@ def _elastic(section: _Section, names: Names) -> Elastic:
         blocks = section.blocks(f"{section.title}{cut}:", section.cases[:count], names)
         return list(blocks) if count else []
 
-    return Elastic(show, min(total, _MOST_ON_SCREEN), section.least)
+    return Elastic(show, min(total, _MOST_ON_SCREEN), section.least, spare=not section.least)
 
 
 def _legend(comparison: Comparison) -> Block:

@@ -44,7 +44,7 @@ def headline(comparison: Comparison) -> str:
         return f"FAIL: {'; '.join((*blockers, *failed))}"
     if excused := Counter(case.verdict for case in gated if case.action):
         return f"PASS: allowing {_tally(excused)}{among}"
-    doubts = sum(case.verdict is Verdict.INCONCLUSIVE for case in gated)
+    doubts = _inconclusive(comparison)
     but = f", but {doubts:,} inconclusive" if doubts else ""
     return f"PASS: no regression found in {cases}{but}"
 
@@ -125,8 +125,12 @@ def _how_to_settle(comparison: Comparison) -> str:
     if advised is None:
         return "More repeats would not settle them: run bench doctor to find what disturbs them."
     repeats, settled = advised
-    doubts = comparison.counts[Verdict.INCONCLUSIVE]
+    doubts = _inconclusive(comparison)
     return f"{repeats} repeats in each run would settle {settled:,} of the {doubts:,}."
+
+
+def _inconclusive(comparison: Comparison) -> int:
+    return sum(case.verdict is Verdict.INCONCLUSIVE for case in comparison.gated)
 
 
 def _tally(counts: dict[Verdict, int]) -> str:

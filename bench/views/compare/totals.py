@@ -11,6 +11,8 @@ from bench.views.compare.reasons import signed
 from bench.views.names import total_text
 from bench.views.sweep.network import network_name
 
+TOTALS_TITLE = "Total of the convolutions, with the best algorithm for each layer:"
+
 _LAYERS_NAMED = 3
 _ROLES = {Outcome.SLOWER: Role.BAD, Outcome.FASTER: Role.GOOD, Outcome.UNCHANGED: Role.PLAIN}
 _OUTCOMES = {
@@ -24,18 +26,18 @@ _OUTCOMES = {
 
 
 def total_sentences(network: NetworkChange) -> Iterator[Paragraph]:
-    """Yields a sentence on one network's best total, and one on that of cuDNN's own picks."""
-    subject = f"{counted(network.convolutions, 'convolution')} ({network_name(network.latest)})"
-    yield Paragraph(f"Total of {subject}: {_old_to_new(network.best)}.", Role.STRONG)
+    """Yields one network's best total, that of cuDNN's own picks, and what they add up."""
+    yield Paragraph(f"Total with the best algorithms: {_old_to_new(network.best)}.", Role.STRONG)
     if network.own_pick:
-        yield Paragraph(f"With cuDNN's own picks: {_old_to_new(network.own_pick)}.")
+        yield Paragraph(f"Total with cuDNN's own picks: {_old_to_new(network.own_pick)}.")
+    convolutions = counted(network.convolutions, "convolution")
+    yield Paragraph(f"That covers {convolutions} at {network_name(network.latest)}.")
 
 
 def totals_table(networks: Sequence[NetworkChange]) -> Table:
     """Returns a table with a row for each network."""
     rows = [[Cell(network_name(each.latest)), *total_cells(each)] for each in networks]
-    title = "Total of the convolutions, with the best algorithm for each layer:"
-    return Table(title, [*text_columns("network"), *total_columns("old", "new")], rows)
+    return Table(TOTALS_TITLE, [*text_columns("network"), *total_columns("old", "new")], rows)
 
 
 def total_columns(old: str, new: str) -> list[Column]:
@@ -61,7 +63,7 @@ def total_remarks(networks: Sequence[NetworkChange]) -> Iterator[Paragraph]:
     if left_out := [name for each in networks for name in each.left_out]:
         yield Paragraph(
             f"Left out of both totals: {listed(left_out, most=_LAYERS_NAMED)}. A layer counts only "
-            "if both runs timed it, at one shape.",
+            "if both runs timed it, at one shape and setting.",
             Role.WARNING,
         )
 

@@ -33,6 +33,7 @@ from bench.render.numbers import MISSING, TimeScale, time_scale
 from bench.render.screen import Part, elastic_list, elastic_table, whole
 from bench.views.compare.reasons import signed
 from bench.views.compare.totals import (
+    TOTALS_TITLE,
     total_cells,
     total_columns,
     total_remarks,
@@ -86,12 +87,14 @@ def total_parts(history: History) -> list[Part]:
     boards = history.boards
     networks = [network for board in boards for network in board.totals]
     if not networks:
-        return [Paragraph("There is no total: the last run timed no layer that has one shape.")]
+        return [Paragraph("There is no total: it needs layers timed at one shape and setting.")]
     remarks = list(total_remarks([n for b in boards if b.totals_span_runs for n in b.totals]))
     if len(networks) == len(boards) == 1 and boards[0].totals_span_runs:
-        span = Paragraph(f"That is from run {boards[0].totals_since + 1} to {len(boards[0].runs)}.")
+        span = Paragraph(
+            f"It compares runs {boards[0].totals_since + 1} and {len(boards[0].runs)}."
+        )
         lines = Lines([*total_sentences(networks[0]), span, *remarks])
-        return [elastic_list(lines, "remark", least=5)]
+        return [elastic_list(lines, "remark", least=6)]
     table = elastic_table(_totals(boards), "total", least=5)
     return [table, elastic_list(Lines(remarks), "remark", least=0)]
 
@@ -105,9 +108,7 @@ def _totals(boards: Sequence[BoardHistory]) -> Table:
         rows.append(Band(name, Role.MUTED))
         rows += (_total_row(board, network) for _, board, network in members)
     columns = [*text_columns("board"), Column("runs"), *total_columns("first", "latest")]
-    return Table(
-        "Total of the convolutions, with the best algorithm for each layer:", columns, rows
-    )
+    return Table(TOTALS_TITLE, columns, rows)
 
 
 def _total_row(board: BoardHistory, network: NetworkChange) -> Row:

@@ -127,15 +127,25 @@ def remainder_causes(linked: Linked, gaps: Gaps, split_ns: Ints) -> dict[GapCaus
 
 def _awaited_end_ns(linked: Linked) -> Ints:
     """Returns for each op when the work that it waited for on other streams ended."""
+    waiters, awaited = awaited_ops(linked)
+    if not len(waiters):
+        return np.broadcast_to(np.int64(_NEVER), len(linked.ops))
+    ends_ns = np.full(len(linked.ops), _NEVER)
+    np.maximum.at(ends_ns, waiters, linked.ops.end_ns[awaited])
+    return ends_ns
+
+
+def awaited_ops(linked: Linked) -> tuple[Ints, Ints]:
+    """Returns the ops behind a recorded wait for another stream, and the op that each awaited."""
     ops, waits = linked.ops, linked.timeline.waits
     if not len(waits):
-        return np.broadcast_to(np.int64(_NEVER), len(ops))
+        return _NO_ROWS, _NO_ROWS
     streams = {}
     for key, rows in groups(ops.process, ops.stream):
         numbered = rows[ops.correlation[rows] != NONE]
         streams[key] = numbered[np.lexsort((ops.start_ns[numbered], ops.correlation[numbered]))]
 
-    ends_ns = np.full(len(ops), _NEVER)
+    waiters, awaited_rows = [_NO_ROWS], [_NO_ROWS]
     for (process, stream, other), rows in groups(waits.process, waits.stream, waits.on_stream):
         own, others = streams.get((process, stream)), streams.get((process, other))
         if own is None or others is None or stream == other:
@@ -143,8 +153,9 @@ def _awaited_end_ns(linked: Linked) -> Ints:
         waiter = np.searchsorted(ops.correlation[own], waits.correlation[rows])
         awaited = np.searchsorted(ops.correlation[others], waits.on_correlation[rows]) - 1
         found = (waiter < len(own)) & (awaited != NONE)
-        np.maximum.at(ends_ns, own[waiter[found]], ops.end_ns[others[awaited[found]]])
-    return ends_ns
+        waiters.append(own[waiter[found]])
+        awaited_rows.append(others[awaited[found]])
+    return np.concatenate(waiters), np.concatenate(awaited_rows)
 
 
 def _switched(linked: Linked, gaps: Gaps, split_ns: Ints) -> Mask:

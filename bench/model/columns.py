@@ -11,6 +11,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 NONE = -1  # not recorded, or no such row
+PART_ROWS = 1 << 16
 
 T = TypeVar("T", bound="Columns")
 
@@ -102,6 +103,12 @@ def groups(*keys: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
         parts = np.split(order, np.flatnonzero(changes) + 1)
     for rows in parts:
         yield tuple(int(key[rows[0]]) for key in keys), rows
+
+
+def in_parts(rows: Ints) -> Iterator[Ints]:
+    """Yields rows a part at a time, so that the arrays that are made for each part stay small."""
+    for first in range(0, len(rows), PART_ROWS):
+        yield rows[first : first + PART_ROWS]
 
 
 def sums(codes: Ints, values: Ints, size: int) -> Ints:

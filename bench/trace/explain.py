@@ -1,14 +1,21 @@
 """Draws the conclusions from an analysis, or from a summary's totals."""
 
+import math
 from collections.abc import Sequence
 
-from bench.model.timeline import OpKind, Totals
+from msgspec.structs import replace
+
+from bench.model.timeline import OpKind, Ops, Totals
 from bench.trace.analysis import Analysis
 from bench.trace.devices import summarise_device
 from bench.trace.explanation import ClockSkew, DeviceUsage, Explanation, FindingKind, TraceFinding
-from bench.trace.findings import copies, host, queue, recording, waiting
+from bench.trace.findings import copies, host, kernels, queue, recording, waiting
 from bench.trace.findings.evidence import LEAST_SHARE_OF_SPAN, TraceEvidence
 from bench.trace.findings.summary import summary_findings
+from bench.trace.kinds import busy_by_kind
+from bench.trace.replay.predict import predict
+from bench.trace.replay.questions import Question
+from bench.trace.steps import find_steps
 from bench.units import format_ns
 
 HEALTHY_IDLE_SHARE = 0.05
@@ -64,12 +71,37 @@ _ROOTS = (
 )
 
 
-def explain(analysis: Analysis) -> Explanation:
+def explain(analysis: Analysis, questions: Sequence[Question] = ()) -> Explanation:
     """Returns the verdict, the ranked findings and each device's figures for an analysis."""
-    source, skew = analysis.timeline.source, analysis.skew
+    return explain_with_ops(analysis, questions)[0]
+
+
+def explain_with_ops(
+    analysis: Analysis, questions: Sequence[Question] = ()
+) -> tuple[Explanation, Ops | None]:
+    """Returns the explanation, and the ops as they would run with all remedies, or as asked."""
     evidence = TraceEvidence(analysis)
     devices = [summarise_device(analysis, device) for device in analysis.windows]
     findings = _find(evidence)
+    steps = {device: each for device in analysis.windows if (each := find_steps(analysis, device))}
+    predictions = predict(evidence, [finding.kind for finding in findings], steps, questions)
+    devices = [
+        replace(
+            usage,
+            busy_by_kind=busy_by_kind(analysis.linked, evidence.busy_ns, device),
+            step=steps[device].summary() if device in steps else None,
+            replay=predictions.replays[device],
+        )
+        for device, usage in zip(analysis.windows, devices, strict=True)
+    ]
+    return _concluded(evidence, devices, findings), predictions.ops
+
+
+def _concluded(
+    evidence: TraceEvidence, devices: list[DeviceUsage], findings: list[TraceFinding]
+) -> Explanation:
+    analysis = evidence.analysis
+    source, skew = analysis.timeline.source, analysis.skew
     unsure_ns = evidence.idle_ns - evidence.total_ns(evidence.duration_ns)
     return Explanation(
         source=source.format,
@@ -79,7 +111,7 @@ def explain(analysis: Analysis) -> Explanation:
         verdict=_verdict(devices, findings, unsure_ns),
         cautions=(*source.cautions, *_scope_notes(evidence)),
         devices=devices,
-        findings=findings,
+        findings=_by_gain(findings, devices),
         origin_ns=analysis.timeline.origin_ns,
         inferred_first_use_ns=int(analysis.inferred_ns.sum()),
         clock_skew=ClockSkew(skew.size_ns, skew.drift_ns_per_s, unsure_ns) if skew else None,
@@ -90,7 +122,7 @@ def explain(analysis: Analysis) -> Explanation:
 
 def explain_totals(totals: Totals) -> Explanation:
     """Returns counts and hints for a summary, which has no gaps to find."""
-    kernels, memcpys, memsets = (
+    launches, memcpys, memsets = (
         sum(each.count for each in totals.ops if each.kind == kind)
         for kind in (OpKind.KERNEL, OpKind.MEMCPY, OpKind.MEMSET)
     )
@@ -99,7 +131,7 @@ def explain_totals(totals: Totals) -> Explanation:
         simulated=totals.source.simulated,
         verdict="This is a summary. Idle time needs a trace with timestamps.",
         cautions=totals.source.cautions,
-        devices=[DeviceUsage("all", None, kernels, memcpys, memsets)],
+        devices=[DeviceUsage("all", None, launches, memcpys, memsets)],
         findings=list(summary_findings(totals)),
         cannot_show=totals.source.limits,
     )
@@ -120,6 +152,8 @@ def _verdict(
         if finding.kind in _HEADLINES and (costly or finding.kind is FindingKind.LAUNCH_BLOCKING):
             return f"{state} The main cause is {_headline(finding, findings)}."
     if share <= HEALTHY_IDLE_SHARE:
+        if any(finding.busy_ns for finding in findings):
+            return f"{state} Some of the work that keeps it busy can be avoided."
         warned = any(finding.kind is not FindingKind.DEEP_QUEUE for finding in findings)
         return f"{state} There is nothing to fix{' in its idle time' if warned else ''}."
     if 2 * unsure_ns >= idle_ns:
@@ -157,6 +191,7 @@ def _find(evidence: TraceEvidence) -> list[TraceFinding]:
     """Applies every rule, and returns the findings with the most important first."""
     findings = [finding for rule in _RULES if (finding := rule(evidence))]
     findings += queue.delays(evidence)
+    findings += kernels.avoidable_work(evidence)
     if any(finding.kind is FindingKind.LAUNCH_BLOCKING for finding in findings):
         findings = [finding for finding in findings if finding.kind is not FindingKind.LAUNCH_BOUND]
     launching_ns = sum(each.cost_ns for each in findings if each.kind is FindingKind.LAUNCH_BOUND)
@@ -164,5 +199,23 @@ def _find(evidence: TraceEvidence) -> list[TraceFinding]:
     def rank(finding: TraceFinding) -> tuple[bool, int]:
         leads = finding.kind in _ROOTS and 2 * finding.cost_ns >= launching_ns
         return finding.kind not in _FIRST, -max(finding.cost_ns, (launching_ns + 1) * leads)
+
+    return sorted(findings, key=rank)
+
+
+def _by_gain(findings: list[TraceFinding], devices: Sequence[DeviceUsage]) -> list[TraceFinding]:
+    """Ranks the findings by what their remedies gain on the idlest device.
+
+    Those with no prediction follow in the order that they had, which is that of their costs.
+    """
+    if not devices:
+        return findings
+    replay = max(devices, key=lambda each: each.idle_share).replay
+
+    def rank(finding: TraceFinding) -> tuple[bool, float]:
+        what_if = replay.of(finding.kind)
+        if finding.kind in _FIRST:
+            return False, 0
+        return True, what_if.span_ns if what_if else math.inf
 
     return sorted(findings, key=rank)

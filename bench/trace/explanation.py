@@ -4,6 +4,9 @@ from enum import Enum
 
 from msgspec import Struct
 
+ALL = "all"  # the kind of the prediction for every remedy together
+ASKED = "asked"  # the kind of the prediction for --without and --faster
+
 
 class GapCause(str, Enum):
     """A thing that filled part of a gap. Where two overlap, the earlier member wins."""
@@ -62,6 +65,30 @@ class FindingKind(str, Enum):
     OTHER_CONTEXT = "other_context"
     QUEUED_UNEXPLAINED = "queued_unexplained"
     DEEP_QUEUE = "deep_queue"
+    LAYOUT_TRANSPOSES = "layout_transposes"
+    UNFUSED_BATCH_NORM = "unfused_batch_norm"
+    UNFUSED_ELEMENTWISE = "unfused_elementwise"
+
+
+class KernelKind(str, Enum):
+    """The kind of work that a GPU operation does, as far as its name tells."""
+
+    CONVOLUTION = "convolution"
+    HELPER = "cudnn_helper"
+    TRANSPOSE = "layout_transpose"
+    NORMALISATION = "normalisation"
+    ELEMENTWISE = "elementwise"
+    MATRIX_PRODUCT = "matrix_product"
+    COPY = "copy"  # or a memset
+    GRAPH = "graph"  # a whole graph, whose kernels were not recorded
+    OTHER = "other"
+
+
+class Limit(str, Enum):
+    """The side that sets a program's pace."""
+
+    GPU = "gpu"
+    HOST = "host"
 
 
 class Place(Struct, frozen=True):
@@ -80,6 +107,42 @@ class TraceFinding(Struct, frozen=True):
     remedy: str
     cost_ns: int = 0  # idle time
     place: Place | None = None  # where that cost is best seen
+    busy_ns: int = 0  # the time of the kernels that it is about
+
+
+class WhatIf(Struct, frozen=True):
+    """The predicted result of a change to the program."""
+
+    kind: str  # a finding's, ALL or ASKED
+    span_ns: int
+    step_ns: int | None  # None where the change is not about a repeating step
+    limit: Limit  # after the change
+    change: str
+    assumes: str
+
+
+class Replay(Struct, frozen=True):
+    """A device's span in the unchanged replay and, if that is trusted, the predictions."""
+
+    span_ns: int | None  # None if the trace cannot be replayed
+    trusted: bool
+    what_if: list[WhatIf] = []  # The remedies come first, with the largest gain at their head.
+    reason: str | None = None  # why it is not trusted
+    stretch: Place | None = None  # the part that was replayed, if the whole is too large
+
+    def of(self, kind: str) -> WhatIf | None:
+        """Returns the prediction of a kind, if there is one."""
+        return next((each for each in self.what_if if each.kind == kind), None)
+
+
+class Step(Struct, frozen=True):
+    """The step that a program repeats, timed on the GPU from the end of one to that of the next."""
+
+    count: int
+    mean_ns: int
+    deviation_ns: int  # the standard deviation among steps
+    kernels: int  # on the busiest stream
+    range: str | None  # that marks it; None if it was found from the kernels' sequence
 
 
 class Gap(Struct, frozen=True):
@@ -155,6 +218,9 @@ class DeviceUsage(Struct, frozen=True):
     ranges: list[RangeIdle] = []
     pairs: list[PairIdle] = []
     launches: LaunchTimes | None = None
+    busy_by_kind: dict[KernelKind, int] = {}
+    step: Step | None = None
+    replay: Replay = Replay(None, False, reason="A summary has no timestamps.")
 
     @property
     def operations(self) -> int:

@@ -120,9 +120,16 @@ class Linked:
 def classify(names: Sequence[str], column: Ints, kind_of: Callable[[str], int]) -> NDArray[np.int8]:
     """Returns a kind for each row, asking `kind_of` once for each name that occurs."""
     kinds = np.zeros(len(names), np.int8)
-    for code in np.flatnonzero(np.bincount(column, minlength=len(names))).tolist():
+    for code in distinct_codes(column):
         kinds[code] = kind_of(names[code])
     return kinds[column]
+
+
+def distinct_codes(column: Ints) -> list[int]:
+    """Returns the codes that occur in a `name` column, in order."""
+    seen = np.zeros(int(column.max(initial=0)) + 1, bool)
+    seen[column] = True
+    return [int(code) for code in np.flatnonzero(seen)]
 
 
 def by_thread(table: HostSpans, chosen: Mask) -> dict[Thread, Ints]:

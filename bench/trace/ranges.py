@@ -14,6 +14,7 @@ from bench.trace.intervals import Nest
 from bench.trace.linked import Linked, by_thread
 
 NAMED = (RangeKind.ANNOTATION, RangeKind.OPERATOR)  # what reports call a range
+WHOLE_STEP = "ProfilerStep"  # the range that PyTorch's profiler puts around each step
 
 _COUNTER = re.compile(r"#\d+$|, (seq|op_id|sizes|input_op_ids) = .*", re.DOTALL)
 

@@ -74,17 +74,21 @@ def _within(window: IntervalSet, spans: Spans) -> IntervalSet:
     return IntervalSet(*window.pieces(spans.start_ns, spans.end_ns)[1:])
 
 
-def _matching(timeline: Timeline, wanted: str) -> Ranges:
-    """Returns the ranges that a name picks, under the narrowest reading of it that picks any."""
-    ranges = timeline.ranges.take(timeline.ranges.kind != RangeKind.OS_CALL)
-    names = {int(code): timeline.names[code] for code in np.unique(ranges.name)}
+def name_readings(wanted: str) -> tuple[Callable[[str], bool], ...]:
+    """Returns tests of a name, narrowest first: as a whole name, as a part, and as a pattern."""
     folded = wanted.casefold()
-    readings: tuple[Callable[[str], bool], ...] = (
+    return (
         lambda name: wanted in (name, family(name)),
         lambda name: bool(folded) and folded in name.casefold(),
         lambda name: fnmatchcase(name.casefold(), folded),
     )
-    for fits in readings:
+
+
+def _matching(timeline: Timeline, wanted: str) -> Ranges:
+    """Returns the ranges that a name picks, under the narrowest reading of it that picks any."""
+    ranges = timeline.ranges.take(timeline.ranges.kind != RangeKind.OS_CALL)
+    names = {int(code): timeline.names[code] for code in np.unique(ranges.name)}
+    for fits in name_readings(wanted):
         if codes := [code for code, name in names.items() if fits(name)]:
             return ranges.take(np.isin(ranges.name, codes))
     if not names:

@@ -59,9 +59,10 @@ def test_a_healthy_deep_queue_does_not_blame_its_sync():
     gap = device.gaps[0]
     assert (gap.start_ns, gap.correlation, next(iter(gap.causes))) == (7_120_553, 3782, "launch")
     assert "computeOffsetsKernel" in gap.before
-    assert (device.drained_by, list(findings(explanation))) == ({}, ["deep_queue"])
+    about_idle_time = [each.kind for each in explanation.findings if not each.busy_ns]
+    assert (device.drained_by, about_idle_time) == ({}, ["deep_queue"])
     assert device.launches.queue_wait.max_ns == 24_548_795
-    assert "nothing to fix" in explanation.verdict
+    assert "main cause" not in explanation.verdict
 
 
 def test_data_loading_is_blamed_and_not_the_upload_after_it():
@@ -72,7 +73,8 @@ def test_data_loading_is_blamed_and_not_the_upload_after_it():
     for gap in gaps:
         assert "DataLoader" in gap.range
         assert gap.causes["host_work"] > 0.99 * gap.duration_ns
-    assert "num_workers" in explanation.findings[0].remedy
+    assert "The main cause is host work" in explanation.verdict
+    assert "num_workers" in findings(explanation)["host_work"].remedy
 
 
 def test_first_use_is_told_from_allocation():

@@ -12,8 +12,9 @@ from bench.trace.api import plain_name
 from bench.trace.devices import relabelled, top
 from bench.trace.explanation import FindingKind, TraceFinding
 from bench.trace.intervals import IntervalSet
+from bench.trace.kinds import busy_shares_ns
 from bench.trace.places import costliest_gap, typical_gaps
-from bench.trace.ranges import family, ranges_of_calls
+from bench.trace.ranges import WHOLE_STEP, family, ranges_of_calls
 from bench.units import format_ns
 
 LEAST_SHARE_OF_SPAN = 0.02
@@ -25,7 +26,6 @@ FREQUENT = 50
 _NAME_WIDTH = 70
 _NOTABLE_SHARE = 0.15
 _PLACES = 2
-_WHOLE_STEP = "ProfilerStep"  # which says nothing beside an operator
 
 
 class TraceEvidence:
@@ -42,6 +42,11 @@ class TraceEvidence:
         self.trusted: Mask = self.duration_ns >= (analysis.skew.size_ns if analysis.skew else 0)
         self.idle_ns = int(self.duration_ns.sum())
         self.span_ns = sum(window.total_ns for window in analysis.windows.values())
+
+    @cached_property
+    def busy_ns(self) -> Ints:
+        """Returns each op's part of the busy time."""
+        return busy_shares_ns(self.analysis)
 
     @cached_property
     def calls_in_scope(self) -> Mask:
@@ -108,7 +113,7 @@ class TraceEvidence:
         for word, kind in (("by", RangeKind.OPERATOR), ("in", RangeKind.ANNOTATION)):
             codes = ranges_of_calls(self.linked, calls, (kind,))
             for name, share in self.shares(codes, np.ones(len(calls), np.int64))[:1]:
-                if not (text and name == _WHOLE_STEP):
+                if not (text and name == WHOLE_STEP):  # It says nothing beside an operator.
                     part = "" if share > 0.995 else f" ({share:.0%} of them)"
                     text += f" {word} {quoted(name)}{part}"
         return text

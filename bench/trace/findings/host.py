@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.model.columns import Mask, median
+from bench.model.columns import Ints, Mask, median
 from bench.text import counted
 from bench.trace.api import CallKind
 from bench.trace.devices import describe_gaps, top
@@ -88,10 +88,15 @@ def launch_bound(evidence: TraceEvidence) -> TraceFinding | None:
     )
 
 
+def pauses_ns(evidence: TraceEvidence) -> Ints:
+    """Returns the time in each gap for which the launching thread paused outside CUDA."""
+    return evidence.analysis.cause_ns(GapCause.HOST_WORK) * (~_paced(evidence) & evidence.trusted)
+
+
 def host_work(evidence: TraceEvidence) -> TraceFinding | None:
     """Reports pauses in which the launching thread is outside CUDA."""
     analysis = evidence.analysis
-    cost_ns = analysis.cause_ns(GapCause.HOST_WORK) * ~_paced(evidence) * evidence.trusted
+    cost_ns = pauses_ns(evidence)
     if not evidence.matters(cost_ns):
         return None
     (gap,) = describe_gaps(analysis, top(cost_ns, 1))
@@ -110,7 +115,7 @@ def host_work(evidence: TraceEvidence) -> TraceFinding | None:
     return evidence.finding(
         FindingKind.HOST_WORK,
         f"The launching thread was outside CUDA in {pauses}.{where} "
-        f"The longest is {format_ns(gap.duration_ns)} at {evidence.moment(gap.start_ns)}{during}.",
+        f"The longest is at {evidence.moment(gap.start_ns)}{during}.",
         remedy,
         cost_ns,
     )

@@ -10,7 +10,6 @@ from bench.trace.replay.stretch import Stretch
 from bench.trace.replay.threads import HostOrder
 from bench.trace.replay.waits import (
     Pairs,
-    blocking_ops,
     edges_of,
     stream_waits,
     synchronised_ops,
@@ -24,10 +23,9 @@ _LEAST_DEPTH = 32
 _LEAST_HELD_LAUNCHES = 10
 
 
-def build_graph(stretch: Stretch, order: HostOrder, launches_block: bool) -> ReplayGraph:
-    """Returns the graph of the program as it was recorded."""
+def build_graph(stretch: Stretch, order: HostOrder, blocking: Mask) -> ReplayGraph:
+    """Returns the graph of the recorded program. `blocking` picks the ops that blocked a call."""
     linked, inside = stretch.linked, order.inside
-    blocking = blocking_ops(stretch, launches_block)
     launch_ns = _usual_launch_ns(stretch, blocking)
     latency_ns = _latency_ns(stretch, blocking)
     depth, held = _full_queue(stretch, launch_ns, blocking)

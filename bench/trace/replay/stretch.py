@@ -60,7 +60,7 @@ class Stretch:
 
     @cached_property
     def stream_free_ns(self) -> Ints:
-        """Returns for each op when the one before it on its stream ended, or else a time long ago."""
+        """Returns for each op when the one before it on its stream ended, or a time long ago."""
         free_ns = pick(self.linked.ops.end_ns, self.previous)
         long_ago_ns = min(self.origin_ns, int(self.linked.calls.start_ns.min())) - 10**9
         for key, rows in self.streams.items():

@@ -6,9 +6,11 @@ import numpy as np
 
 from bench.model.columns import NONE, Ints, groups, pick, rows_where
 from bench.model.timeline import Calls, Spans
+from bench.trace.findings.evidence import SHORT_GAP_NS
 from bench.trace.linked import Thread
 
 LEAST_TURN = 3  # calls in a row by one thread, for the next thread to count as waiting for it
+_AT_ONCE = 10  # A delay counts as none where the silence was this many times as long.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +50,15 @@ def host_order(calls: Calls) -> HostOrder:
 def _hand_overs(rows: Ints, thread: Ints, previous: Ints, calls: Spans) -> tuple[Ints, Ints]:
     """Returns the calls of a process that took over from another thread, and the calls before them.
 
-    A thread that is silent while another makes several calls, and resumes when they are over, is
-    taken to have waited. PyTorch's backward pass is such a turn. So is all before a new thread.
+    A thread is taken to have waited if it is silent while another makes several calls, as during
+    PyTorch's backward pass, or if it ends a long silence just after another's call. A new thread
+    waited for the call before its first.
     """
     changes = rows_where(np.diff(thread[rows]) != 0) + 1
     takers, givers = rows[changes], rows[changes - 1]
-    resumes = np.diff(changes, prepend=0) >= LEAST_TURN
+    silent_ns = calls.start_ns[takers] - calls.end_ns[previous[takers]]
+    at_once = _AT_ONCE * (calls.start_ns[takers] - calls.end_ns[givers]) <= silent_ns
+    resumes = (np.diff(changes, prepend=0) >= LEAST_TURN) | (at_once & (silent_ns >= SHORT_GAP_NS))
     resumes &= calls.end_ns[previous[takers]] <= calls.end_ns[givers]
     waited = resumes | (previous[takers] == NONE)
     waited &= calls.end_ns[givers] <= calls.start_ns[takers]

@@ -104,7 +104,7 @@ def _has_few_profiler_steps(analysis: Analysis) -> bool:
     """Tells whether PyTorch marked too few steps, so that what repeats is a layer inside one."""
     timeline = analysis.timeline
     marked = classify(timeline.names, timeline.ranges.name, lambda name: family(name) == WHOLE_STEP)
-    return 0 < np.count_nonzero(marked) < LEAST_STEPS
+    return 0 < int(marked.sum()) < LEAST_STEPS
 
 
 def _unnumbered(name: str) -> str:

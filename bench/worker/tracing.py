@@ -119,10 +119,10 @@ def pass_timeline(
         timed = records[(records["start"] > 0) & (records["end"] >= records["start"])]
         lacking += len(records) - len(timed)
         if kind in OPERATIONS:
-            builder.add(_ops(builder, activity, kind, timed, origin_ns))
+            builder.add(activity_ops(builder, activity, kind, timed, origin_ns))
             builder.device_names |= dict.fromkeys(set(timed["deviceId"].tolist()), device)
         else:
-            calls.append(_calls(builder, activity, kind, timed, origin_ns))
+            calls.append(activity_calls(builder, activity, kind, timed, origin_ns))
     all_calls = Calls.joined(calls)
     if not len(all_calls) and not lacking:
         raise CaseError(Status.FAILED, "no CUDA call could be tied to a step of the pass")
@@ -140,13 +140,14 @@ def _times(records: NDArray[Any], origin_ns: int) -> dict[str, Ints]:
     return {f"{end}_ns": records[end].astype(np.int64) - origin_ns for end in ("start", "end")}
 
 
-def _ops(
+def activity_ops(
     builder: TimelineBuilder,
     activity: Activity,
     kind: ActivityKind,
     records: NDArray[Any],
     origin_ns: int,
 ) -> Ops:
+    """Returns CUPTI's records of one kind of operation as a table."""
     columns: dict[str, Any] = {
         "device": records["deviceId"],
         "stream": records["streamId"],
@@ -170,13 +171,14 @@ def _ops(
     )
 
 
-def _calls(
+def activity_calls(
     builder: TimelineBuilder,
     activity: Activity,
     kind: ActivityKind,
     records: NDArray[Any],
     origin_ns: int,
 ) -> Calls:
+    """Returns CUPTI's records of driver or runtime calls as a table."""
     return Calls.of(
         name=builder.names(activity.call_names[kind, cbid] for cbid in records["cbid"].tolist()),
         thread=records["threadId"],

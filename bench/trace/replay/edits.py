@@ -1,13 +1,13 @@
 """Describes a change to a program, and makes that change to its graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from bench.model.columns import NONE, Ints, Mask, groups, rows_where
-from bench.model.timeline import CopyDirection, HostSpans, OpKind, Spans
+from bench.model.timeline import CopyDirection, HostSpans, OpKind, RangeKind, Spans
 from bench.trace.api import CallKind
 from bench.trace.findings.evidence import SHORT_GAP_NS
 from bench.trace.intervals import IntervalSet
@@ -57,8 +57,13 @@ class Edit:
 
 def edited(recording: Recording, edit: Edit) -> ReplayGraph:
     """Returns the graph of the program with a change made."""
-    graph = _with_less_time(recording, edit)
-    graph, removed = _with_less_work(recording, graph, edit)
+    linked = recording.linked
+    removed = _mask(edit.removed_calls, linked.call_kind)
+    dropped = _mask(edit.removed_ops, linked.launch) | (linked.has_launch & removed[linked.launch])
+    removed |= linked.launches(dropped) & ~linked.launches(~dropped)
+    spared = (*edit.removed_host_time, *_emptied_operators(recording, removed))
+    graph = _with_less_time(recording, replace(edit, removed_host_time=spared))
+    graph = _with_less_work(graph, edit, removed, dropped)
     if len(edit.graphed_calls):
         graph = _with_cuda_graphs(recording, graph, _mask(edit.graphed_calls, removed), removed)
     return graph
@@ -74,7 +79,7 @@ def capturable_calls(recording: Recording) -> Ints:
     return rows_where(launches | (within & linked.calls_of(CallKind.ASYNC_COPY)))
 
 
-def _mask(rows: Ints, like: Mask | Ints) -> Mask:
+def _mask(rows: Ints, like: Sized) -> Mask:
     mask = np.zeros(len(like), bool)
     mask[rows] = True
     return mask
@@ -134,14 +139,22 @@ def covered_ns(
     return found_ns
 
 
-def _with_less_work(
-    recording: Recording, graph: ReplayGraph, edit: Edit
-) -> tuple[ReplayGraph, Mask]:
-    """Takes out the calls, ops and waits that an edit removes. It also returns the calls."""
-    linked, calls, ops = recording.linked, graph.calls, graph.ops
-    removed = _mask(edit.removed_calls, calls.thread)
-    dropped = _mask(edit.removed_ops, ops.call) | (linked.has_launch & removed[linked.launch])
-    removed |= linked.launches(dropped) & ~linked.launches(~dropped)
+def _emptied_operators(recording: Recording, removed: Mask) -> Iterator[HostSpans]:
+    """Yields the operators, such as `aten::item`, all of whose calls are removed."""
+    if not removed.any():
+        return
+    ranges, order = recording.linked.timeline.ranges, recording.order
+    for (team,), rows in groups(order.team):
+        own = ranges.take((ranges.kind == RangeKind.OPERATOR) & recording.on_team(ranges, team))
+        starts_ns = recording.linked.calls.start_ns[rows]
+        first, past = (np.searchsorted(starts_ns, each) for each in (own.start_ns, own.end_ns))
+        gone = np.append(0, np.cumsum(removed[rows]))
+        yield own.take((past > first) & (gone[past] - gone[first] == past - first))
+
+
+def _with_less_work(graph: ReplayGraph, edit: Edit, removed: Mask, dropped: Mask) -> ReplayGraph:
+    """Takes out the removed calls, the dropped ops, and the waits that an edit ends."""
+    calls, ops = graph.calls, graph.ops
     at_once = removed | _mask(edit.unblocked_calls, removed)
     lead_ns = np.where(at_once, np.minimum(calls.lead_ns, graph.constants.launch_ns), calls.lead_ns)
     released = set(edit.released_ops.tolist())
@@ -158,7 +171,7 @@ def _with_less_work(
         floor_ns=np.where(_mask(edit.fused_ops, dropped), 0, ops.floor_ns),
         awaits={op: each for op, each in ops.awaits.items() if op not in released},
     )
-    return replace(graph, calls=calls, ops=ops), removed
+    return replace(graph, calls=calls, ops=ops)
 
 
 def _with_cuda_graphs(

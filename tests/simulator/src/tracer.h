@@ -7,7 +7,7 @@ typedef struct {
     WorkKind kind;
     const char *kernel;
     uint64_t bytes;
-    bool to_host;
+    bool to_host, pinned;
     uint32_t stream, correlation;
     int64_t start_ns, end_ns;
     int64_t starved_ns; /* idle before it because it came late */

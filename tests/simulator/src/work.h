@@ -62,6 +62,7 @@ typedef struct {
     const char *algorithm; /* set on the last kernel of a convolution call */
     bool faults;           /* leaves a sticky error when it ends */
     bool follows_helper;   /* a later kernel of a library call */
+    bool pinned; /* a copy whose host memory is pinned */
     Range mapped;          /* the host words of a gate, clock probe or watcher */
     CUevent event;         /* TIMESTAMP */
     Effect effect;

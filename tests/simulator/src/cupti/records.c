@@ -19,6 +19,7 @@ static const struct Function {
     RUNTIME(cudaLaunchKernel_v7000), DRIVER(cuLaunchKernel),       DRIVER(cuMemsetD8Async),
     DRIVER(cuGraphLaunch),           DRIVER(cuEventRecord),        DRIVER(cuEventSynchronize),
     DRIVER(cuStreamSynchronize),     DRIVER(cuMemcpyHtoDAsync_v2), DRIVER(cuMemcpyDtoHAsync_v2),
+    DRIVER(cuMemAlloc_v2),           DRIVER(cuMemFree_v2),
 };
 
 static __thread struct {
@@ -104,7 +105,9 @@ static void record_operation(const Activity *op) {
     } else if (op->kind == MEMSET) {
         emit(&(CUpti_ActivityMemset3){.kind = KIND(MEMSET), COMMON, .bytes = op->bytes});
     } else {
-        int host = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+        int device = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+        int host =
+            op->pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
         emit(&(CUpti_ActivityMemcpy4){
             .kind = KIND(MEMCPY),
             COMMON,

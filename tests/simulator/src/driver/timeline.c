@@ -188,6 +188,7 @@ Ticket sim_enqueue(const Work *work, Origin origin, int stream_slot) {
                      .kernel = work->kernel ? work->kernel->name : NULL,
                      .bytes = MAX(work->effect.target.bytes, work->effect.sources[0].bytes),
                      .to_host = !work->effect.target.bytes,
+                     .pinned = work->pinned,
                      .stream = stream_slot,
                      .correlation = sim_correlation()},
     };

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 
 from bench.analysis.contest import (
@@ -31,49 +31,75 @@ class HeuristicCost:
 
 @dataclass(frozen=True)
 class Choice:
-    """The case to use in one group, with its workspace, its ties and its rivals."""
+    """The case to use in one group, with its workspace, its ties and its rivals.
 
+    A comparison of thousands of groups needs only `best`, so the rest is worked out when used.
+    """
+
+    group: Group
     best: Entry
-    ties: tuple[Entry, ...]  # the best, and then the others from fastest to slowest
-    best_bytes: int | None  # the workspace to give the best algorithm
-    leanest: Entry  # the tie that does with the least workspace
-    enough_bytes: int | None  # its workspace: nothing improves beyond this
-    queued_winner: Entry | None  # only if another algorithm clearly leads behind the gate
-    heuristic_costs: tuple[HeuristicCost, ...]
     contenders: tuple[Entry, ...]  # those that no other case is known to beat
-    doubt: Doubt | None  # None if every other contender is tied with the best
+
+    @cached_property
+    def doubt(self) -> Doubt | None:
+        """Why the choice is uncertain, or None if every other contender is tied with the best."""
+        return doubt_about(self.best, self.contenders)
 
     @property
     def certain(self) -> bool:
         """Whether the evidence rules out that another algorithm is much faster."""
         return self.doubt is None
 
+    @cached_property
+    def ties(self) -> tuple[Entry, ...]:
+        """The best, and then the cases that are level with it, from fastest to slowest."""
+        level = (each for each in self.group.times if _ties(each, self.best, self.contenders))
+        return (self.best, *sorted(level, key=steady_ns))
+
+    @cached_property
+    def best_bytes(self) -> int | None:
+        """The workspace to give the best algorithm."""
+        needs = (need for tie, need in self._needs.items() if tie.ran == self.best.ran)
+        return min(needs, default=None)
+
     @property
     def sufficient_bytes(self) -> int:
         """The workspace to ship: `best_bytes`, or what the case was given if that is unknown."""
         return given_bytes(self.best) if self.best_bytes is None else self.best_bytes
 
+    @property
+    def leanest(self) -> Entry:
+        """The tie that does with the least workspace."""
+        return min(self._needs, key=self._needs.__getitem__, default=self.best)
+
+    @property
+    def enough_bytes(self) -> int | None:
+        """The leanest tie's workspace, beyond which nothing improves."""
+        return self._needs.get(self.leanest)
+
+    @cached_property
+    def queued_winner(self) -> Entry | None:
+        """The case of another algorithm that clearly leads behind the gate, if there is one."""
+        return _queued_winner(self.group, self.best)
+
+    @cached_property
+    def heuristic_costs(self) -> tuple[HeuristicCost, ...]:
+        """What trusting the heuristic costs under each limit."""
+        return _heuristic_costs(self.group)
+
+    @cached_property
+    def _needs(self) -> dict[Entry, int]:
+        needs = {tie: workspace_to_give(tie, self.group) for tie in self.ties}
+        return {tie: need for tie, need in needs.items() if need is not None}
+
 
 def choose(group: Group) -> Choice | None:
     """Ranks a group's cases. Returns None if none of them ended well with a free-running time."""
-    times = group.times
-    if not times:
+    if not group.times:
         return None
     rivals = contenders(group)
-    best = min(_level_with_the_fastest(rivals), key=partial(preference, group))
-    ties = (best, *(each for each in sorted(times, key=steady_ns) if _ties(each, best, rivals)))
-    needs = {tie: need for tie in ties if (need := workspace_to_give(tie, group)) is not None}
-    leanest = min(needs, key=needs.__getitem__, default=best)
     return Choice(
-        best=best,
-        ties=ties,
-        best_bytes=min((need for tie, need in needs.items() if tie.ran == best.ran), default=None),
-        leanest=leanest,
-        enough_bytes=needs.get(leanest),
-        queued_winner=_queued_winner(group, best),
-        heuristic_costs=_heuristic_costs(group),
-        contenders=tuple(rivals),
-        doubt=doubt_about(best, rivals),
+        group, min(_level_with_the_fastest(rivals), key=partial(preference, group)), tuple(rivals)
     )
 
 

@@ -7,9 +7,9 @@ that cannot be trusted is replaced by that pace when a case is ruled out, and ne
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from itertools import takewhile
 from statistics import median
 
-from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.workspace import same_work
 from bench.model.figure import Figure
@@ -69,18 +69,24 @@ def surely_slower(entry: Entry, other: Entry, least: float = TIE) -> bool:
     """Returns whether a timed case loses to another by more than both noises and `least`."""
     assert entry.stream is not None
     assert other.stream is not None
-    bounds: list[Estimate] = []
-    if entry.queued is not None and entry.queued.mean < entry.stream.mean:
-        bounds.append(entry.queued)  # No host can make it faster than this.
-    if not bounds or weakness(entry) in (None, Weakness.NOISY):
-        bounds.append(entry.stream)
-    return any(bound.surely_above(other.stream, least) for bound in bounds)
+    slower = entry.stream.surely_above(other.stream, least)
+    if slower and weakness(entry) in (None, Weakness.NOISY):
+        return True
+    if entry.queued is None or entry.queued.mean >= entry.stream.mean:
+        return slower
+    return entry.queued.surely_above(other.stream, least)  # No host can make it faster than this.
 
 
 def contenders(group: Group) -> list[Entry]:
     """Returns the timed cases that no other is known to beat, in the config's order."""
     entries = _without_weak_twins(group.times)
-    return [each for each in entries if not any(surely_slower(each, other) for other in entries)]
+    fastest_first = sorted(entries, key=lambda each: group.times[each].mean)
+
+    def is_beaten(entry: Entry) -> bool:
+        faster = takewhile(lambda other: other is not entry, fastest_first)
+        return any(surely_slower(entry, other) for other in faster)
+
+    return [each for each in entries if not is_beaten(each)]
 
 
 def doubt_about(best: Entry, rivals: Iterable[Entry]) -> Doubt | None:
@@ -104,11 +110,12 @@ def _interchangeable(one: Entry, other: Entry) -> bool:
 
 def _without_weak_twins(entries: Iterable[Entry]) -> list[Entry]:
     """Leaves out each unsettled case for which a settled twin speaks."""
-    entries = list(entries)
-    settled = partition((each for each in entries if weakness(each) is None), kernels_run)
+    weaknesses = {each: weakness(each) for each in entries}
+    if not any(weaknesses.values()):
+        return list(weaknesses)
+    settled = partition((each for each, weak in weaknesses.items() if not weak), kernels_run)
     return [
         each
-        for each in entries
-        if weakness(each) is None
-        or all(surely_slower(twin, each) for twin in settled.get(kernels_run(each), ()))
+        for each, weak in weaknesses.items()
+        if not weak or all(surely_slower(twin, each) for twin in settled.get(kernels_run(each), ()))
     ]

@@ -23,7 +23,8 @@ def pace(record: CaseRecord, figure: Figure) -> Estimate | None:
     values = [value for value in record.samples(figure) if value > 0]
     if not values:
         return None
-    return estimate(values, tick_ns(record) * errors_in_ticks(record).get(figure, 0.0))
+    tick = tick_ns(record)
+    return estimate(values, tick and tick * errors_in_ticks(record).get(figure, 0.0))
 
 
 def tflops(record: CaseRecord) -> float | None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.check.operands import Floats, Operands
-from bench.check.tiles import Tile, summed_pieces
+from bench.check.tiles import OutputTile, summed_pieces
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction, Operation
 
@@ -23,7 +23,7 @@ _NOWHERE = -1
 
 
 def tile_sums(
-    xp: ModuleType, operation: Operation, operands: Operands, tile: Tile, budget_elements: int
+    xp: ModuleType, operation: Operation, operands: Operands, tile: OutputTile, budget_elements: int
 ) -> Values:
     """Computes a tile with the module `xp`, and returns it in host memory."""
     geometry = operation.geometry
@@ -37,7 +37,7 @@ def tile_sums(
     return sums
 
 
-def _forward(xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile) -> Values:
+def _forward(xp: ModuleType, geometry: Geometry, operands: Operands, tile: OutputTile) -> Values:
     """Sums x times w over channels and taps."""
     images, groups, filters = tile.slices[:3]
     x = _in_groups(operands.x, 1, geometry)[images, groups]
@@ -49,7 +49,9 @@ def _forward(xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile)
     return _weighted_patches(xp, x, places, w)
 
 
-def _backward_data(xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile) -> Values:
+def _backward_data(
+    xp: ModuleType, geometry: Geometry, operands: Operands, tile: OutputTile
+) -> Values:
     """Sums y's gradient times w over filters and taps."""
     images, groups, channels = tile.slices[:3]
     dy = _in_groups(operands.y, 1, geometry)[images, groups]
@@ -59,7 +61,7 @@ def _backward_data(xp: ModuleType, geometry: Geometry, operands: Operands, tile:
 
 
 def _backward_filter(
-    xp: ModuleType, geometry: Geometry, operands: Operands, tile: Tile, piece: Tile
+    xp: ModuleType, geometry: Geometry, operands: Operands, tile: OutputTile, piece: OutputTile
 ) -> Values:
     """Sums x times y's gradient over one piece of the images and output positions."""
     groups, filters, channels = tile.slices[:3]

@@ -19,7 +19,7 @@ _LEAST_PIECE_TERMS = 1024  # A filter's gradient is summed in pieces, which shou
 
 
 @dataclass(frozen=True)
-class Tile:
+class OutputTile:
     """A box of an array, given as a range along each axis."""
 
     axes: tuple[range, ...]
@@ -52,7 +52,7 @@ def grouped_shape(operation: Operation) -> tuple[int, ...]:
     return (first, groups, second // groups, *spatial)
 
 
-def spread_tiles(operation: Operation) -> list[Tile]:
+def spread_tiles(operation: Operation) -> list[OutputTile]:
     """Places small tiles on every corner, edge and face, and at even steps along every axis."""
     shape, rank = grouped_shape(operation), operation.geometry.rank
     if operation.direction is Direction.BACKWARD_FILTER:
@@ -64,11 +64,13 @@ def spread_tiles(operation: Operation) -> list[Tile]:
     wanted = (*leading, *_SAMPLE_SIDES[rank])
     sides = [min(side, size) for side, size in zip(wanted, shape, strict=True)]
 
-    def tile_at(place: Sequence[float]) -> Tile:
+    def tile_at(place: Sequence[float]) -> OutputTile:
         """Returns the tile that lies the given fraction of the way along each axis."""
         room = zip(place, shape, sides, strict=True)
         starts = (round(fraction * (size - side)) for fraction, size, side in room)
-        return Tile(tuple(range(at, at + side) for at, side in zip(starts, sides, strict=True)))
+        return OutputTile(
+            tuple(range(at, at + side) for at, side in zip(starts, sides, strict=True))
+        )
 
     borders = [
         (end, end, end, *spatial)
@@ -81,7 +83,7 @@ def spread_tiles(operation: Operation) -> list[Tile]:
     return list(dict.fromkeys(map(tile_at, (*borders, *inner))))
 
 
-def covering_tiles(operation: Operation, budget_elements: int) -> Iterator[Tile]:
+def covering_tiles(operation: Operation, budget_elements: int) -> Iterator[OutputTile]:
     """Cuts the result into tiles that can each be computed within the budget.
 
     A tile of one element cannot be cut further, and may exceed it.
@@ -93,7 +95,9 @@ def covering_tiles(operation: Operation, budget_elements: int) -> Iterator[Tile]
     return _cut(shape, 2, lambda sides: _image_work(operation, sides), budget_elements)
 
 
-def summed_pieces(operation: Operation, tile: Tile, budget_elements: int) -> Iterator[Tile]:
+def summed_pieces(
+    operation: Operation, tile: OutputTile, budget_elements: int
+) -> Iterator[OutputTile]:
     """Cuts the images and output positions that a tile of w's gradient sums over into pieces."""
     images, _, *positions = operation.geometry.output
 
@@ -106,7 +110,7 @@ def summed_pieces(operation: Operation, tile: Tile, budget_elements: int) -> Ite
 
 def _cut(
     shape: Sequence[int], independent: int, work: Callable[[Sequence[int]], int], budget: int
-) -> Iterator[Tile]:
+) -> Iterator[OutputTile]:
     """Halves a box until its work fits the budget, and returns the boxes that fill the shape.
 
     The first `independent` axes are halved first, since their parts share no work.
@@ -122,7 +126,7 @@ def _cut(
         [range(start, min(start + side, size)) for start in range(0, size, side)]
         for size, side in zip(shape, sides, strict=True)
     )
-    return map(Tile, itertools.product(*pieces))
+    return map(OutputTile, itertools.product(*pieces))
 
 
 def _halved(sides: list[int], axis: int) -> list[int]:

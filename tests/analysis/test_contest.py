@@ -21,7 +21,7 @@ def test_one_slow_repeat_of_an_old_run_makes_no_winner_and_no_cost():
         measured("heuristic", [291, 44, 44], 30, picks=PRECOMP), record("GEMM", [89, 89, 89])
     )
     assert (choice.best.ran.algorithm, choice.doubt.weakness) == (PRECOMP, Weakness.NOISY)
-    assert choice.heuristic_excess == (0, 0)
+    assert [cost.excess for cost in choice.heuristic_costs] == [0]
     assert doubt_text(choice) == (
         f"{PRECOMP}'s repeats range from 44 µs to 291 µs, so GEMM may be faster"
     )

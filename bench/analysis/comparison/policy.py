@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Gate, Verdict
+from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, GateScope, Verdict
 from bench.analysis.comparison.samples import JUDGED
 from bench.errors import InputError
 from bench.model.figure import Figure
@@ -50,7 +50,7 @@ class Policy:
     only: Sequence[str] = ()
     fail_on: frozenset[Verdict] = frozenset(REGRESSIONS)
     accepted: Sequence[Acceptance] = ()
-    gate: Gate = Gate.ALL
+    gate: GateScope = GateScope.ALL
 
 
 def parse_accepted(text: str, source: str) -> list[Acceptance]:
@@ -93,12 +93,12 @@ def parse_fail_on(fail_on: str) -> frozenset[Verdict]:
     return frozenset(known[word] for word in words - {"none"})
 
 
-def parse_gate(gate: str) -> Gate:
+def parse_gate(gate: str) -> GateScope:
     """Returns the gate that the text of --gate names."""
     try:
-        return Gate(gate.strip().lower())
+        return GateScope(gate.strip().lower())
     except ValueError:
-        choices = suggest(gate, (each.value for each in Gate))
+        choices = suggest(gate, (each.value for each in GateScope))
         raise InputError(f"--gate does not know {quote(gate)}. {choices}") from None
 
 

@@ -31,7 +31,7 @@ class Verdict(str, Enum):
 REGRESSIONS = (Verdict.SLOWER, Verdict.LOST, Verdict.WRONG, Verdict.MISSING)
 
 
-class Gate(str, Enum):
+class GateScope(str, Enum):
     """The cases that can fail a comparison."""
 
     ALL = "all"
@@ -39,7 +39,7 @@ class Gate(str, Enum):
 
     def includes(self, case: "CaseComparison") -> bool:
         """Returns whether a case can fail the comparison."""
-        return self is Gate.ALL or case.used
+        return self is GateScope.ALL or case.used
 
 
 class Outcome(str, Enum):
@@ -245,7 +245,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     interleaved: bool
     thresholds: Mapping[Figure, float]
     fail_on: frozenset[Verdict]
-    gate: Gate
+    gate: GateScope
     totals: tuple[NetworkChange, ...]
     environment: Mapping[str, tuple[Any, Any]]  # what differs, hardware first
     hardware: tuple[str, ...]  # the fields of `environment` that keep the runs apart

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bench.analysis.comparison.result import Blocker, Comparison, Gate, Verdict
+from bench.analysis.comparison.result import Blocker, Comparison, GateScope, Verdict
 from bench.text import counted
 from bench.views.compare.reasons import NEVER_WORKED
 from bench.views.names import SIMULATED, field_change, run_description
@@ -35,7 +35,7 @@ _QUICK = (
 def headline(comparison: Comparison) -> str:
     """Returns the first line, such as `FAIL: 3 slower, 1 lost`."""
     failures = Counter(case.verdict for case in comparison.cases if comparison.fails(case))
-    gated, narrow = comparison.gated, comparison.gate is Gate.USED
+    gated, narrow = comparison.gated, comparison.gate is GateScope.USED
     cases = counted(len(gated), "case") + (" that you would ship" if narrow else "")
     among = f", of {cases}" if narrow else ""
     if not comparison.passed:

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.analysis.comparison.policy import Policy
-from bench.analysis.comparison.result import Blocker, Gate, Outcome, Verdict
+from bench.analysis.comparison.result import Blocker, GateScope, Outcome, Verdict
 from bench.analysis.comparison.runs import compare_runs
 from bench.model.summary import Status
 from bench.views.compare.reasons import why
@@ -84,7 +84,7 @@ def test_a_total_has_changed_only_on_evidence(new, outcome):
 )
 def test_the_used_gate_fails_only_on_either_runs_best_and_cudnns_pick(new, failing):
     old = [case(GEMM, 100), case(PRECOMP, 200), pick(200)]
-    comparison = compared(old, new, gate=Gate.USED)
+    comparison = compared(old, new, gate=GateScope.USED)
     assert [each.record.algorithm for each in comparison.cases if comparison.fails(each)] == failing
     assert comparison.passed == (not failing)
     assert not compared(old, new).passed
@@ -92,16 +92,16 @@ def test_the_used_gate_fails_only_on_either_runs_best_and_cudnns_pick(new, faili
 
 def test_cudnns_pick_counts_at_the_largest_limit_or_if_it_turns_wrong():
     old, new = ([case(), pick(200), pick(time, limit=MIB)] for time in (300, 600))
-    assert compared(old, new, gate=Gate.USED).passed
+    assert compared(old, new, gate=GateScope.USED).passed
     wrong = [case(), pick(200, status=Status.WRONG)]
-    assert not compared([case(), refused("heuristic")], wrong, gate=Gate.USED).passed
+    assert not compared([case(), refused("heuristic")], wrong, gate=GateScope.USED).passed
 
 
 def test_losers_with_one_repeat_block_no_used_gate_but_nothing_used_does():
     run = summary(case(), case(PRECOMP, 300, jitter=[1]), case("FFT", 900, jitter=[1]))
     assert compare_runs(run, run).blockers == (Blocker.MOSTLY_INCONCLUSIVE,)
-    assert compare_runs(run, run, Policy(gate=Gate.USED)).passed
-    losers = compare_runs(run, run, Policy(gate=Gate.USED, only=["FFT"]))
+    assert compare_runs(run, run, Policy(gate=GateScope.USED)).passed
+    losers = compare_runs(run, run, Policy(gate=GateScope.USED, only=["FFT"]))
     assert losers.blockers == (Blocker.NOTHING_COMPARED,)
 
 

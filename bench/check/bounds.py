@@ -65,7 +65,7 @@ def _typical_error(operation: Operation, precision: Precision, resolved: Resolve
     products = operation.terms
     summing = _ROUNDING[precision.accumulation] * sqrt(products / 2 + 1)
     converting = 0.0
-    if resolved.math is not MathType.FMA:
+    if _may_use_tensor_cores(operation, resolved):
         summing += _TRUNCATION_PER_PRODUCT * products
         if precision.storage is DataType.FP32:
             converting = sqrt(2) * _TF32_ROUNDING
@@ -77,6 +77,18 @@ def _typical_error(operation: Operation, precision: Precision, resolved: Resolve
         return hypot(arithmetic, result, _FLOOR)
     # Transformed x, transformed w and their product may each be kept in the storage type.
     return hypot(gain * hypot(arithmetic, sqrt(3) * stored), result, _FLOOR)
+
+
+def _may_use_tensor_cores(operation: Operation, resolved: Resolved) -> bool:
+    """Says whether the math type allows Tensor Cores, and an engine's notes do not rule them out.
+
+    A transform may hand its products to cuBLAS, which the notes need not show.
+    """
+    if resolved.math is MathType.FMA:
+        return False
+    if resolved.engine is None or "TENSOR_CORE" in resolved.notes:
+        return True
+    return _transform_gain(operation, resolved) is not None
 
 
 def _stored_partial_sums(operation: Operation, resolved: Resolved) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from bench.board.remedies import REINSTALL
 from bench.board.variables import CUDNN_VARIABLE
 from bench.errors import MachineError
-from bench.gpu import cudnn_api, libraries
+from bench.gpu import backend_api, cudnn_api, libraries
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call, address_of
 from bench.model.summary import Status
@@ -35,19 +35,26 @@ class Cudnn:
         self.major = 9 if hasattr(library, "cudnnGetLastErrorString") else 8
         self._load_sub_libraries(SUB_LIBRARIES[self.major])
         self._functions: dict[str, Any] = {}
-        for name, (result, *parameters) in cudnn_api.PROTOTYPES.items():
+        for name, types in cudnn_api.PROTOTYPES.items():
             if self.major >= 9 or name not in cudnn_api.ONLY_IN_CUDNN_9:
-                function = self._functions[name] = library[name]
-                function.restype = cudnn_api.ctypes_type(result)
-                function.argtypes = [cudnn_api.ctypes_type(each) for each in parameters]
+                self._declare(name, *types)
+        # A legacy sweep does without the graph API, so only the cases that need it may miss it.
+        for name, types in backend_api.PROTOTYPES.items():
+            if hasattr(library, name):
+                self._declare(name, *types)
         self._load_wheels_cublas()
+
+    @property
+    def release(self) -> tuple[int, int, int]:
+        """The major version, the minor version and the patch level."""
+        number = self._functions["cudnnGetVersion"]()
+        major, rest = divmod(number, 10_000 if self.major >= 9 else 1000)
+        return major, rest // 100, rest % 100
 
     @property
     def version(self) -> str:
         """The version, such as `9.3.0`."""
-        number = self._functions["cudnnGetVersion"]()
-        major, rest = divmod(number, 10_000 if self.major >= 9 else 1000)
-        return f"{major}.{rest // 100}.{rest % 100}"
+        return ".".join(map(str, self.release))
 
     @property
     def cuda_version(self) -> int:
@@ -58,10 +65,21 @@ class Cudnn:
         """Opens the parts of cuDNN that only backward passes need."""
         self._load_sub_libraries(TRAINING_SUB_LIBRARIES[self.major])
 
+    def has(self, name: str) -> bool:
+        """Says whether this copy has one of the declared functions."""
+        return name in self._functions
+
+    def address_of(self, name: str) -> int:
+        """Returns the address of a function, for the native loop to call."""
+        return address_of(self._library, name)
+
+    def status_of(self, name: str, *arguments: object) -> int:
+        """Calls a function, and returns its status."""
+        return int(self._functions[name](*arguments))
+
     def call(self, name: str, *arguments: object) -> None:
         """Calls a function that returns a status, and raises unless that is success."""
-        status = self._functions[name](*arguments)
-        if status != 0:
+        if status := self.status_of(name, *arguments):
             raise self.decode(status, name)
 
     def create(self, kind: str, owner: ExitStack) -> int:
@@ -77,27 +95,38 @@ class Cudnn:
     def prepared(self, label: str, name: str, *arguments: int) -> Call:
         """Prepares a cuDNN call for the native loop."""
         assert len(arguments) == len(self._functions[name].argtypes)
-        return Call(label, address_of(self._library, name), arguments, self.decode)
+        return Call(label, self.address_of(name), arguments, self.decode)
 
     def decode(self, status: int, doing: str) -> Exception:
         """Returns the error to raise for a status, in cuDNN's own words."""
-        reason = f"{doing}: {self._functions['cudnnGetErrorString'](status).decode()}"
-        if detail := self._last_error():
-            reason += f" ({detail})"
+        error = self.case_error(status, doing)
         if status in BROKEN_INSTALL[self.major]:
-            return MachineError(f"The cuDNN install is broken. {reason}. {REINSTALL}")
+            return MachineError(f"The cuDNN install is broken. {error}. {REINSTALL}")
+        return error
+
+    def case_error(self, status: int, doing: str) -> CaseError:
+        """Returns the error for a status that costs only its case, even if a library is missing."""
+        reason = f"{doing}: {self._functions['cudnnGetErrorString'](status).decode()}"
+        if detail := self.last_error():
+            reason += f" ({detail})"
         if status in ALLOCATION_FAILED[self.major]:
             return CaseError(Status.OUT_OF_MEMORY, reason)
-        if status in NOT_SUPPORTED[self.major]:
+        if status in NOT_SUPPORTED[self.major] or status in BROKEN_INSTALL[self.major]:
             return CaseError(Status.UNSUPPORTED, reason)
         return CaseError(Status.FAILED, reason)
 
-    def _last_error(self) -> str:
+    def last_error(self) -> str:
+        """Returns cuDNN's reason for its last failure, and clears it. cuDNN 8 keeps none."""
         if self.major < 9:
             return ""
         text = ctypes.create_string_buffer(512)
         self._functions["cudnnGetLastErrorString"](text, len(text))
         return " ".join(text.value.decode(errors="replace").split())
+
+    def _declare(self, name: str, result: str, *parameters: str) -> None:
+        function = self._functions[name] = self._library[name]
+        function.restype = cudnn_api.ctypes_type(result)
+        function.argtypes = [cudnn_api.ctypes_type(each) for each in parameters]
 
     def _load_sub_libraries(self, parts: tuple[str, ...]) -> None:
         for part in parts:

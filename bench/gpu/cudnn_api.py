@@ -173,10 +173,12 @@ ONLY_IN_CUDNN_9 = frozenset({"cudnnGetLastErrorString"})
 _PLAIN_TYPES = {
     "void": None,
     "size_t": ctypes.c_size_t,
+    "int64_t": ctypes.c_int64,
     "double": ctypes.c_double,
     "const char *": ctypes.c_char_p,
 }
-_OPAQUE_POINTERS = {_HANDLE, _TENSOR, _FILTER, _CONVOLUTION, _ACTIVATION, "cudaStream_t"}
+_OPAQUE_POINTERS = {_HANDLE, _TENSOR, _FILTER, _CONVOLUTION, _ACTIVATION}
+_OPAQUE_POINTERS |= {"cudaStream_t", "cudnnBackendDescriptor_t"}
 
 
 def ctypes_type(c_type: str) -> Any:

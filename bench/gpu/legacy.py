@@ -63,7 +63,7 @@ class LegacyConvolution(Resource):
             raise CaseError(Status.UNSUPPORTED, reason)
         return Resolved(algorithm, self._precision.math)
 
-    def search_space(self) -> list[Resolved]:
+    def search_space(self, most_bytes: int) -> list[Resolved]:
         """Returns every algorithm with every math type that the precision permits."""
         math_types = filter(self._precision.permits, MathType)
         return [Resolved(*pair) for pair in product(self._algorithms, math_types)]
@@ -93,6 +93,10 @@ class LegacyConvolution(Resource):
             (self._context.handle, *first, *second, self._described.convolution, *result),
             (workspace.address, workspace.size_bytes),
         )
+
+    def planning_ns(self, choice: Resolved) -> tuple[float | None, float | None]:
+        """Measures nothing, since this API builds its plans inside the convolution call."""
+        return None, None
 
     def conv_call(self, choice: Resolved, tensors: Tensors, workspace: WorkspaceLoan) -> Call:
         """Prepares the case's convolution, with any bias and ReLU that are fused into it.

@@ -3,17 +3,19 @@
 A provider turns a case into prepared calls. The worker knows nothing else of the API behind them.
 """
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from bench.gpu.context import GpuContext
+from bench.gpu.engines import GraphConvolution
 from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import Call
 from bench.gpu.memory import WorkspaceLoan
 from bench.gpu.tensors import Tensors
 from bench.model.axes import Layout
-from bench.model.candidate import Algorithm
+from bench.model.candidate import Algorithm, Api
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
@@ -41,11 +43,11 @@ class Provider(Protocol):
     def named_candidate(self) -> Resolved | None:
         """Returns the candidate that the case names, or None if it lets cuDNN choose."""
 
-    def heuristic(self) -> list[Resolved]:
+    def heuristic(self) -> Iterable[Resolved]:
         """Returns cuDNN's ranking of the candidates, made without running anything."""
 
-    def search_space(self) -> list[Resolved]:
-        """Returns every candidate that `find` may run, whether or not cuDNN supports it."""
+    def search_space(self, most_bytes: int) -> list[Resolved]:
+        """Returns every candidate that `find` may run with so much workspace, and perhaps more."""
 
     def find(self, tensors: Tensors, workspace: WorkspaceLoan) -> list[Resolved]:
         """Ranks the candidates by running those that fit in the workspace, which overwrites y.
@@ -55,6 +57,9 @@ class Provider(Protocol):
 
     def workspace_bytes(self, choice: Resolved) -> int:
         """Returns the least workspace that a candidate needs."""
+
+    def planning_ns(self, choice: Resolved) -> tuple[float | None, float | None]:
+        """Measures the host's time to query the heuristic, and to build a candidate's plan."""
 
     def conv_call(self, choice: Resolved, tensors: Tensors, workspace: WorkspaceLoan) -> Call:
         """Prepares the case's convolution. The call is valid until the provider's next query."""
@@ -71,6 +76,8 @@ def open_provider(context: GpuContext, case: Case) -> AbstractContextManager[Pro
     if case.direction is not Direction.FORWARD:
         _check_backward_steps(case)
         context.cudnn.load_training_libraries()
+    if case.api is Api.GRAPH:
+        return GraphConvolution(context, case)
     return LegacyConvolution(context, case)
 
 

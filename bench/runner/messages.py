@@ -61,6 +61,11 @@ class Identify(Request[Identity]):
 
 
 @dataclass(frozen=True)
+class DescribeDevice(Request[dict[str, Any] | None]):
+    """Asks for cuDNN's own JSON profile of the GPU, which it has from version 9.8."""
+
+
+@dataclass(frozen=True)
 class CanTrace(Request[int]):
     """Asks for CUPTI's version, if it will trace for this user. Time nothing there afterwards."""
 

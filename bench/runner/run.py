@@ -24,7 +24,7 @@ from bench.model.summary import Summary
 from bench.runner import progress, resume
 from bench.runner.cases import CaseRunner, pending_record
 from bench.runner.cudnns import CudnnInstall
-from bench.runner.messages import Answer, Ended, Identify, Locate, Request
+from bench.runner.messages import Answer, DescribeDevice, Ended, Identify, Locate, Request
 from bench.runner.process import START_TIMEOUT_NS, WorkerProcess
 from bench.runner.tracing import forget_trace_notes, note_no_trace, why_no_trace
 from bench.store.writer import RunWriter
@@ -87,6 +87,7 @@ def carry_out(
             gpu_uuid = _ask(worker, Locate())
             stack.enter_context(_gpu_lock(gpu_uuid))
             identity = _ask(worker, Identify())
+            profile = worker.ask(DescribeDevice(), START_TIMEOUT_NS)  # A run can do without it.
             no_trace = why_no_trace(worker)
         cudnns = {install.label: _describe_cudnn(install) for install in installs}
         board = stack.enter_context(open_board(gpu_uuid))
@@ -97,6 +98,7 @@ def carry_out(
             plan = procedure.select(plan, installs, identity.max_workspace_bytes)
             summary = _new_summary(plan, labels, environment, identity.max_workspace_bytes)
             summary.cudnns, summary.quick = cudnns, quick
+            summary.device_profile = None if isinstance(profile, Ended) else profile
             if cudnns:
                 summary.config = plan.config | {"cudnn": list(cudnns)}
         else:

@@ -12,17 +12,22 @@ _LONGEST_SYMBOL = 8192
 
 # cuDNN's kernels that prepare or rearrange data around the convolution itself.
 _HELPERS = {
-    "offsets": r"compute\w*Offsets|first_layer_\w*offsets|precompute_indices",
+    "offsets": r"compute\w*Offsets|first_layer_\w*offsets|precompute_indices"
+    r"|compute_valid_masks",
     "transpose": r"n[cd]*hwTo(Nhwc|Nchw)|n[cd]*hwcTo(Nchw|Ncdhw)|tensorTransform|convertTensor"
-    r"|transpose_readWrite|(To|From)Folded|cudnn.*[tT]ranspose",
+    r"|transpose_readWrite|(To|From)Folded|folded\w+ToN|cudnn.*[tT]ranspose"
+    r"|cuda_reorder_|reorder[HI]mma",
     "padding": r"AddPadding|(Slice|Remove)(CKernel|Padding)|cudnn.*[pP]adding",
     "im2col": r"im2col\dd_kernel",
     "transform": r"generateWinogradTiles|winograd(Forward|Wgrad)(Data|Filter|Delta|Output)"
     r"|fft\dd_(r2c|c2r)|flip_filter|DSE::(regular|vector)_fft",
-    "set-up": r"scalePackedTensor|setTensor\dd|init_device_workspace",
+    "set-up": r"scalePackedTensor|setTensor\dd|init_device_workspace|scaleTensor|scaleFilterNd",
+    "reduction": r"reduce_wgrad_nchw_helper|split_k_kernel|segment_k_reduction",
 }
 _HELPER_PATTERNS = {role: re.compile(pattern) for role, pattern in _HELPERS.items()}
 
+# Every xmma kernel of an engine ends like this, after the part that tells it from the others.
+_ENGINE_SUFFIX = re.compile(r"(_execute)?_kernel__\dx_cudnn$")
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w*::")
 _TEMPLATE_RETURN_TYPE = re.compile(r"^(typename )?[\w:]*enable_if\w*<.*?>(::type)? (?=[A-Za-z_(])")
 # Where one template serves every operator, an argument says what the kernel does.
@@ -68,7 +73,8 @@ def helper_role(name: str) -> str | None:
 def kernel_label(name: str, width: int | None = None) -> str:
     """Returns a kernel's short name, cut to any given width, and marked if it is a helper."""
     role = helper_role(name)
-    return elide(shorten(name), width) + (f" [helper: {role}]" if role else "")
+    short = shorten(name) if width is None else _ENGINE_SUFFIX.sub("", shorten(name))
+    return elide(short, width) + (f" [helper: {role}]" if role else "")
 
 
 def _signature(name: str) -> str:

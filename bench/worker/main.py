@@ -17,6 +17,7 @@ from bench.gpu.cudnn import load_cudnn
 from bench.gpu.cupti import ActivityCollector
 from bench.gpu.device import device_uuid
 from bench.gpu.failure import CaseError
+from bench.gpu.planner import read_device_profile
 from bench.gpu.timer import Timer
 from bench.model.summary import Status
 from bench.runner import messages
@@ -78,6 +79,8 @@ class Responder:
             case messages.Identify():
                 nvtx.library()
                 return identify(self.context)
+            case messages.DescribeDevice():
+                return read_device_profile(self.context.cudnn, self.context.handle)
             case messages.Probe():
                 return probe(self.context, self.timer, request)
             case messages.RunExperiments():

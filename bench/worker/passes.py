@@ -68,9 +68,11 @@ def time_case(context: GpuContext, timer: Timer, request: Time) -> Timed:
                 passes.run_sequence(steps)
                 # Capture comes last, because a failed one spoils the stream and the handle.
                 _run_graph_pass(passes, workload, conv, steps, ready)
+        planning_ns = workload.provider.planning_ns(ready.choice.resolved)
 
     repeat, columns = summarise(passes.gathered, [step.label for step in steps], passes.tick_ns)
     repeat.first_call_ns = float(first_call_ns)
+    repeat.heuristic_ns, repeat.plan_ns = planning_ns
     repeat.workspace_given_bytes = workload.given_bytes
     repeat.event_pair_ns = passes.event_pair_ns
     return Timed(repeat, columns, passes.chunk.blocking_call)
@@ -93,10 +95,9 @@ def _run_graph_pass(
 def cold_start(context: GpuContext, ready: Ready) -> ColdStarted:
     """Times a fresh process's first convolution, from its workspace query until it has run."""
     with Workload(context, ready.case, ready.choice) as workload:
-        conv = workload.conv()
         began = time.monotonic_ns()
-        workload.provider.workspace_bytes(ready.choice.resolved)
-        workload.run([conv])
+        workload.provider.workspace_bytes(ready.choice.resolved)  # For an engine, this plans it.
+        workload.run([workload.conv()])
         return ColdStarted(float(time.monotonic_ns() - began), workload.given_bytes)
 
 

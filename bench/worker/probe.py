@@ -1,6 +1,7 @@
 """Probes a case: chooses its algorithm and workspace, runs it, and checks its output."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bench.board.remedies import REINSTALL
@@ -124,6 +125,7 @@ def _cudnns_choice(
     """
     room = budget.workspace_room_bytes(context, case)
     most = room if limit_bytes is None else min(limit_bytes, room)
+    candidates: Iterable[Resolved]
     if case.algorithm == FIND:
         budget.make_room(context, case)
         with open_tensors(context, case) as tensors:
@@ -165,7 +167,7 @@ def _can_have(context: GpuContext, need_bytes: int, probed: Probed) -> bool:
 def _needs_that_fit(provider: Provider, most_bytes: int) -> list[int]:
     """Lists the workspace of every candidate that fits, largest first and ending with 0."""
     needs = [0]
-    for candidate in provider.search_space():
+    for candidate in provider.search_space(most_bytes):
         try:
             needs.append(provider.workspace_bytes(candidate))
         except CaseError:

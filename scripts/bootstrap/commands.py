@@ -55,7 +55,9 @@ def bench(environment: Environment, arguments: Sequence[str]) -> int:
 def simulate(environment: Environment, arguments: Sequence[str]) -> int:
     require_compiler()
     if not (own := _own_python(environment)):
-        wanted = needs.for_simulator(Machine(), environment.record().cuda_major)
+        machine = Machine()
+        wanted = needs.for_simulator(machine, environment.record().cuda_major)
+        wanted = needs.with_planner(wanted, arguments, machine)
         environment.provide(needs.with_onnx(wanted, arguments))
     built = subprocess.run(
         [own or environment.python, CHECKOUT / "tests" / "simulator" / "build.py"],

@@ -2,10 +2,13 @@
 
 import enum
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench import resources
 from bench.errors import InputError
 from bench.files.kinds import FileKind
 from bench.files.opening import opened
@@ -20,6 +23,12 @@ FLAGS_THAT_USE_NONE = {"--dry-run", "--help", "-h"}
 NVRTC_SONAMES = {11: "libnvrtc.so.11.2", 12: "libnvrtc.so.12", 13: "libnvrtc.so.13"}
 CUPTI_SONAMES = {11: "libcupti.so.11.8", 12: "libcupti.so.12", 13: "libcupti.so.13"}
 SIMULATOR_HEADERS = ("cuda.h", "cuda_runtime_api.h", "crt/host_defines.h", "cudnn.h")
+
+# How a config, a flag or a stored run asks for the graph API, and how a log shows its use.
+_GRAPH_API = re.compile(
+    rb"""\bapi["']?\s*[:=][\s\[,"'-]*(legacy[\s,"'-]*)?graph\b|CUDNN_BACKEND_"""
+)
+_SEARCHED_BYTES = 16 << 20
 
 
 class Part(enum.Enum):
@@ -67,6 +76,31 @@ def with_onnx(needs: Needs, arguments: Sequence[str]) -> Needs:
     return needs
 
 
+def with_planner(needs: Needs, arguments: Sequence[str], machine: Machine) -> Needs:
+    """Adds the real cuDNN and its cuBLAS if the simulator is to run a case of the graph API.
+
+    CUDA 11's cuDNN is too old to plan without a GPU, so the simulator replays recorded plans there.
+    """
+    if _command(arguments) not in COMMANDS_THAT_USE_A_GPU or machine.is_jetson:
+        return needs
+    if needs.cuda_major == 11 or FLAGS_THAT_USE_NONE.intersection(arguments):
+        return needs
+    if any(map(_asks_for_the_graph_api, arguments)):
+        return replace(needs, parts=needs.parts | {Part.CUDNN, Part.CUBLAS})
+    return needs
+
+
+def _asks_for_the_graph_api(argument: str) -> bool:
+    """Looks in an argument, and in the file, the run or the ready config that it names."""
+    path = Path(os.path.expanduser(argument))
+    text = os.fsencode(argument)
+    for file in (path, path / "summary.json", resources.ready_configs().get(argument)):
+        if file and os.path.isfile(file):
+            with suppress(OSError), file.open("rb") as opened:  # bench says what is wrong with it.
+                text += b"\n" + re.sub(rb"(?m)(^| )#.*", b"", opened.read(_SEARCHED_BYTES))
+    return bool(_GRAPH_API.search(text))
+
+
 def _command(arguments: Sequence[str]) -> str | None:
     return next((word for word in arguments if not word.startswith("-")), None)
 
@@ -76,7 +110,7 @@ def _for_command(arguments: Sequence[str], machine: Machine, installed_major: in
     if command not in COMMANDS_THAT_USE_A_GPU or FLAGS_THAT_USE_NONE.intersection(arguments):
         return Needs()
     if machine.is_simulated:
-        return for_simulator(machine, installed_major)
+        return with_planner(for_simulator(machine, installed_major), arguments, machine)
     major = _chosen_major() or machine.cuda_major
     if major is None:
         return Needs()
@@ -99,6 +133,7 @@ def for_tests(machine: Machine, installed_major: int | None) -> Needs:
     """Returns what the tests need, which includes real libraries of one known CUDA major."""
     major = _major_without_gpu(machine, installed_major)
     parts = {Part.BINDINGS, Part.TEST, Part.NVRTC, Part.HEADERS, Part.CUDNN, Part.CUPTI}
+    parts.add(Part.CUBLAS)  # cuDNN plans no engine without it.
     if machine.driver is not None and not machine.is_simulated:
         parts |= _gpu_parts(machine, major)
     return _needs(parts, major, machine)

@@ -9,7 +9,7 @@ from bench.check.bounds import error_bounds
 from bench.check.compare import compare
 from bench.check.operands import make_operands
 from bench.check.reference import whole_reference
-from bench.model.candidate import Algorithm
+from bench.model.candidate import Algorithm, Engine
 from bench.model.operation import Operation
 from bench.model.precision import PRESETS, MathType
 from bench.model.summary import Resolved
@@ -99,3 +99,17 @@ def test_the_math_type_that_really_ran_sets_the_bounds():
     exact = Resolved(resolved.algorithm, MathType.FMA)
     assert compare(actual, expected, operation, precision, resolved).acceptable
     assert not compare(actual, expected, operation, precision, exact).acceptable
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "notes"),
+    [
+        ("direct", "tf32", ["TENSOR_CORE"]),
+        ("winograd9x9", "fp32", ["WINOGRAD", "WINOGRAD_TILE_13x13"]),
+    ],
+)
+def test_an_engine_may_round_only_as_its_notes_say(method, name, notes):
+    actual, expected, operation, precision, _ = emulate(method, PRESETS[name], 8, 36)
+    noted, silent = (Resolved.of_engine(Engine(7), precision.math, each) for each in (notes, []))
+    assert compare(actual, expected, operation, precision, noted).acceptable
+    assert not compare(actual, expected, operation, precision, silent).acceptable

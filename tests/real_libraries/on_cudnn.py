@@ -33,7 +33,7 @@ def identity():
         path=cudnn.path,
         cuda_major=cudnn.cuda_version // 1000,
         mapped=Path("/proc/self/maps").read_text(),
-        has_graph_api=hasattr(library, "cudnnBackendExecute"),
+        has_pooling=hasattr(library, "cudnnPoolingForward"),
     )
 
 

@@ -140,7 +140,7 @@ def refused(tmp_path_factory):
 def test_the_real_cudnn_is_loaded_with_the_simulator_on_the_path(monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", build.environment()["LD_LIBRARY_PATH"])
     identity = on_real_libraries(on_cudnn.identity)
-    assert identity.has_graph_api
+    assert identity.has_pooling
     assert identity.ours == identity.theirs
 
 

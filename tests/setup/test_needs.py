@@ -119,6 +119,28 @@ def test_simulator_keeps_the_installed_major_and_skips_cupy_and_cublas(machine):
     assert needs.for_simulator(machine(), 13) == Needs(frozenset(parts), 13)
 
 
+@pytest.mark.parametrize(
+    ("text", "flags", "planned"),
+    [
+        ("api: graph\n", [], True),
+        ("api: [legacy, graph]\n", [], True),
+        ("api:\n  - legacy\n  - graph\n", [], True),
+        ('{"cases": [{"api":"graph"}]}', [], True),
+        ("i! type=CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR\n", [], True),
+        ("layers: []\n", ["--set", "api=graph"], True),
+        ("api: legacy  # or api: graph\n", [], False),
+        ("api: graph\n", ["--dry-run"], False),
+    ],
+)
+def test_the_simulator_gets_cublas_only_for_the_graph_api(machine, tmp_path, text, flags, planned):
+    (tmp_path / "summary.json").write_text(text)
+    plain = needs.for_simulator(machine(), 12)
+    for source in (tmp_path, tmp_path / "summary.json"):
+        found = needs.with_planner(plain, ["sweep", str(source), *flags], machine())
+        assert (Part.CUBLAS in found.parts) is planned
+    assert needs.with_planner(plain, ["sweep", "smoke"], machine()) == plain
+
+
 def test_a_shell_that_is_on_the_simulator_is_not_taken_for_a_gpu(machine):
     simulated = machine(Driver(13, 87, simulated=True))
     assert needs.for_bench(SWEEP, simulated, 12) == needs.for_simulator(machine(), 12)

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "src"
+PLANNER = SOURCES.with_name("real_plans.py")
 FLAGS = [
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-ftree-vectorize", "-Wall"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-fPIC"),
@@ -84,7 +85,13 @@ def environment() -> dict[str, str]:
     """Return the variables to add to a process's environment to put it on the simulator."""
     folder = str(build())
     others = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    return {"LD_LIBRARY_PATH": ":".join(dict.fromkeys([folder, *filter(None, others)]))}
+    # The real cuDNN, which plans for the graph API, must not find a simulated driver.
+    driverless = [each for each in others if each and not Path(each, "libcuda.so.1").exists()]
+    planner = ["env", f"LD_LIBRARY_PATH={':'.join(driverless)}", sys.executable, str(PLANNER)]
+    return {
+        "LD_LIBRARY_PATH": ":".join(dict.fromkeys([folder, *filter(None, others)])),
+        "SIM_PLANNER": f"exec {shlex.join(planner)}",
+    }
 
 
 def _system_include_dirs() -> list[Path]:

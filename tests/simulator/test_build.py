@@ -48,7 +48,8 @@ def test_a_c_program_runs_until_a_sub_library_is_missing(tmp_path):
 
 def test_the_script_quotes_its_exports_and_keeps_the_library_path():
     words = shlex.split(script(LD_LIBRARY_PATH="/it's $here").stdout)
-    assert words == ["export", f"LD_LIBRARY_PATH={build.build()}:/it's $here"]
+    assert words[:3] == ["export", f"LD_LIBRARY_PATH={build.build()}:/it's $here", "export"]
+    assert "LD_LIBRARY_PATH=/it's $here" in shlex.split(words[3].removeprefix("SIM_PLANNER="))
 
 
 def test_a_missing_compiler_is_a_short_message():

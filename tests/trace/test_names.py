@@ -54,3 +54,27 @@ def test_names_stay_readable_without_a_cpp_runtime(monkeypatch):
     monkeypatch.setattr(names, "_demangler", lambda: None)
     assert names.demangle("_ZN5cudnn6detail4gemmIfEEvi") == "cudnn::detail::gemm"
     assert names.demangle("_Z5saxpy6float2") == "saxpy"
+
+
+XMMA = "sm80_xmma_wgrad_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize128x128x32_g1"
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        (f"{XMMA}_execute_kernel__5x_cudnn", None),
+        (f"{XMMA}_execute_segment_k_on_kernel__5x_cudnn", None),
+        (f"{XMMA}_execute_split_k_kernel__5x_cudnn", "reduction"),
+        ("void cudnn::cnn::reduce_wgrad_nchw_helper<float, float>(void*)", "reduction"),
+        ("void foldedNhwcToNchwKernel<float>(int)", "transpose"),
+        ("void cudnn::cnn::wgrad_alg0_engine<float, 128>(int)", None),
+    ],
+)
+def test_the_helpers_of_engines_are_told_from_their_main_kernels(name, role):
+    assert names.helper_role(name) == role
+
+
+def test_a_cut_name_keeps_the_end_that_tells_an_engines_kernels_apart():
+    label = names.kernel_label(f"{XMMA}_execute_kernel__5x_cudnn", 60)
+    assert label.startswith("sm80_xmma_wgrad")
+    assert label.endswith("128x128x32_g1")

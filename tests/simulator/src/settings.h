@@ -7,6 +7,8 @@
 #define SIM_PARAMETERS(X)           \
     X(launch_ns, 17000)             \
     X(conv_call_ns, 0)              \
+    X(heuristic_ns, 0)              \
+    X(plan_ns, 0)                   \
     X(memset_ns, 10000)             \
     X(event_ns, 2000)               \
     X(graph_launch_ns, 20000)       \
@@ -42,6 +44,7 @@
     X(block_every, 0)               \
     X(block_ns, 800000)             \
     X(broken_install, 0)            \
+    X(broken_engines, 0)            \
     X(heuristic_conversion, 0)      \
     X(l2_bytes, 4 << 20)            \
     X(miss_gbps, 100)               \

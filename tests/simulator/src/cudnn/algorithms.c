@@ -23,28 +23,36 @@ typedef struct {
 #define FILTER(name) [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_##name]
 
 static const Algorithm algorithms[][ALGO(COUNT)] = {
-    [FORWARD] = {
-        LIKE_FORWARD(IMPLICIT_GEMM), LIKE_FORWARD(IMPLICIT_PRECOMP_GEMM), LIKE_FORWARD(GEMM),
-        LIKE_FORWARD(DIRECT), LIKE_FORWARD(FFT), LIKE_FORWARD(FFT_TILING), LIKE_FORWARD(WINOGRAD),
-        LIKE_FORWARD(WINOGRAD_NONFUSED),
-    },
-    [BACKWARD_DATA] = {
-        DATA(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
-        DATA(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
-        DATA(FFT) = LIKE_FORWARD(FFT),
-        DATA(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
-        DATA(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
-        DATA(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
-    },
-    [BACKWARD_FILTER] = {
-        FILTER(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
-        FILTER(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
-        FILTER(FFT) = LIKE_FORWARD(FFT),
-        FILTER(3) = {"ALGO_3", ALGO(IMPLICIT_PRECOMP_GEMM), true},
-        FILTER(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
-        FILTER(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
-        FILTER(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
-    },
+    [FORWARD] =
+        {
+            LIKE_FORWARD(IMPLICIT_GEMM),
+            LIKE_FORWARD(IMPLICIT_PRECOMP_GEMM),
+            LIKE_FORWARD(GEMM),
+            LIKE_FORWARD(DIRECT),
+            LIKE_FORWARD(FFT),
+            LIKE_FORWARD(FFT_TILING),
+            LIKE_FORWARD(WINOGRAD),
+            LIKE_FORWARD(WINOGRAD_NONFUSED),
+        },
+    [BACKWARD_DATA] =
+        {
+            DATA(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
+            DATA(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
+            DATA(FFT) = LIKE_FORWARD(FFT),
+            DATA(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
+            DATA(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
+            DATA(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
+        },
+    [BACKWARD_FILTER] =
+        {
+            FILTER(0) = {"ALGO_0", ALGO(IMPLICIT_GEMM), true},
+            FILTER(1) = {"ALGO_1", ALGO(IMPLICIT_PRECOMP_GEMM), false},
+            FILTER(FFT) = LIKE_FORWARD(FFT),
+            FILTER(3) = {"ALGO_3", ALGO(IMPLICIT_PRECOMP_GEMM), true},
+            FILTER(WINOGRAD) = LIKE_FORWARD(WINOGRAD),
+            FILTER(WINOGRAD_NONFUSED) = LIKE_FORWARD(WINOGRAD_NONFUSED),
+            FILTER(FFT_TILING) = LIKE_FORWARD(FFT_TILING),
+        },
 };
 
 int dnn_algorithm_count(Direction direction) {
@@ -134,7 +142,7 @@ static bool uses_tensor_cores(const Problem *problem) {
            (sim.sm >= 80 && !(override && !strcmp(override, "0")));
 }
 
-static void add_stage(Plan *plan, const char *kernel, double compute_ns, double bytes) {
+void dnn_add_stage(Plan *plan, const char *kernel, double compute_ns, double bytes) {
     plan->stages[plan->stage_count].kernel = kernel;
     plan->stages[plan->stage_count++].ns = sim_kernel_ns(compute_ns, bytes);
 }
@@ -145,11 +153,11 @@ static void plan_fft(const Convolution *conv, double points, double images, Plan
     double x = images * conv->x.size[C] * spectrum, y = images * conv->y.size[C] * spectrum;
     double w = pairs * spectrum, rounds = plan->rounds;
     double product_ns = 8 * images * pairs * points / (0.4 * sim.fp32_gflops);
-    add_stage(plan, "_Z21simulated_flip_filterPf", 0, w);
-    add_stage(plan, "_Z19simulated_fft2d_r2cPf", 0, 2 * x / rounds);
-    add_stage(plan, "_Z40simulated_pointwise_mult_and_sum_complexPf", product_ns / rounds,
-              (x + w + y) / rounds);
-    add_stage(plan, "_Z19simulated_fft2d_c2rPf", 0, 2 * y / rounds);
+    dnn_add_stage(plan, "_Z21simulated_flip_filterPf", 0, w);
+    dnn_add_stage(plan, "_Z19simulated_fft2d_r2cPf", 0, 2 * x / rounds);
+    dnn_add_stage(plan, "_Z40simulated_pointwise_mult_and_sum_complexPf", product_ns / rounds,
+                  (x + w + y) / rounds);
+    dnn_add_stage(plan, "_Z19simulated_fft2d_c2rPf", 0, 2 * y / rounds);
     plan->workspace_bytes = w + (x + y) / rounds;
 }
 
@@ -195,29 +203,27 @@ cudnnStatus_t dnn_plan(const Problem *problem, int number, Plan *plan) {
     }
     /* Atomic adds need a cleared result, and then keep more of the GPU busy. */
     if (named->atomic) {
-        add_stage(plan, "_Z28simulated_scalePackedTensorsPf", 0,
-                  sim_elements(sim_result(conv)) * width);
+        dnn_add_stage(plan, "_Z28simulated_scalePackedTensorsPf", 0,
+                      sim_elements(sim_result(conv)) * width);
         peak_ns *= 0.8;
     }
 
     if (conv->x.size[W] == 1 && conv->x.size[H] > 1) peak_ns *= sim.column_percent / 100.0;
 
     switch (algorithm) {
-        case ALGO(IMPLICIT_GEMM):
-            add_stage(plan, plain, peak_ns / 0.28, traffic);
-            break;
+        case ALGO(IMPLICIT_GEMM): dnn_add_stage(plan, plain, peak_ns / 0.28, traffic); break;
         case ALGO(IMPLICIT_PRECOMP_GEMM): {
             double transposed = tensor && !problem->channels_last ? x + w : 0;
             plan->workspace_bytes = 4 * (positions + taps) + transposed;
-            add_stage(plan, "_Z30simulated_computeOffsetsKernelPi", 0, plan->workspace_bytes);
-            add_stage(plan, gemm, peak_ns / 0.5, traffic);
+            dnn_add_stage(plan, "_Z30simulated_computeOffsetsKernelPi", 0, plan->workspace_bytes);
+            dnn_add_stage(plan, gemm, peak_ns / 0.5, traffic);
             break;
         }
         case ALGO(GEMM):
             plan->workspace_bytes = positions * taps * conv->groups * width;
-            add_stage(plan, "_Z25simulated_im2col4d_kernelPf", 0, x + plan->workspace_bytes);
-            add_stage(plan, "_Z33simulated_explicit_convolve_sgemmPf", peak_ns / 0.4,
-                      plan->workspace_bytes + w + y);
+            dnn_add_stage(plan, "_Z25simulated_im2col4d_kernelPf", 0, x + plan->workspace_bytes);
+            dnn_add_stage(plan, "_Z33simulated_explicit_convolve_sgemmPf", peak_ns / 0.4,
+                          plan->workspace_bytes + w + y);
             break;
         case ALGO(FFT):
             plan_fft(conv, power_of_two(padded(conv, H)) * (power_of_two(padded(conv, W)) / 2 + 1),
@@ -234,16 +240,16 @@ cudnnStatus_t dnn_plan(const Problem *problem, int number, Plan *plan) {
         }
         case ALGO(WINOGRAD):
             plan->workspace_bytes = 4 * sim_elements(&conv->w) / 9 * 16;
-            add_stage(plan, "_Z37simulated_generateWinogradTilesKernelPf", 0,
-                      plan->workspace_bytes);
-            add_stage(plan, "simulated_scudnn_winograd_128x128", peak_ns / 2.25 / 0.4, traffic);
+            dnn_add_stage(plan, "_Z37simulated_generateWinogradTilesKernelPf", 0,
+                          plan->workspace_bytes);
+            dnn_add_stage(plan, "simulated_scudnn_winograd_128x128", peak_ns / 2.25 / 0.4, traffic);
             break;
         default: /* WINOGRAD_NONFUSED */
             plan->workspace_bytes = 2.25 * (x + y) + 4 * w;
-            add_stage(plan, "_Z32simulated_winogradForwardData4x4Pf", 0, 3.25 * x);
-            add_stage(plan, "_Z34simulated_winogradForwardFilter4x4Pf", 0, 5 * w);
-            add_stage(plan, gemm, peak_ns / 4 / 0.5, plan->workspace_bytes);
-            add_stage(plan, "_Z34simulated_winogradForwardOutput4x4Pf", 0, 3.25 * y);
+            dnn_add_stage(plan, "_Z32simulated_winogradForwardData4x4Pf", 0, 3.25 * x);
+            dnn_add_stage(plan, "_Z34simulated_winogradForwardFilter4x4Pf", 0, 5 * w);
+            dnn_add_stage(plan, gemm, peak_ns / 4 / 0.5, plan->workspace_bytes);
+            dnn_add_stage(plan, "_Z34simulated_winogradForwardOutput4x4Pf", 0, 3.25 * y);
     }
     return CUDNN_STATUS_SUCCESS;
 }

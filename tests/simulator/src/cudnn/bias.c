@@ -4,6 +4,11 @@
 cudnnStatus_t dnn_bias(cudnnTensorDescriptor_t descriptor, const void *data, const Tensor *output,
                        Range *range) {
     REQUIRE(Tensor, bias, TENSOR_DESCRIPTOR, descriptor);
+    return dnn_bias_of(bias, data, output, range);
+}
+
+cudnnStatus_t dnn_bias_of(const Tensor *bias, const void *data, const Tensor *output,
+                          Range *range) {
     Format format, storage;
     TRY(dnn_storage(bias, &format));
     TRY(dnn_storage(output, &storage));

@@ -92,6 +92,9 @@ typedef struct {
 
 cudnnStatus_t dnn_storage(const Tensor *tensor, Format *format);
 cudnnStatus_t dnn_problem(const Layer *layer, Problem *problem);
+cudnnStatus_t dnn_problem_of(Direction direction, const Tensor *x, const Tensor *w,
+                             const ConvolutionSettings *settings, const Tensor *y,
+                             Problem *problem);
 Range dnn_range(const Problem *problem, const Shape *shape, const void *data);
 
 /* algorithms.c: what a call launches. Stages after the first are repeated `rounds` times. */
@@ -109,6 +112,7 @@ typedef struct {
     Format operand;
 } Plan;
 
+void dnn_add_stage(Plan *plan, const char *kernel, double compute_ns, double bytes);
 /* An algorithm is a number in the enum of the problem's direction. */
 int dnn_algorithm_count(Direction direction);
 cudnnStatus_t dnn_plan(const Problem *problem, int algorithm, Plan *plan);
@@ -134,9 +138,12 @@ cudnnStatus_t dnn_use_buffers(const Problem *problem, const Buffers *buffers, Ef
 /* What the fused call adds to a convolution. The other calls have no bias. */
 typedef struct {
     Range bias;
-    bool relu;
+    bool relu, in_own_kernels;
 } Fusion;
 
+/* Runs a plan for either API. */
+cudnnStatus_t dnn_launch(Handle *state, const Problem *problem, const Plan *plan, float alpha,
+                         const Buffers *buffers, Fusion fusion);
 cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *beta,
                            const Layer *layer, int algorithm, const Buffers *buffers,
                            Fusion fusion);
@@ -144,3 +151,4 @@ cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *
 /* bias.c: checks a bias against the tensor that it is added to, and gives its bytes. */
 cudnnStatus_t dnn_bias(cudnnTensorDescriptor_t descriptor, const void *data, const Tensor *output,
                        Range *range);
+cudnnStatus_t dnn_bias_of(const Tensor *bias, const void *data, const Tensor *output, Range *range);

@@ -132,6 +132,26 @@ static cudnnStatus_t finish_unfused(Stream *stream, Range y) {
     return dnn_from_driver(sim_launch(stream, &work));
 }
 
+cudnnStatus_t dnn_launch(Handle *state, const Problem *problem, const Plan *plan, float alpha,
+                         const Buffers *buffers, Fusion fusion) {
+    Stream *stream;
+    TRY(dnn_stream(state, &stream));
+    Work last = {.algorithm = plan->algorithm};
+    last.effect = (Effect){
+        .kind = CONVOLVE,
+        .bias = sim.skip_pointwise ? (Range){0} : fusion.bias,
+        .convolution = problem->conv,
+    };
+    last.effect.convolution.operand = plan->operand;
+    last.effect.convolution.alpha = alpha;
+    last.effect.convolution.bias_only = !fusion.relu;
+    TRY(dnn_use_buffers(problem, buffers, &last.effect));
+    cudnnStatus_t status = convolve(stream, plan, &last, behaviour_of(plan->method));
+    if (!status && fusion.in_own_kernels) status = finish_unfused(stream, last.effect.target);
+    if (status && sim_capturing(stream)) state->spoilt = true;
+    return status;
+}
+
 cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *beta,
                            const Layer *layer, int algorithm, const Buffers *buffers,
                            Fusion fusion) {
@@ -139,34 +159,20 @@ cudnnStatus_t dnn_convolve(cudnnHandle_t handle, const void *alpha, const void *
     NOT_NULL(alpha);
     NOT_NULL(beta);
     if (*(const float *)beta != 0) return NOT_MODELLED("a beta other than 0");
-    Stream *stream;
     Problem problem;
     Plan plan;
-    TRY(dnn_stream(state, &stream));
     TRY(dnn_problem(layer, &problem));
     TRY(dnn_plan(&problem, algorithm, &plan));
-    bool unfused = fusion.bias.bytes && plan.method != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
-    if (unfused && !fusion.relu)
+    fusion.in_own_kernels =
+        fusion.bias.bytes && plan.method != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+    if (fusion.in_own_kernels && !fusion.relu)
         return dnn_fail(CUDNN_STATUS_NOT_SUPPORTED,
                         "the identity activation needs IMPLICIT_PRECOMP_GEMM");
     if (sim.broken_install) return dnn_broken_install();
     if (buffers->workspace_bytes < plan.workspace_bytes)
         return BAD_PARAM("the workspace is too small"); /* cuDNN 9.14 gives no sub-code here. */
 
-    problem.conv.operand = plan.operand;
-    problem.conv.alpha = *(const float *)alpha;
-    problem.conv.bias_only = !fusion.relu;
-    Work last = {.algorithm = plan.algorithm};
-    last.effect = (Effect){
-        .kind = CONVOLVE,
-        .bias = sim.skip_pointwise ? (Range){0} : fusion.bias,
-        .convolution = problem.conv,
-    };
-    TRY(dnn_use_buffers(&problem, buffers, &last.effect));
-    cudnnStatus_t status = convolve(stream, &plan, &last, behaviour_of(plan.method));
-    if (!status && unfused) status = finish_unfused(stream, last.effect.target);
-    if (status && sim_capturing(stream)) state->spoilt = true;
-    return status;
+    return dnn_launch(state, &problem, &plan, *(const float *)alpha, buffers, fusion);
 }
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,

@@ -72,6 +72,12 @@ cudnnStatus_t dnn_problem(const Layer *layer, Problem *problem) {
     REQUIRE(Tensor, w, FILTER_DESCRIPTOR, layer->w);
     REQUIRE(ConvolutionSettings, settings, CONVOLUTION_DESCRIPTOR, layer->conv);
     REQUIRE(Tensor, y, TENSOR_DESCRIPTOR, layer->y);
+    return dnn_problem_of(layer->direction, x, w, settings, y, problem);
+}
+
+cudnnStatus_t dnn_problem_of(Direction direction, const Tensor *x, const Tensor *w,
+                             const ConvolutionSettings *settings, const Tensor *y,
+                             Problem *problem) {
     int size[CUDNN_DIM_MAX];
     TRY(output_sizes(settings, x, w, size));
     if (x->rank != 4 && x->rank != 5) return BAD_PARAM("tensors must have 4 or 5 dimensions");
@@ -97,7 +103,7 @@ cudnnStatus_t dnn_problem(const Layer *layer, Problem *problem) {
         .flipped = settings->mode == CUDNN_CONVOLUTION,
         .storage = storage,
         .accumulator = true_half ? FP16 : FP32,
-        .direction = layer->direction,
+        .direction = direction,
     };
     for (int i = 0, axis = SPATIAL - settings->rank; i < settings->rank; i++, axis++) {
         conv.pad[axis] = settings->pad[i];

@@ -91,7 +91,8 @@ long sim_count(const char *name) {
         {"modules", sim_live(MODULE)},
         {"graphs", sim_live(GRAPH) + sim_live(GRAPH_EXEC)},
         {"descriptors", sim_live(TENSOR_DESCRIPTOR) + sim_live(FILTER_DESCRIPTOR) +
-                            sim_live(CONVOLUTION_DESCRIPTOR) + sim_live(ACTIVATION_DESCRIPTOR)},
+                            sim_live(CONVOLUTION_DESCRIPTOR) + sim_live(ACTIVATION_DESCRIPTOR) +
+                            sim_live(BACKEND_DESCRIPTOR)},
         {"handles", sim_live(DNN_HANDLE)},
         {"open_captures", sim_open_captures()},
         {"closed_gates", closed_gates},

@@ -16,6 +16,7 @@ static const char *const kind_names[OBJECT_KINDS] = {
     [FILTER_DESCRIPTOR] = "filter descriptor",
     [CONVOLUTION_DESCRIPTOR] = "convolution descriptor",
     [ACTIVATION_DESCRIPTOR] = "activation descriptor",
+    [BACKEND_DESCRIPTOR] = "backend descriptor",
 };
 
 static struct {

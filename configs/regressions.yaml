@@ -107,5 +107,42 @@ layers:
     filters: 256
     kernel: 3
     pad: 1
-    sequence: [[conv, bias, relu], [conv_bias_relu]]
+    sequence: [[conv, bias, relu], [conv_bias_relu], [conv, bias], [conv_bias]]
     cache: [warm, cold] # The report timed whole networks, whose weights outgrow the cache.
+
+  # The wide filter again, through the graph API, which is where PyTorch met the slow pick.
+  # github.com/pytorch/pytorch/issues/146096
+  - name: wide-filter-engines
+    input: 75x1x572x572
+    filters: 1
+    kernel: 51
+    api: graph
+    algorithms: [heuristic, find]
+    workspace: 2GiB
+    timeout: 10min
+
+  # With cuDNN 9.10.2, building the plans of depthwise layers added 1.5 s to a process's first
+  # inference. Compare plan_ns and cold_ns. The shapes, from MobileNetV2, are assumed.
+  # github.com/NVIDIA/cudnn-frontend/issues/1066
+  - name: depthwise-plans
+    input: 1x144x56x56
+    groups: depthwise
+    kernel: 3
+    pad: 1
+    grid: {stride: [1, 2]}
+    api: graph
+    algorithms: heuristic
+    precision: fp16
+    layout: [NCHW, NHWC]
+    cold_start: true
+
+  # Fetching and trying the heuristic's engines took most of a first convolution's time. Compare
+  # heuristic_ns and plan_ns. The shape, from ResNet-50, is assumed.
+  # github.com/pytorch/pytorch/pull/187212
+  - name: heuristic-query
+    input: 32x64x56x56
+    filters: 64
+    kernel: 3
+    pad: 1
+    api: graph
+    algorithms: heuristic

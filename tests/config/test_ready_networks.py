@@ -1,10 +1,12 @@
 """The ready networks, held against their architectures, built here block by block."""
 
 from collections import Counter
+from dataclasses import replace
 from math import prod
 
 import pytest
 
+from bench.config.estimate import estimate
 from bench.importers.load import load_plan
 from bench.model.geometry import Geometry
 
@@ -27,6 +29,14 @@ def resnet50():
             if block == 0:
                 yield conv(channels, size, 4 * width, 1, stride)
             channels, size = 4 * width, size // stride
+
+
+def resnet18():
+    yield conv(3, 224, 64, 7, stride=2)
+    yield from [conv(64, 56, 64, 3)] * 4
+    for channels, size in ((64, 56), (128, 28), (256, 14)):
+        yield from (conv(channels, size, 2 * channels, kernel, stride=2) for kernel in (3, 1))
+        yield from [conv(2 * channels, size // 2, 2 * channels, 3)] * 3
 
 
 def mobilenetv2():
@@ -86,5 +96,28 @@ def test_the_regression_set_crosses_the_axes_that_its_reports_turned_on():
         ("fused-bias", "/cache=cold"),
         ("odd-filters", "/find/"),
         ("fused-bias", "/conv_bias_relu/"),
+        ("fused-bias", "/conv_bias/"),
+        ("wide-filter-engines", "/find/ws=2GiB/api=graph"),
+        ("depthwise-plans", "-g144/fp16/NHWC/conv/heuristic/ws=256MiB/api=graph"),
     ):
         assert any(each.startswith(layer) and part in each for each in ids), layer
+
+
+def test_pytorch_is_resnet50_on_both_apis_and_a_third_of_its_time_is_five_minutes():
+    cases = load_plan("pytorch").cases
+    assert {case.geometry: case.count for case in cases} == Counter(resnet50())
+    roles = {(case.api.value, case.algorithm) for case in cases}
+    assert {role for api, role in roles if api == "graph"} == {"heuristic", "find"}
+    assert ("legacy", "IMPLICIT_PRECOMP_GEMM") in roles
+    assert len({(case.precision, case.layout) for case in cases}) == 4
+    assert 270e9 < estimate(cases).likely_ns / 3 < 310e9
+
+
+def test_training_is_resnet18_in_every_direction_that_a_step_runs():
+    cases = load_plan("training").cases
+    layers = [replace(each, input=(32, *each.input[1:])) for each in resnet18()]
+    assert sum(each.flops for each in layers) / 2 / 32 == pytest.approx(1.81e9, rel=0.005)
+    for api in ("legacy", "graph"):
+        for direction, first in (("forward", 0), ("backward_data", 1), ("backward_filter", 0)):
+            own = (case for case in cases if (case.api, case.direction) == (api, direction))
+            assert {case.geometry: case.count for case in own} == Counter(layers[first:])

@@ -102,6 +102,30 @@ def fft(geometry, operands, precision):
     return arithmetic.store(y[:, :, : geometry.output[2], : geometry.output[3]])
 
 
+def filter_gradient(geometry, operands, precision, parts):
+    """Sums each part of the batch and image alone, and adds it to the stored result."""
+    arithmetic = Arithmetic(precision)
+    windows = sliding_window_view(_padded(geometry, operands.x), geometry.kernel, axis=(2, 3))
+    patches = windows.transpose(0, 2, 3, 1, 4, 5).reshape(-1, geometry.fan_in)
+    gradients = operands.y.swapaxes(0, 1).reshape(geometry.filters, -1)
+    total = 0
+    for part in np.array_split(np.arange(len(patches)), min(parts, len(patches))):
+        total = arithmetic.store(total + arithmetic.matmul(gradients[:, part], patches[part]))
+    return total.reshape(geometry.filter)
+
+
+def winograd_filter_gradient(geometry, operands, precision):
+    """The transpose of `winograd` with 4x4 tiles, for an output that is made of whole tiles."""
+    arithmetic = Arithmetic(precision)
+    output_t, filter_t, input_t = _cook_toom(4, 3)
+    x = sliding_window_view(_padded(geometry, operands.x), (6, 6), axis=(2, 3))[:, :, ::4, ::4]
+    dy = sliding_window_view(operands.y, (4, 4), axis=(2, 3))[:, :, ::4, ::4]
+    v = arithmetic.store(input_t @ x @ input_t.T).transpose(4, 5, 0, 2, 3, 1)
+    m = arithmetic.store(output_t.T @ dy @ output_t).transpose(4, 5, 1, 0, 2, 3)
+    sums = arithmetic.matmul(m.reshape(*m.shape[:3], -1), v.reshape(6, 6, -1, v.shape[-1]))
+    return arithmetic.store(filter_t.T @ arithmetic.store(sums).transpose(2, 3, 0, 1) @ filter_t)
+
+
 def _padded(geometry, x):
     return np.pad(x, ((0, 0), (0, 0), *((pad, pad) for pad in geometry.pad)))
 

@@ -88,6 +88,15 @@ def test_the_fused_output_needs_its_own_bias_and_then_relu(precision):
     assert [name for name, error in errors.items() if error.acceptable] == ["right"]
 
 
+@pytest.mark.parametrize("precision", PRESETS)
+def test_conv_bias_needs_the_bias_and_no_relu(precision):
+    output = Output(LAYERS["padded"], precision, StepKind.CONV_BIAS)
+    biased = output.scaled + output.bias
+    outputs = (biased, output.scaled, np.maximum(biased, 0))
+    passed = [output.error(round_to(each, output.storage)).acceptable for each in outputs]
+    assert passed == [True, False, False]
+
+
 def test_a_sample_gets_the_same_bias_as_the_whole_output():
     output = Output(square(4, 40, 3, images=2), "fp32", StepKind.CONV_BIAS_RELU)
     sample = sample_reference(output.operation, output.operands)

@@ -1,7 +1,9 @@
 """What test_cudnn runs in child processes."""
 
 import ctypes
-from contextlib import ExitStack
+import os
+import resource
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +14,7 @@ from bench.gpu.descriptors import Descriptors
 from bench.gpu.failure import CaseError
 from bench.gpu.legacy import LegacyConvolution
 from bench.gpu.loop import replay
+from bench.gpu.provider import open_provider
 from bench.model.operation import Operation
 from bench.model.summary import Resolved
 
@@ -118,7 +121,7 @@ def run_steps_with_null_handle(cases):
     workspace = SimpleNamespace(address=WORKSPACE, size_bytes=WORKSPACE_BYTES)
     errors = []
     for case in cases:
-        with LegacyConvolution(context, case) as provider:
+        with open_provider(context, case) as provider:
             choice = Resolved(case.algorithm, case.precision.math)
             tensors = SimpleNamespace(**buffers, bias=bias, result=buffers[case.operation.result])
             conv = provider.conv_call(choice, tensors, workspace)
@@ -153,3 +156,23 @@ def find_with_results(case, outcomes):
     with LegacyConvolution(SimpleNamespace(cudnn=cudnn, handle=0), case) as provider:
         found = provider.find(SimpleNamespace(x=nothing, w=nothing, y=nothing), nothing)
     return [each.algorithm for each in found]
+
+
+def query_with_null_handle(case):
+    """Asks for a case's workspace, search and heuristic, so that cuDNN logs all three."""
+    context = SimpleNamespace(cudnn=load_cudnn(), handle=0)
+    x, w, y = (SimpleNamespace(address=address) for address in (X, W, Y))
+    workspace = SimpleNamespace(address=WORKSPACE, size_bytes=WORKSPACE_BYTES)
+    with open_provider(context, case) as provider:
+        with suppress(CaseError):
+            provider.workspace_bytes(provider.named_candidate())
+        with suppress(CaseError):
+            provider.find(SimpleNamespace(x=x, w=w, y=y), workspace)
+        # cuDNN 9 logs this call and then crashes on the null handle, so it gets its own process.
+        if os.fork() == 0:
+            try:
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                provider.heuristic()
+            finally:
+                os._exit(0)
+        os.wait()

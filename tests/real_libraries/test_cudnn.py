@@ -132,8 +132,7 @@ def differences(logged, expected):
 def refused(tmp_path_factory):
     """The errors and the log of the cases' calls."""
     path = tmp_path_factory.mktemp("cudnn") / "api.log"
-    logging = {"CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(path)}
-    errors = on_real_libraries(on_cudnn.call_with_null_handle, CASES, **logging)
+    errors = on_real_libraries(on_cudnn.call_with_null_handle, CASES, **api_log.into(path))
     return errors, path.read_text()
 
 

@@ -45,8 +45,7 @@ ALL = [INT8, replace(INT8, sequence=steps("conv_bias_relu")), *FUSED, *BIASED, C
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     path = tmp_path_factory.mktemp("cudnn") / "api.log"
-    logging = {"CUDNN_LOGINFO_DBG": "1", "CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(path)}
-    errors = on_real_libraries(on_cudnn.run_steps_with_null_handle, ALL, **logging)
+    errors = on_real_libraries(on_cudnn.run_steps_with_null_handle, ALL, **api_log.into(path))
     labels = [error.partition(": CUDNN_STATUS_BAD_PARAM")[0] for error in errors]
     assert labels == [step.label for case in ALL for step in case.sequence]
     return path.read_text()

@@ -111,6 +111,14 @@ class Layer:
             "ConvolutionForward", self.handle, ONE, *inputs, algorithm, *workspace, *output
         )
 
+    def backward(self, function, algorithm):
+        """Runs `BackwardData` or `BackwardFilter`, with y as the gradient, over x or w."""
+        x, w = (self.x_desc, self.x), (self.w_desc, self.w)
+        operand, result = (w, x) if function == "BackwardData" else (x, w)
+        inputs = *operand, self.y_desc, self.y, self.conv, algorithm
+        rest = self.workspace, c_size_t(self.workspace_bytes), ZERO, *result
+        return self.status(f"Convolution{function}", self.handle, ONE, *inputs, *rest)
+
     def step(self, algorithm=IMPLICIT_GEMM):
         """A warmed-up function that runs the convolution and insists on success."""
 

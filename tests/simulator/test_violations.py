@@ -1,7 +1,9 @@
 """Misuse is refused and logged, even where hardware would let it pass."""
 
 import contextlib
+import copy
 import threading
+from ctypes import c_void_p
 
 import numpy as np
 import pytest
@@ -112,3 +114,25 @@ def test_cudnn_checks_its_handle_and_buffers():
     layer.handle = layer.create("")
     with violation(rig, "cudnnSetStream"):
         assert layer.forward().startswith("BAD_PARAM")
+
+
+@simulated()
+def test_a_backward_call_is_checked_like_a_forward_one():
+    rig = Rig()
+    for function, algorithms in (("BackwardData", 6), ("BackwardFilter", 7)):
+        layer = Layer(rig)
+        assert layer.backward(function, 1) == "SUCCESS"
+        with violation(rig, "no such algorithm"):
+            assert layer.backward(function, algorithms) == "BAD_PARAM"
+        for name, value, words in (
+            ("workspace_bytes", 16, "too small"),
+            ("y", c_void_p(layer.workspace.value + 4), "misaligned"),
+            ("y", layer.workspace, "overlaps"),
+            ("y_desc", layer.tensor((1, 8, 10, 9)), "wrong sizes"),
+        ):
+            wrong = copy.copy(layer)
+            setattr(wrong, name, value)
+            with violation(rig, words):
+                assert wrong.backward(function, 1).startswith("BAD_PARAM")
+        rig.synchronise()
+        ok(cu.cuMemFree(layer.workspace.value))

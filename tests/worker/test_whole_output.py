@@ -31,6 +31,16 @@ def test_cupy_widens_the_check_to_every_element(product):
     assert not any("CuPy" in note for note in outcome.summary.notes)
 
 
+def test_cupy_checks_every_element_of_a_gradient(product):
+    directions = {"direction": ["backward_data", "backward_filter"], "algorithms": ["ALGO_1"]}
+    layer = {"input": "2x48x16x16", "filters": 40, "kernel": 3, **directions}
+    records = sweep_with_cupy(product, STAND_IN, [layer]).summary.cases
+    assert [(each.status, each.error.elements) for each in records] == [
+        (Status.OK, 2 * 48 * 16 * 16),
+        (Status.OK, 40 * 48 * 9),
+    ]
+
+
 def test_an_element_outside_the_sample_can_make_a_case_wrong(product):
     one_element_off = """
 from bench.check import reference

@@ -17,7 +17,7 @@ from bench.analysis.contest import (
 )
 from bench.analysis.groups import Entry, Group
 from bench.analysis.workspace import given_bytes, same_work, workspace_to_give
-from bench.model.candidate import HEURISTIC, candidate_order
+from bench.model.candidate import HEURISTIC, Candidate, candidate_order
 
 
 @dataclass(frozen=True)
@@ -103,14 +103,14 @@ def choose(group: Group) -> Choice | None:
     )
 
 
-def own_pick(group: Group) -> Entry | None:
-    """Returns the heuristic's timed case at the largest workspace limit, if there is one."""
+def own_pick(group: Group, chooser: Candidate = HEURISTIC) -> Entry | None:
+    """Returns the timed case of `heuristic`, or of `find`, at the largest limit, if any."""
 
     def limit_bytes(entry: Entry) -> float:
         limit = entry.record.workspace_limit_bytes
         return inf if limit is None else limit
 
-    picks = (each for each in group.by_algorithm.get(HEURISTIC, ()) if each in group.times)
+    picks = (each for each in group.by_algorithm.get(chooser, ()) if each in group.times)
     return max(picks, key=limit_bytes, default=None)
 
 

@@ -112,15 +112,18 @@ def _usual_settings(setting: Setting) -> Iterator[tuple[Departure, Setting]]:
     if StepKind.CONV_BIAS_RELU in setting.sequence:
         for relu in (StepKind.RELU, StepKind.RELU_KERNEL):
             yield Departure.FUSED, setting._replace(sequence=_unfused(setting.sequence, relu))
+    elif StepKind.CONV_BIAS in setting.sequence:
+        yield Departure.FUSED, setting._replace(sequence=_unfused(setting.sequence))
     if setting.embedding is Embedding.COLUMN:
         yield Departure.COLUMN, setting._replace(embedding=Embedding.ROW)
     if setting.cache is Cache.COLD:
         yield Departure.COLD, setting._replace(cache=Cache.WARM)
 
 
-def _unfused(sequence: Sequence[str], relu: StepKind) -> tuple[str, ...]:
-    steps: list[str] = []
-    for label in sequence:
-        separate = (StepKind.CONV.value, StepKind.BIAS.value, relu.value)
-        steps += separate if label == StepKind.CONV_BIAS_RELU else (label,)
-    return tuple(steps)
+def _unfused(sequence: Sequence[str], relu: StepKind = StepKind.RELU) -> tuple[str, ...]:
+    biased = (StepKind.CONV.value, StepKind.BIAS.value)
+    separate = {
+        StepKind.CONV_BIAS.value: biased,
+        StepKind.CONV_BIAS_RELU.value: (*biased, relu.value),
+    }
+    return tuple(step for label in sequence for step in separate.get(label, (label,)))

@@ -10,9 +10,11 @@ from bench.analysis.groups import Entry, Group, group_cases, timed_entries
 from bench.analysis.ladders import Ladder, ladders
 from bench.analysis.network.formats import FormatRanking, rank_formats
 from bench.analysis.network.heuristic import heuristic_excess
+from bench.analysis.network.pytorch import PytorchAnswer, pytorch_answer
 from bench.analysis.network.totals import Network, networks, weighted_total
 from bench.analysis.orin_question import OrinAnswer, orin_answer
 from bench.model.axes import Cache
+from bench.model.candidate import Api
 from bench.model.summary import Summary
 
 
@@ -47,8 +49,15 @@ class SweepResult:
 
     @cached_property
     def main_network(self) -> Network | None:
-        """The network that the answer is about: the first of those with most layers, if several."""
-        found = max(self.networks, key=lambda network: len(network.layers), default=None)
+        """The network that the answer is about: the first of those with most layers, if several.
+
+        The graph API comes before the legacy one, since frameworks use it.
+        """
+
+        def weight(network: Network) -> tuple[int, bool]:
+            return len(network.layers), network.variant.shared.api is Api.GRAPH
+
+        found = max(self.networks, key=weight, default=None)
         return found if found and len(found.layers) > 1 else None
 
     @cached_property
@@ -73,6 +82,11 @@ class SweepResult:
     def orin_answer(self) -> OrinAnswer | None:
         """The answer to the Orin question, if a ladder timed both of its algorithms."""
         return orin_answer(self.ladders)
+
+    @cached_property
+    def pytorch_answer(self) -> PytorchAnswer | None:
+        """What a PyTorch user could gain, if the run timed `heuristic` on the graph API."""
+        return pytorch_answer(self.networks, self.choices)
 
     def heuristic_excess(self, group: Group) -> float | None:
         """Returns what cuDNN's own pick costs in a group, or None if it was not timed."""

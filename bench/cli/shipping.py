@@ -38,14 +38,14 @@ def save_choices(result: SweepResult, path: Path) -> None:
     choices = choices_of(result)
     data = render(choices).encode()
     write_output(path, data, replaces=lambda old: old.startswith(start.encode()))
-    doubtful = [layer for layer in choices.layers if not layer.certain]
+    doubtful = [layer for layer in choices.calls if not layer.certain]
     _say(
         *choices.warnings,
         *_warnings([f"no choice for {name}" for name in choices.without_choice], path),
         *_warnings(
             [f"the choice for {each.layer} is uncertain: {each.doubt}" for each in doubtful], path
         ),
-        f"Wrote {path}: {counted(len(choices.layers), 'choice')} for "
+        f"Wrote {path}: {counted(len(choices.calls), 'choice')} for "
         f"{choices.device or 'an unknown GPU'} with cuDNN {choices.cudnn or 'of unknown version'}.",
     )
 

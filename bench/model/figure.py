@@ -37,6 +37,10 @@ class Figure(str, Enum):
         return self.value.removesuffix("_ns")
 
 
+# The host pays these once for each shape, before the graph API's first launch.
+PLANNING = (Figure.HEURISTIC, Figure.PLAN)
+
+
 def clocks_differ(
     mhz: float | None, reference_mhz: float | None, tolerance: float = CLOCKS_AGREE
 ) -> bool:

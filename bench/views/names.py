@@ -1,7 +1,7 @@
 """Names shapes, settings, algorithms, statuses, kernels and machines for every view."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from bench.analysis.choice import Choice
@@ -10,6 +10,7 @@ from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import Setting
+from bench.model.candidate import Api, rank_of
 from bench.model.figure import Figure
 from bench.model.geometry import Geometry
 from bench.model.summary import FAULTS, SUMMARY, CaseRecord, Status, Summary
@@ -19,7 +20,6 @@ from bench.text import counted, elide
 from bench.trace.names import demangle, helper_role
 from bench.units import format_needed_bytes, format_ns, format_shape
 
-SCOPE = "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
 SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
 PLAIN_RERUN = f"bench sweep {SUMMARY}"  # for a page that is not told where its run is
 
@@ -48,6 +48,24 @@ _ENVIRONMENT = (
     ("cuda", "CUDA {}"),
     ("driver", "driver {}"),
 )
+
+
+def apis_of(*runs: Summary) -> set[Api]:
+    """Returns the APIs that some runs' cases go through."""
+    return {record.api for run in runs for record in run.cases}
+
+
+def api_name(apis: Set[Api]) -> str:
+    """Returns `legacy`, `graph` or `both`, as JSON says what it covers."""
+    return "both" if len(apis) > 1 else next(iter(apis), Api.LEGACY).value
+
+
+def scope(apis: Set[Api]) -> str:
+    """Returns the sentences that say which of cuDNN's APIs some figures cover."""
+    if Api.GRAPH not in apis:
+        return "This covers cuDNN's legacy API alone. PyTorch and TensorRT may take other paths."
+    covered = "graph and legacy APIs" if Api.LEGACY in apis else "graph API"
+    return f"This covers cuDNN's {covered}. PyTorch runs some layers with kernels of its own."
 
 
 def status_name(status: Status) -> str:
@@ -126,7 +144,7 @@ def algorithm_name(entry: Entry) -> str:
 
 def row_name(entry: Entry) -> str:
     """Names a case's algorithm and who picked it, such as `GEMM` or `heuristic → GEMM`."""
-    if entry.delegated and entry.record.resolved:
+    if entry.record.resolved and (entry.delegated or rank_of(entry.record.algorithm)):
         return f"{entry.record.algorithm} → {algorithm_name(entry)}"
     return algorithm_name(entry)
 

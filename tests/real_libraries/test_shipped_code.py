@@ -3,10 +3,12 @@
 import itertools
 import subprocess
 
+import pytest
+
 from bench.analysis.sweep import SweepResult
 from bench.gpu import cudnn_api as api
 from bench.model.axes import Layout
-from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.candidate import LEGACY_ALGORITHMS, NAMED_ALGORITHMS
 from bench.model.precision import DataType, MathType
 from bench.views.shipping.c_text import algorithm_constant, constant
 from bench.views.shipping.choices import choices_of
@@ -20,7 +22,7 @@ from tests.views.shipping.reproduced import (
     printed_by,
     simulated_libraries,
 )
-from tests.views.summaries import GEMM, full_group, record, refused, summary
+from tests.views.summaries import GEMM, full_group, on_graph, record, refused, summary
 
 BREAKS_OUT = 'a"b\\ */ ??/\n#error escaped\r%s é\x001\\'
 READER = """
@@ -32,6 +34,32 @@ int main(void) {
     printf("%d %d %zu %d %d %d|", first->algorithm, first->math_type, first->workspace_bytes,
            first->input[3], first->filter[2], BENCH_CHOICES_CUDNN_VERSION == CUDNN_VERSION);
     return !fwrite(last->layer, 1, sizeof BENCH_CHOICES_BOARD - 1, stdout);
+}
+"""
+CALLER = r"""
+#include "choices.h"
+#include <stdio.h>
+static const int input[] = {1, 64, 56, 56}, filter[] = {64, 64, 3, 3}, ones[] = {1, 1};
+#define SHAPE 2, input, filter, ones, ones, ones
+static void show(bench_api api, bench_direction direction, bench_fusion fusion) {
+    const bench_call *c = bench_find_call(api, direction, "tf32", CUDNN_TENSOR_NCHW, fusion, SHAPE);
+    if (!c) { puts("none"); return; }
+    printf("%d %lld %zu", c->algorithm, c->engine, c->workspace_bytes);
+    for (int i = 0; i < c->knob_count; i++)
+        printf(" k%d=%lld", c->knobs[i].type, c->knobs[i].value);
+    puts("");
+}
+int main(void) {
+    show(BENCH_GRAPH, BENCH_FORWARD, BENCH_CONV);
+    show(BENCH_GRAPH, BENCH_BACKWARD_DATA, BENCH_CONV);
+    show(BENCH_LEGACY, BENCH_BACKWARD_FILTER, BENCH_CONV);
+    show(BENCH_LEGACY, BENCH_FORWARD, BENCH_CONV_BIAS);
+    show(BENCH_LEGACY, BENCH_BACKWARD_DATA, BENCH_CONV);
+    show(BENCH_LEGACY, BENCH_FORWARD, BENCH_CONV);
+#if BENCH_CHOICES_COUNT
+    printf("%d of %d\n", bench_find_choice(NULL, CUDNN_TENSOR_NCHW, 0, SHAPE)->algorithm,
+           BENCH_CHOICES_COUNT);
+#endif
 }
 """
 
@@ -60,6 +88,35 @@ def test_a_program_reads_its_choices_from_the_header_whatever_the_names(tmp_path
     assert result.returncode == 0, result.stderr
     printed = subprocess.run([tmp_path / "reader"], capture_output=True, check=True).stdout
     assert printed == b"6 1 410112 56 3 1|" + BREAKS_OUT.encode()
+
+
+def test_each_directions_algorithms_have_cudnns_names():
+    claims = [
+        f"{algorithm_constant(algorithm, direction)} == {number}"
+        for direction, algorithms in LEGACY_ALGORITHMS.items()
+        for number, algorithm in enumerate(algorithms)
+    ]
+    assert untrue(claims, "cudnn.h") == []
+
+
+@pytest.mark.parametrize("with_forward", [False, True])
+def test_a_program_finds_engines_and_gradients_and_never_takes_one_for_another(
+    tmp_path, with_forward
+):
+    run = summary(
+        on_graph("find", 5, "eng28_k2=3_k14=7", need=64),
+        on_graph("find", 5, "eng1", direction="backward_data"),
+        record("ALGO_3", 5, direction="backward_filter"),
+        record("IMPLICIT_PRECOMP_GEMM", 5, sequence=["conv_bias"]),
+        *[record("WINOGRAD", 5)] * with_forward,
+    )
+    (tmp_path / "choices.h").write_text(choices_header(choices_of(SweepResult(run))))
+    strict = "-std=c99", "-pedantic-errors"
+    result = cc(CALLER, *strict, f"-I{tmp_path}", "-o", str(tmp_path / "caller"))
+    assert result.returncode == 0, result.stderr
+    printed = subprocess.check_output([tmp_path / "caller"], text=True).splitlines()
+    assert printed[:5] == ["-1 28 64 k2=3 k14=7", "-1 1 0", "3 -1 0", "1 -1 0", "none"]
+    assert printed[5:] == (["6 -1 0", "6 of 1"] if with_forward else ["none"])
 
 
 def test_a_reproducer_builds_without_warnings_and_takes_the_time_that_the_run_did(product):

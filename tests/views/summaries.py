@@ -7,9 +7,10 @@ from rich.console import Console
 
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import Cache, Layout
-from bench.model.candidate import NAMED_ALGORITHMS, Candidate
+from bench.model.candidate import NAMED_ALGORITHMS, Api, Candidate, engine_of
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.model.precision import PRESETS
 from bench.model.records import new_record
 from bench.model.summary import OutputError, Pass, PassRecord, Repeat, Resolved, Status, Summary
@@ -65,6 +66,8 @@ def record(
     sequence=("conv", "relu", "memset"),
     env=(),
     cache="warm",
+    api="legacy",
+    direction="forward",
     **fields,
 ):
     """An ok case. `stream` is one time for five equal repeats, or a time for each repeat."""
@@ -78,6 +81,8 @@ def record(
         workspace=limit,
         env=env,
         cache=Cache(cache),
+        api=Api(api),
+        direction=Direction(direction),
     )
     times = [stream] * 5 if isinstance(stream, int | float) else stream or []
     outcome = {
@@ -90,6 +95,12 @@ def record(
         "repeats": [repeat(time, queued) for time in times],
     }
     return replace(new_record(case), **outcome | fields)
+
+
+def on_graph(role, stream=None, picks="eng47_k2=3", notes=("TENSOR_CORE",), **fields):
+    """An ok case of the graph API, in which a role such as `heuristic` ran the engine `picks`."""
+    case = record(role, stream, api="graph", kernels=[f"kernel_of_{picks}"], **fields)
+    return replace(case, resolved=Resolved.of_engine(engine_of(picks), case.math, notes))
 
 
 def refused(algorithm, status=Status.UNSUPPORTED, reason="CUDNN_STATUS_NOT_SUPPORTED", **fields):

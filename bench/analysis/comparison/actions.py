@@ -27,6 +27,8 @@ class Adviser:
 
     def action(self, case: CaseComparison) -> Action | None:
         """Returns what to do about a case, or None if it needs nothing."""
+        if case.only_informs:
+            return None
         if case.verdict is Verdict.MISSING:
             return Action(ActionKind.MEASURE)
         if case.verdict not in (Verdict.SLOWER, Verdict.LOST, Verdict.WRONG):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from bench.analysis.comparison.result import Change, ChangeCause, Outcome, Verdict
 from bench.analysis.comparison.samples import ON_GPU
 from bench.analysis.figures import gpu_mhz
-from bench.model.figure import Figure, clock_slowdown
+from bench.model.figure import PLANNING, Figure, clock_slowdown
 from bench.model.summary import CaseRecord, Pass, Status
 
 Changes = Mapping[Figure, Change]
@@ -41,6 +41,8 @@ def find_causes(
         causes.append(ChangeCause.COLD_START)
     if _needs_more_workspace(old, new):
         causes.append(ChangeCause.MORE_WORKSPACE)
+    if any(_slower(changes, figure) for figure in PLANNING):
+        causes.append(ChangeCause.PLANNING)
     return tuple(causes)
 
 

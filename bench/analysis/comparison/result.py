@@ -10,7 +10,8 @@ from msgspec import Struct
 from bench.analysis.comparison.samples import IDLE_PROFILE, JUDGED, only_disturbed
 from bench.analysis.estimate import Estimate
 from bench.analysis.network.totals import Network
-from bench.model.figure import Figure, lost_share
+from bench.model.candidate import engine_of, rank_of
+from bench.model.figure import PLANNING, Figure, lost_share
 from bench.model.summary import FAULTS, CaseRecord, Resolved, Status, Summary
 
 
@@ -91,6 +92,7 @@ class ChangeCause(str, Enum):
     IDLE = "idle"
     COLD_START = "cold_start"
     MORE_WORKSPACE = "more_workspace"
+    PLANNING = "planning"  # querying the heuristic or building the plan takes longer
     SUPPORT_LOST = "support_lost"
     BROKEN = "broken"  # failed, crashed, hung or out of memory
     WRONG_OUTPUT = "wrong_output"
@@ -149,6 +151,11 @@ class CaseComparison(Struct, frozen=True):
         return self.old is not None and self.old.id != self.record.id
 
     @property
+    def only_informs(self) -> bool:
+        """Whether the case is a rank. None fails, since another engine may come to hold it."""
+        return rank_of(self.record.algorithm) is not None
+
+    @property
     def never_worked(self) -> bool:
         """Whether the case ended well in neither run. Its verdict is then `unchanged`."""
         return self.verdict is Verdict.UNCHANGED and self.record.status is not Status.OK
@@ -172,6 +179,11 @@ class CaseComparison(Struct, frozen=True):
     def faster_figures(self) -> list[Figure]:
         """The figures that are faster, among the host's time and those that decide a verdict."""
         return self._having((*JUDGED, Figure.HOST), (Outcome.FASTER,))
+
+    @property
+    def slower_planning(self) -> list[Figure]:
+        """The host's times to query the heuristic and to build the plan, if they grew."""
+        return self._having(PLANNING, (Outcome.SLOWER,))
 
     @property
     def idle_figures(self) -> list[Figure]:
@@ -255,7 +267,16 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     def fails(self, case: CaseComparison) -> bool:
         """Returns whether this case alone would fail the comparison."""
-        return case.verdict in self.fail_on and not case.accepted and self.gate.includes(case)
+        excused = case.accepted or case.only_informs
+        return case.verdict in self.fail_on and not excused and self.gate.includes(case)
+
+    @property
+    def pins_across_versions(self) -> list[CaseComparison]:
+        """The pinned engines that were matched by name although the runs' cuDNNs differ."""
+        if "cudnn" not in self.environment:
+            return []
+        shared = (case for case in self.cases if case.old and case.new)
+        return [case for case in shared if engine_of(case.record.algorithm)]
 
     @property
     def passed(self) -> bool:
@@ -274,8 +295,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def gated(self) -> list[CaseComparison]:
-        """The cases that the gate looks at, but for those that never worked."""
-        return [case for case in self.cases if self.gate.includes(case) and not case.never_worked]
+        """The cases that the gate looks at, but for ranks and those that never worked."""
+        included = filter(self.gate.includes, self.cases)
+        return [case for case in included if not (case.never_worked or case.only_informs)]
 
     @property
     def known_faults(self) -> list[CaseComparison]:

@@ -157,6 +157,7 @@ def _mostly_inconclusive(
             return True
         return interval[1] > 1 + thresholds[case.figure]
 
-    timed = [case for case in cases if status_of(case.old) is status_of(case.new) is Status.OK]
+    judged = (case for case in cases if not case.only_informs)
+    timed = [case for case in judged if status_of(case.old) is status_of(case.new) is Status.OK]
     doubts = sum(case.verdict is Verdict.INCONCLUSIVE and may_be_slower(case) for case in timed)
     return 2 * doubts > len(timed)

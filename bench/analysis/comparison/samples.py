@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.analysis.figures import errors_in_ticks, tick_ns
-from bench.model.figure import Figure
+from bench.model.figure import PLANNING, Figure
 from bench.model.summary import CaseRecord
 
 Floats = NDArray[np.float64]
@@ -24,6 +24,7 @@ IDLE_PROFILE = (Figure.STREAM_OVER_QUEUED, Figure.GAP_P50, Figure.GAP_P99, Figur
 COMPARED = (
     *JUDGED,
     *(Figure.HOST, Figure.GAP_P50, Figure.GAP_P99, Figure.DEVICE_GAP, Figure.STREAM_OVER_QUEUED),
+    *PLANNING,
 )
 
 

@@ -12,7 +12,7 @@ from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group
 from bench.analysis.network.totals import LayerShare, Network, weighted_total
 from bench.analysis.sweep import SweepResult
-from bench.model.candidate import HEURISTIC
+from bench.model.candidate import FIND, HEURISTIC, Api
 from bench.model.summary import Status
 
 _Layers = Sequence[tuple[LayerShare, LayerShare]]  # Each layer is given as old, and then as new.
@@ -21,12 +21,15 @@ _Layers = Sequence[tuple[LayerShare, LayerShare]]  # Each layer is given as old,
 def used_ids(result: SweepResult) -> set[str]:
     """Returns the ids of the cases that one would ship: each group's best, and cuDNN's own pick.
 
-    A pick with a wrong output has no time that counts, but a program would still run it.
+    A pick with a wrong output has no time that counts, but a program would still run it. On the
+    graph API `find` counts too, since PyTorch's benchmark mode runs what it finds.
     """
     used: list[Entry] = []
     for group, choice in result.choices.items():
         if choice is not None:
             used.append(choice.best)
+        if group.setting.api is Api.GRAPH and (found := own_pick(group, FIND)):
+            used.append(found)
         if pick := own_pick(group):
             used.append(pick)
         else:
@@ -45,7 +48,8 @@ def network_changes(
     partners = _partners(old, new, pairs)
     found = []
     for network in new.networks:
-        candidates = ((each, _shared_layers(each, network, partners)) for each in old.networks)
+        alike = (each for each in old.networks if bool(each.parts) == bool(network.parts))
+        candidates = ((each, _shared_layers(each, network, partners)) for each in alike)
         before, layers = max(candidates, key=lambda each: len(each[1]), default=(None, []))
         if before is not None and layers:
             found.append(_network_change(before, network, layers, threshold))
@@ -84,12 +88,16 @@ def _network_change(old: Network, new: Network, layers: _Layers, threshold: floa
         convolutions=sum(after.count for _, after in layers),
         best=_total_change(bests, threshold),
         own_pick=_total_change(picks, threshold) if len(picks) == len(layers) else None,
-        switched=tuple(
-            after.group.layer
-            for before, after in layers
-            if all(tie.ran != before.choice.best.ran for tie in after.choice.ties)
-        ),
+        switched=tuple(dict.fromkeys(pair[1].group.layer for pair in layers if _switched(*pair))),
         left_out=tuple(name for name in dict.fromkeys(names) if name not in shared),
+    )
+
+
+def _switched(before: LayerShare, after: LayerShare) -> bool:
+    """Returns whether the old best lost its place. A cuDNN may give an engine other notes."""
+    old = before.choice.best.ran
+    return all(
+        (tie.ran.algorithm, tie.ran.math) != (old.algorithm, old.math) for tie in after.choice.ties
     )
 
 

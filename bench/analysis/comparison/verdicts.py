@@ -27,7 +27,7 @@ from bench.analysis.comparison.significance import (
     t_quantiles,
     trials,
 )
-from bench.model.figure import Figure
+from bench.model.figure import PLANNING, Figure
 from bench.model.summary import CaseRecord, Status
 
 # The least change that counts. Cold starts and gaps move with the disk cache and the scheduler.
@@ -38,6 +38,7 @@ THRESHOLDS: Mapping[Figure, float] = {
     Figure.GAP_P50: 0.25,
     Figure.GAP_P99: 0.25,
     Figure.DEVICE_GAP: 0.25,
+    **dict.fromkeys(PLANNING, 0.25),
 }
 RESOLUTION = 0.10  # a figure is too noisy if a slowdown of this size would probably be missed
 REPEATS_TO_ADVISE = (3, 5, 8, 10, 15, 20, 30, 50, 100)
@@ -65,8 +66,8 @@ def figure_changes(
     """Returns, for each pair of cases, the change in every figure that both sides measured."""
     changes: list[dict[Figure, Change]] = [{} for _ in old]
     before, after = (Samples(side, COMPARED).moments() for side in (old, new))
-    # The second family only explains, so it costs the verdicts none of their power.
-    for family in (JUDGED, (Figure.HOST, *IDLE_PROFILE)):
+    # The later families only explain, so they cost the verdicts none of their power.
+    for family in (JUDGED, (Figure.HOST, *IDLE_PROFILE), PLANNING):
         differences = {
             each: difference(before[each], after[each], drifts=drifts) for each in family
         }

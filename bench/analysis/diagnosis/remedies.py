@@ -7,6 +7,7 @@ from bench.analysis.diagnosis.evidence import WORTH_REMOVING, CaseEvidence, effe
 from bench.analysis.diagnosis.experiments import CONNECTIONS, clears
 from bench.model.case import CONVOLUTIONS
 from bench.model.diagnosis import LossCause, Remedy
+from bench.model.operation import Direction
 from bench.model.trials import TrialVariant, without
 
 _Gains = tuple[str, list[float]]  # an action, and its gain in each process
@@ -64,9 +65,11 @@ def _changes(evidence: CaseEvidence) -> Iterator[_Gains]:
             lambda old, new: old.usual_ns - new.usual_ns / factor,
         )
         yield f"Use a batch of {larger[0]} (the gain is for the same number of images)", gains
+    forward = evidence.record.direction is Direction.FORWARD
+    or_fuse = ", or fuse it into the convolution" if forward else ""
     for label in dict.fromkeys(evidence.record.sequence):
         if label not in CONVOLUTIONS:
-            action = f"Drop {label}, or fuse it into the convolution (at most this gain)"
+            action = f"Drop {label}{or_fuse} (at most this gain)"
             yield action, gains_ns(evidence, without(label))
     old, new = clears(evidence)
     yield f"Use {new} in place of {old}", gains_ns(evidence, TrialVariant.OTHER_CLEAR)

@@ -24,6 +24,7 @@ from bench.analysis.history.result import BoardHistory, CaseHistory, History, Ru
 from bench.analysis.history.run import CondensedRun
 from bench.analysis.history.steps import StepFinder, status_steps
 from bench.analysis.sweep import SweepResult
+from bench.model.candidate import engine_of
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord
 from bench.selection import select
@@ -113,6 +114,8 @@ def _caveats(
             RunCaveat.DISTURBED: bool(run.disturbed),
             RunCaveat.HARDWARE: bool(hardware_fields(changed)),
             RunCaveat.METHOD: "method" in changed,
+            RunCaveat.PINNED_ENGINE: "cudnn" in changed
+            and any(engine_of(record.algorithm) for record in run.summary.cases),
         }
         yield from ((number, caveat) for caveat, applies in found.items() if applies)
         before = date or before

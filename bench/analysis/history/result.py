@@ -105,6 +105,7 @@ class RunCaveat(str, Enum):
     DISTURBED = "disturbed"
     HARDWARE = "hardware"
     METHOD = "method"
+    PINNED_ENGINE = "pinned_engine"
 
 
 class BoardHistory(Struct, frozen=True):

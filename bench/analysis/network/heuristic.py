@@ -2,7 +2,7 @@
 
 from bench.analysis.choice import Choice, own_pick
 from bench.analysis.contest import steady_ns, surely_slower
-from bench.analysis.groups import Group
+from bench.analysis.groups import Entry, Group
 from bench.analysis.workspace import same_work
 
 
@@ -11,9 +11,13 @@ def heuristic_excess(group: Group, choice: Choice) -> float | None:
 
     It is 0 for a tie or for the same algorithm, and None if the heuristic was not timed.
     """
-    pick, best = own_pick(group), choice.best
-    if pick is None:
-        return None
+    pick = own_pick(group)
+    return None if pick is None else excess_over_choice(pick, choice)
+
+
+def excess_over_choice(pick: Entry, choice: Choice) -> float:
+    """Returns how much longer a timed case takes than its group's choice, or 0 for a tie."""
+    best = choice.best
     if pick in choice.ties or pick.ran == best.ran or same_work(pick, best):
         return 0.0
     for cost in choice.heuristic_costs:

@@ -1,7 +1,7 @@
 """Adds a run's layers up into networks. Each layer is measured alone and weighted by its count."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import hypot, inf
 
@@ -9,10 +9,11 @@ from bench.analysis.choice import Choice, own_pick
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, partition
 from bench.analysis.idle import Bound
-from bench.analysis.network.heuristic import heuristic_excess
-from bench.analysis.network.variants import NetworkVariant, variants
+from bench.analysis.network.heuristic import excess_over_choice, heuristic_excess
+from bench.analysis.network.variants import NetworkVariant, joined, training_step, variants
 from bench.analysis.workspace import workspace_needs
 from bench.model.candidate import HEURISTIC
+from bench.model.operation import Direction
 
 # A user who is short of memory is offered the least workspace that costs at most each of these.
 _COSTS_TO_OFFER = (0.1, 0.5, inf)
@@ -29,14 +30,14 @@ class WorkspaceStep:
 
 def weighted_total(entries: Iterable[Entry]) -> Estimate:
     """Adds up the free-running times of some cases, each multiplied by its layer's count."""
-    return _sum([_scaled(entry.stream, entry.record.count) for entry in entries if entry.stream])
+    return sum_of([_scaled(entry.stream, entry.record.count) for entry in entries if entry.stream])
 
 
 def _scaled(time: Estimate, factor: float) -> Estimate:
     return Estimate(time.mean * factor, None if time.noise is None else time.noise * factor)
 
 
-def _sum(times: Sequence[Estimate]) -> Estimate:
+def sum_of(times: Sequence[Estimate]) -> Estimate:
     """Adds up times that were measured apart, so that their noises are independent."""
     noises = [time.noise for time in times if time.noise is not None]
     noise = hypot(*noises) if len(noises) == len(times) else None
@@ -85,12 +86,14 @@ class LayerShare:
     @property
     def heuristic(self) -> Estimate | None:
         """The time with the heuristic's pick. A pick that loses nothing has the best time."""
-        if self.pick is None:
-            return None
-        if not self.heuristic_excess:
+        return self.time_with(self.pick) if self.pick else None
+
+    def time_with(self, entry: Entry) -> Estimate:
+        """Returns the time with one of its timed cases, which is the best time if that ties."""
+        excess = excess_over_choice(entry, self.choice)
+        if not excess:
             return weighted_total([self.choice.best])
-        measured = weighted_total([self.pick])
-        return Estimate(self.best_ns * (1 + self.heuristic_excess), measured.noise)
+        return Estimate(self.best_ns * (1 + excess), weighted_total([entry]).noise)
 
     @property
     def heuristic_loss_ns(self) -> float:
@@ -119,6 +122,7 @@ class Network:
     limits: tuple[LimitTotal, ...]  # those where every layer has a pick, the least first
     steps: tuple[WorkspaceStep, ...]
     without_result: tuple[str, ...]  # layers that the totals lack because no case ended well
+    parts: tuple["Network", ...] = ()  # for a training step, the network of each direction
 
     @property
     def convolutions(self) -> int:
@@ -196,14 +200,24 @@ class Network:
 
 
 def networks(choices: Mapping[Group, Choice | None]) -> list[Network]:
-    """Returns the totals of each variant in which any layer has a result."""
+    """Returns the totals of each variant in which any layer has a result, training steps first."""
     found = []
     for variant in variants(choices):
-        shares = [_share(group, choice) for group in variant.groups if (choice := choices[group])]
+        shares = [layer_share(each, choice) for each in variant.groups if (choice := choices[each])]
         if shares:
             lacking = tuple(group.layer for group in variant.groups if not choices[group])
             found.append(_network(variant, shares, lacking))
-    return found
+    return [*_training_steps(found), *found]
+
+
+def _training_steps(found: Sequence[Network]) -> Iterator[Network]:
+    by_variant = {network.variant: network for network in found}
+    for forward in (each for each in by_variant if each.direction is Direction.FORWARD):
+        if three := training_step(forward, list(by_variant)):
+            parts = tuple(by_variant[each] for each in three)
+            shares = [layer for part in parts for layer in part.layers]
+            lacking = tuple(dict.fromkeys(name for part in parts for name in part.without_result))
+            yield replace(_network(joined(three), shares, lacking), parts=parts)
 
 
 def _network(
@@ -217,14 +231,15 @@ def _network(
         layers=tuple(sorted(shares, key=lambda share: -share.best_ns)),
         best=weighted_total(share.choice.best for share in shares),
         workspace_bytes=max(share.choice.best_bytes or 0 for share in shares),
-        heuristic=_sum(picks) if len(picks) == len(shares) else None,
+        heuristic=sum_of(picks) if len(picks) == len(shares) else None,
         limits=_limit_totals(shares, steps),
         steps=steps,
         without_result=lacking,
     )
 
 
-def _share(group: Group, choice: Choice) -> LayerShare:
+def layer_share(group: Group, choice: Choice) -> LayerShare:
+    """Returns one group as a part of a total."""
     best_ns = weighted_total([choice.best]).mean
     return LayerShare(
         group,
@@ -245,7 +260,9 @@ def _limit_totals(
         limit = first.record.workspace
         within = [step for step in steps if step.size_bytes <= _limit_bytes(first)]
         if within and all(limit in each for each in picks):
-            heuristic = _sum([_pick_time(s, p[limit]) for s, p in zip(shares, picks, strict=True)])
+            heuristic = sum_of(
+                [_pick_time(s, p[limit]) for s, p in zip(shares, picks, strict=True)]
+            )
             totals.append(LimitTotal(limit, heuristic, within[-1].total))
     return tuple(totals)
 

@@ -31,10 +31,17 @@ from bench.render.screen import (
     optional,
     whole,
 )
-from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
+from bench.views.compare.headline import (
+    blocker_message,
+    comparison_scope,
+    headline,
+    run_lines,
+    tally,
+    warnings,
+)
 from bench.views.compare.tables import Names, idle_profiles, timed_cases, untimed_cases
 from bench.views.compare.totals import total_remarks, total_sentences, totals_table
-from bench.views.names import SCOPE, case_names, field_name, field_value
+from bench.views.names import case_names, field_name, field_value
 
 _MOST_ON_SCREEN = 12  # cases of one section
 _NO_TOTAL = "There is no total: it needs layers that both runs timed, at one shape and setting."
@@ -115,7 +122,7 @@ def _names(comparison: Comparison, full_ids: bool) -> Names:
 
 def _opening(comparison: Comparison) -> list[Part]:
     blockers = [blocker_message(comparison, each) for each in comparison.blockers]
-    facts = (tally(comparison), *run_lines(comparison), SCOPE)
+    facts = (tally(comparison), *run_lines(comparison), comparison_scope(comparison))
     cautions = [Paragraph(f"Warning: {each}", Role.WARNING) for each in warnings(comparison)]
     return [
         *total_parts(comparison),

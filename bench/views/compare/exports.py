@@ -3,12 +3,12 @@
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bench.analysis.comparison.result import CaseComparison, Comparison, Verdict
+from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, Comparison, Verdict
 from bench.text import printable
-from bench.views.compare.headline import blocker_message, warnings
+from bench.views.compare.headline import blocker_message, comparison_scope, warnings
 from bench.views.compare.reasons import advice, old_to_new, verdict_name, why
 from bench.views.compare.totals import total_data, total_sentences
-from bench.views.names import SCOPE, field_change
+from bench.views.names import api_name, apis_of, field_change
 
 JUNIT_START = b"<?xml"  # how an earlier output is recognised
 
@@ -29,7 +29,7 @@ def comparison_data(comparison: Comparison) -> dict[str, Any]:
         },
         "environment": comparison.environment,
         "warnings": warnings(comparison),
-        "api": "legacy",
+        "api": api_name(apis_of(comparison.old, comparison.new)),
         "simulated": comparison.new.simulated,
         "cases": [_case(case, comparison.fails(case)) for case in comparison.cases],
     }
@@ -83,7 +83,7 @@ def _add_runs(suite: Element, comparison: Comparison) -> None:
         _add_result(test, "failure", " ".join(messages))
     changes = (field_change(field, values) for field, values in comparison.environment.items())
     totals = (line.text for network in comparison.totals for line in total_sentences(network))
-    lines = (*totals, SCOPE, *warnings(comparison), *changes)
+    lines = (*totals, comparison_scope(comparison), *warnings(comparison), *changes)
     SubElement(test, "system-out").text = "\n".join(map(printable, lines))
 
 
@@ -94,7 +94,7 @@ def _add_case(suite: Element, case: CaseComparison, comparison: Comparison) -> N
     )
     if comparison.fails(case):
         _add_result(test, "failure", _message(case))
-    elif case.action or case.verdict is Verdict.INCONCLUSIVE:
+    elif case.verdict in (*REGRESSIONS, Verdict.INCONCLUSIVE):
         spared = "" if comparison.gate.includes(case) else "not used, so it fails nothing; "
         _add_result(test, "skipped", spared + _message(case))
 

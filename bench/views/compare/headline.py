@@ -1,11 +1,13 @@
 """Puts a whole comparison into words: whether it passed, and what to know before reading on."""
 
 from collections import Counter
+from collections.abc import Iterator
 
-from bench.analysis.comparison.result import Blocker, Comparison, GateScope, Verdict
+from bench.analysis.comparison.result import REGRESSIONS, Blocker, Comparison, GateScope, Verdict
 from bench.text import counted
-from bench.views.compare.reasons import NEVER_WORKED
-from bench.views.names import SIMULATED, field_change, run_description
+from bench.views.compare.reasons import NEVER_WORKED, old_to_new
+from bench.views.engines import PLANNING_TASKS
+from bench.views.names import SIMULATED, apis_of, field_change, run_description, scope
 
 _BLOCKER_NAMES = {
     Blocker.HARDWARE: "the boards cannot be compared",
@@ -38,6 +40,7 @@ def headline(comparison: Comparison) -> str:
     gated, narrow = comparison.gated, comparison.gate is GateScope.USED
     cases = counted(len(gated), "case") + (" that you would ship" if narrow else "")
     among = f", of {cases}" if narrow else ""
+    ranks = sum(case.only_informs and case.verdict in REGRESSIONS for case in comparison.cases)
     if not comparison.passed:
         blockers = [_BLOCKER_NAMES[blocker] for blocker in comparison.blockers]
         failed = [_tally(failures) + among] if failures else []
@@ -46,7 +49,8 @@ def headline(comparison: Comparison) -> str:
         return f"PASS: allowing {_tally(excused)}{among}"
     doubts = _inconclusive(comparison)
     but = f", but {doubts:,} inconclusive" if doubts else ""
-    return f"PASS: no regression found in {cases}{but}"
+    aside = f"; {counted(ranks, 'rank')} got worse, which fails nothing" if ranks else ""
+    return f"PASS: no regression found in {cases}{but}{aside}"
 
 
 def tally(comparison: Comparison) -> str:
@@ -106,6 +110,12 @@ def warnings(comparison: Comparison) -> list[str]:
     for warning in dict.fromkeys((*old.warnings, *new.warnings)):
         sides = [name for name, run in (("old", old), ("new", new)) if warning in run.warnings]
         found.append(f"In {f'the {sides[0]} run' if len(sides) == 1 else 'both runs'}: {warning}")
+    if pinned := len(comparison.pins_across_versions):
+        found.append(
+            f"The cuDNNs differ, and pinned engines are matched by name ({counted(pinned, 'case')})"
+            ". An engine's number and knobs may mean something else in another version."
+        )
+    found += _slower_planning(comparison)
     if renamed := sum(case.renamed for case in comparison.cases):
         found.append(f"{counted(renamed, 'case')} matched only under another layer name.")
     if faults := len(comparison.known_faults):
@@ -118,6 +128,24 @@ def warnings(comparison: Comparison) -> list[str]:
         for line in comparison.unused_acceptances
     )
     return found
+
+
+def _slower_planning(comparison: Comparison) -> Iterator[str]:
+    for figure, task in PLANNING_TASKS.items():
+        grown = [
+            case.changes[figure] for case in comparison.cases if figure in case.slower_planning
+        ]
+        if grown:
+            worst = old_to_new(max(grown, key=lambda change: change.new - change.old))
+            yield (
+                f"{task.capitalize()} takes longer in {counted(len(grown), 'case')}, at worst "
+                f"{worst}. That delays the first call of each shape, and fails nothing."
+            )
+
+
+def comparison_scope(comparison: Comparison) -> str:
+    """Says which of cuDNN's APIs the comparison covers."""
+    return scope(apis_of(comparison.old, comparison.new))
 
 
 def _how_to_settle(comparison: Comparison) -> str:

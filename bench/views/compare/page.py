@@ -19,10 +19,18 @@ from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
 from bench.render.screen import whole
 from bench.views.compare.document import environment_block, key_block, total_parts
-from bench.views.compare.headline import blocker_message, headline, run_lines, tally, warnings
+from bench.views.compare.headline import (
+    blocker_message,
+    comparison_scope,
+    headline,
+    run_lines,
+    tally,
+    warnings,
+)
 from bench.views.compare.reasons import explanation, verdict_name
 from bench.views.compare.tables import Names, change_table, idle_profiles
-from bench.views.names import SCOPE, SIMULATED, case_names, kernel_lines, status_name
+from bench.views.engines import engine_lines
+from bench.views.names import SIMULATED, case_names, kernel_lines, status_name
 
 MOST_CASES = 1000
 MOST_IDLE_PROFILES = 40
@@ -48,7 +56,7 @@ def comparison_page(comparison: Comparison) -> bytes:
         Frame(
             _TEMPLATE,
             "Comparison",
-            [*run_lines(comparison), SCOPE],
+            [*run_lines(comparison), comparison_scope(comparison)],
             comparison.new.simulated,
             _SCRIPTS,
         ),
@@ -110,9 +118,10 @@ def _side(record: CaseRecord | None) -> dict[str, list[str]]:
     if record is None:
         return {"status": ["not in this run"]}
     ran = record.resolved
+    algorithm = [f"{ran.algorithm}, {ran.math.value} math"] if ran else []
     return {
         "status": [status_name(record.status) + (f": {record.reason}" if record.reason else "")],
-        "algorithm": [f"{ran.algorithm}, {ran.math.value} math"] if ran else [],
+        "algorithm": engine_lines(record) or algorithm,
         "workspace": [bytes_rounded_up(record.workspace_required_bytes)],
         "kernels": kernel_lines(record.kernels or ()),
     }

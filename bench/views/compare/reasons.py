@@ -2,6 +2,7 @@
 
 from bench.analysis.comparison.causes import gpu_clocks_mhz
 from bench.analysis.comparison.result import (
+    REGRESSIONS,
     Action,
     ActionKind,
     CaseComparison,
@@ -11,13 +12,14 @@ from bench.analysis.comparison.result import (
     Verdict,
 )
 from bench.analysis.comparison.samples import ON_GPU, only_disturbed
-from bench.model.candidate import FIND
+from bench.model.candidate import FIND, HEURISTIC, Api
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 from bench.render.numbers import bytes_rounded_up, percent
 from bench.text import listed
 from bench.trace.names import kernel_label
 from bench.units import format_ns
+from bench.views.engines import BENCHMARK_MODE, PLANNING_TASKS, engine_change
 from bench.views.names import status_name
 
 NEVER_WORKED = "worked in neither run"
@@ -57,7 +59,13 @@ def explanation(case: CaseComparison) -> str:
         for figure in case.much_slower_figures
     ]
     sentences = (reason + (f" ({', '.join(others)})" if others else ""), action)
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
+    return " ".join(_sentence(text) for text in sentences if text)
+
+
+def _sentence(text: str) -> str:
+    """Returns a clause as a sentence. A name at its start keeps its own spelling."""
+    start = text[0] if text.startswith(("cuDNN", "rank")) else text[0].upper()
+    return f"{start}{text[1:]}."
 
 
 def why(case: CaseComparison) -> str:
@@ -69,6 +77,8 @@ def why(case: CaseComparison) -> str:
         clauses.insert(0, _why_faster(case))
     if case.disturbed and case.changes:
         clauses.insert(0, _disturbance(case))
+    if case.only_informs and case.verdict in REGRESSIONS:
+        clauses.append("a rank only informs, and fails nothing")
     if case.renamed and case.old:
         clauses.append(f"matched with the layer that was called {case.old.layer}")
     return "; ".join(filter(None, clauses))
@@ -169,6 +179,8 @@ def _cause(case: CaseComparison, cause: ChangeCause) -> str:
         case ChangeCause.GPU_CLOCK if clocks := gpu_clocks_mhz(old, new):
             return f"the GPU clock fell from {clocks[0]:.0f} to {clocks[1]:.0f} MHz"
         case ChangeCause.OTHER_ALGORITHM if old.resolved and new.resolved:
+            if new.api is Api.GRAPH:
+                return engine_change(new.algorithm, old.resolved, new.resolved)
             chooser = "find" if new.algorithm == FIND else "the heuristic"
             now, then = new.resolved.algorithm, old.resolved.algorithm
             return f"{chooser} now picks {now} instead of {then}"
@@ -186,6 +198,11 @@ def _cause(case: CaseComparison, cause: ChangeCause) -> str:
         case ChangeCause.MORE_WORKSPACE:
             before, after = (bytes_rounded_up(side.workspace_required_bytes) for side in (old, new))
             return f"it needs more workspace ({before} → {after})"
+        case ChangeCause.PLANNING:
+            return "; ".join(
+                f"{PLANNING_TASKS[figure]} takes longer ({old_to_new(case.changes[figure])})"
+                for figure in case.slower_planning
+            )
         case ChangeCause.SUPPORT_LOST:
             return "support was lost" + (f" ({new.reason})" if new.reason else "")
         case ChangeCause.BROKEN:
@@ -224,7 +241,7 @@ def advice(case: CaseComparison) -> str:
     match action.kind:
         case ActionKind.PIN:
             room = f", with {workspace} of workspace" if action.workspace_bytes else ""
-            return f"pin {_algorithm(action, case)}{time}{room}"
+            return f"pin {_algorithm(action, case)}{time}{room}{_in_pytorch(case)}"
         case ActionKind.TRY_OLD_PICK:
             then = f", which took {format_ns(action.time_ns)}" if action.time_ns else ""
             return f"pin {_algorithm(action, case)}{then} before; sweep it first, to confirm"
@@ -233,6 +250,13 @@ def advice(case: CaseComparison) -> str:
         case ActionKind.USE_GRAPH:
             return f"replay the launches as a CUDA graph{time}"
     return _PLAIN_REMEDIES[action.kind]
+
+
+def _in_pytorch(case: CaseComparison) -> str:
+    """Returns what PyTorch offers in place of a pin, for a case that stands for its default."""
+    if case.record.api is Api.GRAPH and case.record.algorithm == HEURISTIC:
+        return f"; PyTorch cannot pin an engine, so there try {BENCHMARK_MODE}"
+    return ""
 
 
 def _algorithm(action: Action, case: CaseComparison) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bench.analysis.diagnosis.conclude import profile_command, ranked_findings
+from bench.model.candidate import Api
 from bench.model.diagnosis import CaseDiagnosis, Diagnosis, Effect, ExperimentResult, LossCause
 from bench.model.summary import SUMMARY
 from bench.render.document import (
@@ -21,7 +22,7 @@ from bench.render.numbers import MISSING, TimeScale, time_scale
 from bench.store.reader import DIAGNOSIS, DIAGNOSIS_MARKDOWN
 from bench.store.writer import encode_diagnosis
 from bench.units import format_ns
-from bench.views.names import SCOPE, SIMULATED, machine_line
+from bench.views.names import SIMULATED, machine_line, scope
 
 CAUSE_ROLES = {LossCause.GPU_BOUND: Role.GOOD, LossCause.INCONCLUSIVE: Role.WARNING}
 CAUSE_NAMES = {
@@ -67,8 +68,19 @@ def diagnosis_document(diagnosis: Diagnosis, folder: Path, program: str = "bench
 def diagnosis_facts(diagnosis: Diagnosis) -> list[str]:
     """Returns lines on the machine, the date, and what was and was not measured."""
     started = diagnosis.started and f"Started {diagnosis.started}."
-    facts = [machine_line(diagnosis.environment), started, SCOPE, *diagnosis.notes]
+    facts = [
+        machine_line(diagnosis.environment),
+        started,
+        diagnosis_scope(diagnosis),
+        *diagnosis.notes,
+    ]
     return list(filter(None, facts))
+
+
+def diagnosis_scope(diagnosis: Diagnosis) -> str:
+    """Says which APIs a diagnosis covers. Only its cases' ids tell that."""
+    ids = (case.id.split("/") for case in diagnosis.cases)
+    return scope({Api.GRAPH if "api=graph" in parts else Api.LEGACY for parts in ids})
 
 
 def diagnosis_warnings(diagnosis: Diagnosis) -> list[Paragraph]:

@@ -36,11 +36,12 @@ from bench.units import format_ns
 from bench.views.diagnose.document import (
     CAUSE_NAMES,
     CAUSE_ROLES,
+    diagnosis_scope,
     diagnosis_warnings,
     effect_figures,
     fine_scale,
 )
-from bench.views.names import SCOPE, SIMULATED, machine_line
+from bench.views.names import SIMULATED, machine_line
 
 _ID = re.compile(r"(?P<layer>.*)/(?P<input>\d+(?:x\d+)+)/(?P<rest>f\d+-.*)", re.DOTALL)
 _LONGEST_NAME = 120
@@ -67,7 +68,7 @@ def diagnosis_screen(
     causes = [_cause(case, finding, names) for case, finding in findings]
     remarks = [
         *diagnosis_warnings(diagnosis),
-        *(Paragraph(note, Role.MUTED) for note in (*diagnosis.notes, SCOPE)),
+        *(Paragraph(note, Role.MUTED) for note in (*diagnosis.notes, diagnosis_scope(diagnosis))),
     ]
     parts = [
         Lines(opening),

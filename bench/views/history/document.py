@@ -39,8 +39,8 @@ from bench.views.compare.totals import (
     total_remarks,
     total_sentences,
 )
-from bench.views.history.wording import history_title, step_note, what_changed
-from bench.views.names import SCOPE, SIMULATED, case_names, field_value, status_name, total_text
+from bench.views.history.wording import history_apis, history_title, step_note, what_changed
+from bench.views.names import SIMULATED, case_names, field_value, scope, status_name, total_text
 from bench.views.picture.text import sparkline
 from bench.views.sweep.network import network_name
 
@@ -79,7 +79,7 @@ def names_of_cases(history: History) -> Names:
 def history_facts(history: History) -> list[Paragraph]:
     """Returns the lines that say what a history covers, and whether it is simulated."""
     simulated = [Paragraph(f"Warning: {SIMULATED}", Role.WARNING)] if history.simulated else []
-    return [*simulated, Paragraph(SCOPE)]
+    return [*simulated, Paragraph(scope(history_apis(history)))]
 
 
 def total_parts(history: History) -> list[Part]:

@@ -11,7 +11,8 @@ from bench.analysis.comparison.samples import JUDGED
 from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.analysis.history.run import CondensedRun, sample_statistics
 from bench.views.compare.totals import total_data
-from bench.views.history.wording import warnings
+from bench.views.history.wording import history_apis, warnings
+from bench.views.names import api_name
 
 EXPORT_START = b'{"machine_info":'  # how an earlier output is recognised
 FORMAT_VERSION = "4.0.0"  # the oldest release whose fields are all written
@@ -30,7 +31,7 @@ def history_data(history: History) -> dict[str, Any]:
     """Returns what `history --json` prints, ready for `msgspec.json.encode`."""
     return {
         "warnings": warnings(history),
-        "api": "legacy",
+        "api": api_name(history_apis(history)),
         "simulated": history.simulated,
         "boards": [_board(board) for board in history.boards],
     }

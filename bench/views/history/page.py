@@ -10,8 +10,14 @@ from bench.render.html import Frame, render_page
 from bench.render.screen import whole
 from bench.units import format_shape
 from bench.views.history.document import board_tables, side_by_side, total_parts
-from bench.views.history.wording import history_title, step_note, warnings, what_changed
-from bench.views.names import SCOPE, case_names
+from bench.views.history.wording import (
+    history_apis,
+    history_title,
+    step_note,
+    warnings,
+    what_changed,
+)
+from bench.views.names import case_names, scope
 
 _TEMPLATE = "views/history/page.html"
 _SCRIPTS = ("views/history/page.js",)
@@ -25,7 +31,13 @@ def history_page(history: History) -> bytes:
     names = case_names(case.record for board in boards for case in board.cases)
     layers = sorted(_layers(boards), key=lambda layer: -_regressions(layer[2]))
     return render_page(
-        Frame(_TEMPLATE, history_title(history), [SCOPE], history.simulated, _SCRIPTS),
+        Frame(
+            _TEMPLATE,
+            history_title(history),
+            [scope(history_apis(history))],
+            history.simulated,
+            _SCRIPTS,
+        ),
         {
             "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
             "layers": [

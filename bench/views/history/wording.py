@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from bench.analysis.comparison.causes import kernels_differ
 from bench.analysis.comparison.matching import VERSIONS, Differences, hardware_fields
 from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
+from bench.model.candidate import Api
 from bench.text import counted, listed, plural
-from bench.views.names import field_change, field_name, status_name
+from bench.views.engines import engine_change
+from bench.views.names import apis_of, field_change, field_name, status_name
 
 _RUNS_NAMED = 8
 _CAVEATS = {
@@ -22,6 +24,8 @@ _CAVEATS = {
     "Those times are shown, but no step rests on them.",
     RunCaveat.HARDWARE: "the hardware or its settings changed at {runs}, so do not blame "
     "software for a step there. If these are different boards, name each with sweep --board.",
+    RunCaveat.PINNED_ENGINE: "cuDNN changed at {runs}, and pinned engines are matched by name. "
+    "An engine's number and knobs may mean something else in another version.",
     RunCaveat.METHOD: "the method of measuring changed at {runs}, which can itself cause a step.",
 }
 
@@ -30,6 +34,11 @@ def history_title(history: History) -> str:
     """Returns a title such as `History of 12 runs on 2 boards`."""
     runs = counted(sum(len(board.runs) for board in history.boards), "run")
     return f"History of {runs} on {counted(len(history.boards), 'board')}"
+
+
+def history_apis(history: History) -> set[Api]:
+    """Returns the APIs that any run of any board measured."""
+    return apis_of(*(run.summary for board in history.boards for run in board.runs))
 
 
 def warnings(history: History) -> list[str]:
@@ -61,6 +70,8 @@ def step_note(case: CaseHistory, step: HistoryStep) -> str:
     if old.status is not new.status:
         return f"{status_name(old.status)} → {status_name(new.status)}"
     if old.resolved and new.resolved and old.resolved.algorithm != new.resolved.algorithm:
+        if new.api is Api.GRAPH:
+            return engine_change(new.algorithm, old.resolved, new.resolved)
         return f"{old.resolved.algorithm} → {new.resolved.algorithm}"
     if old.kernels and new.kernels:
         return "other kernels" if kernels_differ(old, new) else "same kernels"

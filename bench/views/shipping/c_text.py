@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bench.errors import InputError
 from bench.model.axes import Layout
-from bench.model.candidate import NAMED_ALGORITHMS, Api, Candidate
+from bench.model.candidate import LEGACY_ALGORITHMS, Api, Candidate
 from bench.model.case import StepKind
 from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
@@ -18,6 +18,11 @@ _DATA_TYPES = {
     DataType.BF16: "BFLOAT16",
     DataType.INT8: "INT8",
     DataType.INT32: "INT32",
+}
+_DIRECTIONS = {
+    Direction.FORWARD: "FWD",
+    Direction.BACKWARD_DATA: "BWD_DATA",
+    Direction.BACKWARD_FILTER: "BWD_FILTER",
 }
 # A question mark could start a trigraph, and ??/ is a backslash.
 _UNSAFE_IN_A_STRING = re.compile(rb'[^ -~]|["\\?]')
@@ -54,10 +59,10 @@ def constant(value: MathType | DataType | Layout) -> str:
             return f"CUDNN_TENSOR_{value.value}"
 
 
-def algorithm_constant(algorithm: Candidate) -> str:
-    """Returns the name in cudnn.h of one of `NAMED_ALGORITHMS`."""
-    assert algorithm in NAMED_ALGORITHMS  # Any other text from a run could be code.
-    return f"CUDNN_CONVOLUTION_FWD_ALGO_{algorithm}"
+def algorithm_constant(algorithm: Candidate, direction: Direction = Direction.FORWARD) -> str:
+    """Returns the name in cudnn.h of one of a direction's legacy algorithms."""
+    assert algorithm in LEGACY_ALGORITHMS[direction]  # Any other text from a run could be code.
+    return f"CUDNN_CONVOLUTION_{_DIRECTIONS[direction]}_ALGO_{algorithm.removeprefix('ALGO_')}"
 
 
 def _octal(byte: bytes) -> bytes:
@@ -70,6 +75,6 @@ def require_legacy_forward(record: CaseRecord) -> None:
     usual = record.api is Api.LEGACY and record.direction is Direction.FORWARD
     if not usual or StepKind.CONV_BIAS in record.sequence:
         raise InputError(
-            f"bench cannot ship {printable(record.id)}: choices and reproducers cover the legacy "
+            f"bench cannot ship {printable(record.id)}: reproducers cover only the legacy "
             "API's forward pass, without conv_bias. Pick such cases with --only."
         )

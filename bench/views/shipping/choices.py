@@ -11,13 +11,13 @@ from bench.analysis.groups import Group
 from bench.analysis.sweep import SweepResult
 from bench.errors import InputError
 from bench.model.axes import Cache, Embedding, Layout
-from bench.model.candidate import NAMED_ALGORITHMS, Api, Candidate
+from bench.model.candidate import LEGACY_ALGORITHMS, Api, Candidate, engine_of
+from bench.model.case import StepKind
 from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
 from bench.model.summary import Summary
 from bench.units import format_shape
 from bench.views.names import doubt_text, setting_name
-from bench.views.shipping.c_text import require_legacy_forward
 from bench.views.sweep.preamble import run_warnings
 
 JSON_START = '{\n  "choices_format":'
@@ -49,13 +49,22 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     direction: Direction
     env: dict[str, str]
 
-    algorithm: Candidate
+    algorithm: Candidate  # for the graph API, the engine's name
+    engine: int | None  # its global index; None for the legacy API
+    knobs: tuple[tuple[int, int], ...]  # each knob's number and value
+    notes: tuple[str, ...]
     math: MathType
     workspace_bytes: int
     stream_ns: float
     case: str  # the id of the case that won
     certain: bool  # False if another algorithm may be faster.
     doubt: str | None  # This says why a choice is uncertain.
+
+    @property
+    def is_forward_algorithm(self) -> bool:
+        """Whether a program that knows only the legacy forward calls would run it rightly."""
+        usual = self.api is Api.LEGACY and self.direction is Direction.FORWARD
+        return usual and StepKind.CONV_BIAS not in self.sequence
 
 
 class ShippedChoices(Struct, kw_only=True, frozen=True):
@@ -72,7 +81,8 @@ class ShippedChoices(Struct, kw_only=True, frozen=True):
     started: str
     warnings: list[str]
     workspace_bytes: int  # one buffer that serves every layer
-    layers: list[LayerChoice]
+    layers: list[LayerChoice]  # only forward algorithms, since its readers may know no others
+    calls: list[LayerChoice]  # every choice, in either API and any direction
     without_choice: list[str]
 
     @property
@@ -107,7 +117,8 @@ def choices_of(result: SweepResult) -> ShippedChoices:
         started=summary.started,
         warnings=[warning.text for warning in run_warnings(summary)],
         workspace_bytes=max(layer.workspace_bytes for layer in layers),
-        layers=layers,
+        layers=[layer for layer in layers if layer.is_forward_algorithm],
+        calls=layers,
         without_choice=[_group_name(group) for group, choice in made.items() if not choice],
     )
 
@@ -129,11 +140,15 @@ def _environment(summary: Summary) -> dict[str, Any]:
 
 def _layer_choice(choice: Choice) -> LayerChoice:
     best, record = choice.best, choice.best.record
-    require_legacy_forward(record)
-    if best.ran.algorithm not in NAMED_ALGORITHMS or best.stream is None:
+    engine = engine_of(best.ran.algorithm) if record.api is Api.GRAPH else None
+    legacy = record.api is Api.LEGACY and best.ran.algorithm in LEGACY_ALGORITHMS[record.direction]
+    if not (engine or legacy) or best.stream is None:
         raise InputError(f"The case {record.id!r} does not say what ran. Run the sweep again.")
     own: dict[str, Any] = {
         "algorithm": best.ran.algorithm,
+        "engine": engine.number if engine else None,
+        "knobs": engine.knobs if engine else (),
+        "notes": best.ran.notes,
         "math": best.ran.math,
         "workspace_bytes": choice.sufficient_bytes,
         "stream_ns": best.stream.mean,

@@ -14,6 +14,7 @@ from bench.model.summary import CaseRecord, TracedKernel
 from bench.render.document import Cell, Column, KeyedRow, Role, Table, text_columns, time_cell
 from bench.render.numbers import MISSING, TimeScale, bytes_rounded_up, percent, time_scale
 from bench.units import format_ns
+from bench.views.engines import engine_lines
 from bench.views.names import (
     algorithm_name,
     kernel_lines,
@@ -63,6 +64,8 @@ def case_details(entry: Entry) -> dict[str, Any]:
         "reason": record.reason,
         "stream": round(entry.stream.mean) if entry.stream else None,
         "noisy": bool(entry.stream and entry.stream.noisy),
+        "call": f"{record.api.value} API, {record.direction.value}",
+        "engine": engine_lines(record),
         "kernels": record.kernels and kernel_lines(record.kernels),
         "kernelTimes": [_kernel_time(kernel) for kernel in traced],
         "error": _error(record),

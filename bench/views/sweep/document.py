@@ -15,6 +15,7 @@ from bench.store.reader import SUMMARY_CSV, SUMMARY_MARKDOWN
 from bench.units import format_shape
 from bench.views.names import filter_name, setting_name, shape_names, with_padding
 from bench.views.sweep.contrasts import contrast_section
+from bench.views.sweep.engines import engine_tables
 from bench.views.sweep.idle import glance, idle_table
 from bench.views.sweep.kernels import kernel_changes, trace_tables
 from bench.views.sweep.ladders import (
@@ -29,6 +30,7 @@ from bench.views.sweep.remarks import Remarks
 from bench.views.sweep.rows import case_rows
 from bench.views.sweep.screen.answer import answer
 from bench.views.sweep.screen.orin_question import orin_section
+from bench.views.sweep.screen.pytorch import pytorch_section
 from bench.views.sweep.times import limits_table, time_table
 from bench.views.sweep.verdict import comparisons, verdict
 
@@ -56,6 +58,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
     blocks = preamble(summary)
     if len(result.groups) > 1:
         blocks += whole([*answer(result, most_formats=None), *orin_section(result)])
+    blocks += whole(pytorch_section(result))
     if _any_timed(result.groups):
         blocks.append(key(summary))
     for ladder in result.ladders:
@@ -92,7 +95,7 @@ def _group_section(group: Group, result: SweepResult, remarks: Remarks) -> list[
         if len(group.limits) > 1:
             blocks.append(limits_table(group, choice))
         blocks += [time_table({group: ""}, result), idle_table({group: ""})]
-        blocks += trace_tables({group: ""})
+        blocks += [*engine_tables({group: ""}), *trace_tables({group: ""})]
     compared = map(Paragraph, comparisons(group, choice))
     if asides := [*remarks.on_group(group), *kernel_changes(group), *compared]:
         blocks.append(Bullets(asides))
@@ -106,7 +109,8 @@ def _folded_section(
     blocks: list[Block] = [ladder_heading(ladder)]
     if _any_timed(ladder.rungs):
         bands = {rung: _work(rung) for rung in ladder.rungs}
-        blocks += [time_table(bands, result), idle_table(bands), *trace_tables(bands)]
+        blocks += [time_table(bands, result), idle_table(bands)]
+        blocks += [*engine_tables(bands), *trace_tables(bands)]
         blocks += crossover_tables(ladder, shapes)
 
     places: dict[Paragraph, list[str]] = {}

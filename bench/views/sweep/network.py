@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from bench.analysis.estimate import Estimate
 from bench.analysis.network.totals import LayerShare, Network, WorkspaceStep
+from bench.model.operation import Direction
+from bench.model.summary import CaseRecord
 from bench.render.document import (
     Block,
     Bullets,
@@ -57,12 +59,24 @@ def network_name(network: Network) -> str:
     """Names a network by its setting, and by its batch if the run has several."""
     variant, example = network.variant, network.variant.example
     settings = [group.setting.spelt() for group in variant.groups]
-    parts = [setting_name(example.setting)]
+    setting = example.setting._replace(direction=variant.direction or Direction.FORWARD)
     if len({each["sequence"] for each in settings}) > 1:
-        parts = [setting_name(example.setting._replace(sequence=("each layer's own steps",)))]
+        setting = setting._replace(sequence=("each layer's own steps",))
+    parts = [setting_name(setting)]
     if "batch" in variant.axes:
         parts.append(f"batch {example.geometry.input[0]}")
+    if network.parts:
+        parts.append("training step")
     return ", ".join(parts)
+
+
+def directions_text(network: Network) -> str:
+    """Returns a sentence on what each direction of a training step takes."""
+    parts = (
+        f"{direction.value} {total_text(part.best)}"
+        for direction, part in zip(Direction, network.parts, strict=True)
+    )
+    return f"That is {listed(parts)}."
 
 
 def omissions(network: Network) -> list[str]:
@@ -81,6 +95,8 @@ def _findings(network: Network) -> Iterator[Paragraph]:
         f"{workspace_text(network.workspace_bytes)}.",
         Role.STRONG,
     )
+    if network.parts:
+        yield Paragraph(directions_text(network))
     yield Paragraph(_heuristic_finding(network))
     if network.enough.size_bytes < network.workspace_bytes:
         yield Paragraph(
@@ -123,7 +139,7 @@ def _layers_table(network: Network) -> Table:
 
 def _layer_row(layer: LayerShare, network: Network, scale: TimeScale) -> list[Cell]:
     return [
-        Cell(layer.group.layer),
+        Cell(_layer_name(layer.choice.best.record, network)),
         Cell(f"{layer.count:,}"),
         Cell(choice_name(layer.choice)),
         Cell(scale.format(layer.best_ns)),
@@ -142,7 +158,9 @@ def _steps_table(network: Network) -> Table:
 
 
 def _step_row(step: WorkspaceStep, network: Network, scale: TimeScale) -> list[Cell]:
-    changes = [f"{entry.record.layer} → {algorithm_name(entry)}" for entry in step.switches]
+    changes = [
+        f"{_layer_name(entry.record, network)} → {algorithm_name(entry)}" for entry in step.switches
+    ]
     return [
         Cell(f"{step.size_bytes:,}"),
         Cell(bytes_rounded_up(step.size_bytes)),
@@ -169,6 +187,10 @@ def _limits_table(network: Network) -> Table:
     )
     columns = [Column(title) for title in ("limit", "heuristic", "±", "best", "±")]
     return Table(f"Totals under each workspace limit, {scale.unit}", columns, rows, caption)
+
+
+def _layer_name(record: CaseRecord, network: Network) -> str:
+    return f"{record.layer} {record.direction.value}" if network.parts else record.layer
 
 
 def _some(names: Sequence[str]) -> str:

@@ -30,6 +30,8 @@ function showCase(key) {
   fillPairs(byId("case-details"), [
     ["id", [one.id]],
     ["status", one.reason ? `${one.status}: ${one.reason}`.split("\n") : [one.status]],
+    ["call", [one.call]],
+    ["engine", one.engine],
     ["repeats", one.repeats],
     ["kernels", one.kernels ?? ["not recorded"]],
     ["their times", one.kernelTimes],

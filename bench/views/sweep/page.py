@@ -15,6 +15,7 @@ from bench.model.summary import FAULTS
 from bench.render.document import KeyedRow, Table
 from bench.render.html import Frame, render_page
 from bench.render.numbers import bytes_rounded_up
+from bench.render.screen import whole
 from bench.views.names import PLAIN_RERUN, environment_lines, setting_name, shape_names
 from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 from bench.views.sweep.cases import case_details, case_table
@@ -23,6 +24,7 @@ from bench.views.sweep.ladders import cliff_tables, ladder_heading
 from bench.views.sweep.network import network_tile
 from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import run_facts, run_title, run_warnings
+from bench.views.sweep.screen.pytorch import pytorch_section
 from bench.views.sweep.verdict import comparisons, verdict
 
 Keys = Mapping[Entry, int]  # Scripts refer to a case by its key, a position in `DATA.cases`.
@@ -71,6 +73,7 @@ def sweep_page(
         warnings=run_warnings(summary),
         quick=summary.quick,
         missing=_QUICK if summary.quick else profiles.missing,
+        pytorch=whole(pytorch_section(result)),
         tiles=[network_tile(network) for network in result.networks],
         advice=_choice_beside_layer(overview_table(result, shapes, on_page=True)),
         across=across,

@@ -5,13 +5,12 @@ from collections import Counter
 from bench.model.summary import FAULTS, NO_TRACE, Status, Summary
 from bench.render.document import Block, Bullets, Heading, Paragraph, Role
 from bench.text import counted
-from bench.views.names import machine_line, status_name
+from bench.views.names import apis_of, machine_line, scope, status_name
 
 _SIMULATED = (
     "Every number here is simulated. They follow from the simulator's assumptions (its Orin is a "
     "hypothesis) and are not evidence about any GPU."
 )
-_API = "This measures cuDNN's legacy API. PyTorch and TensorRT may take other paths."
 _KEY = (
     "Marks: * best, = tied with it, ? a noisy time (± over 10%) or an uncertain choice.",
     "A dash stands for a figure that was not measured.",
@@ -48,7 +47,8 @@ def run_title(summary: Summary) -> str:
 
 def run_facts(summary: Summary) -> list[str]:
     """Returns lines on the machine, the date, how the cases ended, and what was measured."""
-    return list(filter(None, (_machine(summary), _occasion(summary), _tally(summary), _API)))
+    facts = _machine(summary), _occasion(summary), _tally(summary), scope(apis_of(summary))
+    return list(filter(None, facts))
 
 
 def key(summary: Summary) -> Block:

@@ -8,9 +8,10 @@ from bench.analysis.groups import Entry
 from bench.analysis.idle import LossKind
 from bench.analysis.sweep import SweepResult
 from bench.model.axes import SWITCHES
-from bench.model.figure import Figure
+from bench.model.figure import PLANNING, Figure
 from bench.model.summary import CaseRecord, Pass, Summary
 from bench.units import format_shape
+from bench.views.engines import knobs_text
 
 _MEANS = (
     Figure.CONV,
@@ -103,12 +104,15 @@ def _setting(record: CaseRecord) -> dict[str, str | None]:
 
 def _later_columns(record: CaseRecord) -> dict[str, Any]:
     """Returns the columns that come last, so that each of format 1's keeps its position."""
+    engine = record.resolved if record.resolved and record.resolved.engine else None
     return {
         "direction": record.direction.value,
         "deterministic": record.deterministic,
         "engines": record.engines,
-        "resolved_engine": record.resolved.engine if record.resolved else None,
-        **{figure.value: record.mean(figure) for figure in (Figure.HEURISTIC, Figure.PLAN)},
+        "resolved_engine": engine.engine if engine else None,
+        "knobs": knobs_text(engine) if engine else None,
+        "numerical_notes": " ".join(engine.notes) if engine else None,
+        **{figure.value: record.mean(figure) for figure in PLANNING},
     }
 
 

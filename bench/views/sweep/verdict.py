@@ -10,6 +10,7 @@ from bench.render.document import Paragraph, Role
 from bench.render.numbers import bytes_rounded_up, percent
 from bench.text import listed, plural
 from bench.units import format_ns
+from bench.views.engines import engine_kind
 from bench.views.names import algorithm_name, chosen_algorithm, doubt_text, workspace_text
 from bench.views.sweep.idle import clocks, no_idle_time
 
@@ -55,6 +56,8 @@ def _use(choice: Choice) -> str:
     best = choice.best
     assert best.stream is not None
     name = chosen_algorithm(choice)
+    if best.ran.engine:
+        name += f" ({engine_kind(best.ran.notes)})"
     if choice.best_bytes is not None:
         name += f" with {workspace_text(choice.best_bytes)}"
     pace = f"{format_ns(best.stream.mean)} per iteration"

@@ -11,7 +11,7 @@ from bench.model.precision import MathType
 from bench.model.summary import Status
 from bench.views.shipping.choices import choices_of
 from bench.views.shipping.header import choices_header
-from tests.views.summaries import GEMM, PRECOMP, full_group, record, refused, summary
+from tests.views.summaries import GEMM, PRECOMP, full_group, on_graph, record, refused, summary
 
 RUN = summary(
     *full_group(count=3),
@@ -86,3 +86,23 @@ def test_an_uncertain_choice_is_shipped_as_uncertain(tmp_path, capsys):
     assert header.count("// Uncertain: ") == 1
     assert "from 44 us to 291 us" in header
     assert header.index('"tf32", 0,') < header.index('"tf32", 1,')
+
+
+def test_engines_and_gradients_stay_out_of_the_list_of_forward_algorithms(tmp_path):
+    others = record("FFT", 5, direction="backward_data"), record(PRECOMP, 5, sequence=["conv_bias"])
+    run = summary(record(GEMM, 5), on_graph("find", 5, need=99), *others)
+    save_choices(SweepResult(run), tmp_path / "c.json")
+    saved = json.loads((tmp_path / "c.json").read_text())
+    assert [layer["algorithm"] for layer in saved["layers"]] == [GEMM]
+    assert [call["algorithm"] for call in saved["calls"]] == [GEMM, "eng47_k2=3", "FFT", PRECOMP]
+    engine = saved["calls"][1]
+    assert (engine["engine"], engine["knobs"], engine["notes"]) == (47, [[2, 3]], ["TENSOR_CORE"])
+    assert saved["workspace_bytes"] == 99
+
+
+@pytest.mark.parametrize(
+    "case", [record(GEMM, 5, direction="backward_data"), record("FFT", 5, api="graph")]
+)
+def test_a_name_that_its_api_and_direction_lack_is_not_shipped(case):
+    with pytest.raises(InputError, match="does not say what ran"):
+        choices_of(SweepResult(summary(case)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bench.analysis.network.formats import FormatRanking, FormatTotal
+from bench.analysis.network.pytorch import Way
 from bench.analysis.network.totals import Network, WorkspaceStep
 from bench.analysis.sweep import SweepResult
 from bench.render.document import Block, Cell, Column, Lines, Paragraph, Role, Table
@@ -11,7 +12,7 @@ from bench.render.screen import Elastic, Part, elastic_table
 from bench.text import counted, elide, listed, printable
 from bench.units import format_needed_bytes, format_ns
 from bench.views.names import SIMULATED, setting_name, shape_names, total_text, workspace_text
-from bench.views.sweep.network import network_name, omissions
+from bench.views.sweep.network import directions_text, network_name, omissions
 from bench.views.sweep.remarks import commonest_failure
 from bench.views.sweep.verdict import comparisons, verdict
 
@@ -40,11 +41,12 @@ def title(result: SweepResult) -> Block:
 
 def answer(result: SweepResult, most_formats: int | None = 3) -> list[Part]:
     """Returns the verdict, which is always shown, and then the sentences that add most to it."""
-    if result.main_network:
-        first, *rest = _on_network(result.main_network)
+    pytorch = result.pytorch_answer  # Its own section says what it covers.
+    if network := result.main_network:
+        first, *rest = _on_network(network, picks=not (pytorch and pytorch.network is network))
     else:
         first, *rest = _on_heaviest_layer(result)
-    if result.formats:
+    if result.formats and not (pytorch and pytorch.has(Way.FORMAT) and most_formats):
         rest.insert(0, Paragraph(_ranking(result.formats, result, most_formats), Role.STRONG))
     return [Elastic(lambda n: [Lines([first, *rest[:n]])], len(rest), least=4, urgent=True)]
 
@@ -68,12 +70,23 @@ def other_totals(result: SweepResult) -> list[Part]:
     return [elastic_table(table, "setting", least=0)]
 
 
-def _on_network(network: Network) -> Iterator[Paragraph]:
+def _on_network(network: Network, *, picks: bool) -> Iterator[Paragraph]:
     yield Paragraph(
         f"At {short(network_name(network), 80)}, {counted(network.convolutions, 'convolution')} "
         f"take {total_text(network.best)} with {workspace_text(network.workspace_bytes)}.",
         Role.STRONG,
     )
+    if network.parts:
+        yield Paragraph(directions_text(network))
+    if picks:
+        yield from _on_picks(network)
+    if network.savings and not network.best.noisy:
+        offers = ", ".join(_offer(step, network) for step in network.savings)
+        yield Paragraph(f"With less workspace: {offers}.")
+    yield from (Paragraph(short(text, 190), Role.WARNING) for text in omissions(network))
+
+
+def _on_picks(network: Network) -> Iterator[Paragraph]:
     if network.heuristic and network.heuristic_loses:
         excess = percent(network.heuristic_excess)
         yield Paragraph(f"cuDNN's own picks take {total_text(network.heuristic)}, {excess} longer.")
@@ -82,10 +95,6 @@ def _on_network(network: Network) -> Iterator[Paragraph]:
         cost = f"add {format_ns(loss_ns)}" if loss_ns else "lose nothing measurable"
         where = f", at the {counted(len(picked), 'layer')} where they were timed"
         yield Paragraph(f"cuDNN's own picks {cost}{'' if network.heuristic else where}.")
-    if network.savings and not network.best.noisy:
-        offers = ", ".join(_offer(step, network) for step in network.savings)
-        yield Paragraph(f"With less workspace: {offers}.")
-    yield from (Paragraph(short(text, 190), Role.WARNING) for text in omissions(network))
 
 
 def _offer(step: WorkspaceStep, network: Network) -> str:

@@ -11,6 +11,7 @@ from bench.render.document import Band, Cell, Column, Document, Role, Row, Table
 from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
 from bench.render.screen import SCREEN_LINES, Elastic, Part, elastic_table
 from bench.text import counted
+from bench.views.engines import without_knobs
 from bench.views.names import choice_name, shape_names
 from bench.views.sweep.idle import idle_cell
 from bench.views.sweep.screen.answer import short
@@ -73,11 +74,18 @@ def _advice(choice: Choice, scale: TimeScale) -> list[Cell]:
     best = choice.best
     return [
         Cell(f"{best.record.count:,}"),
-        Cell(choice_name(choice), Role.PLAIN if choice.certain else Role.WARNING),
+        Cell(_use(choice), Role.PLAIN if choice.certain else Role.WARNING),
         Cell(bytes_rounded_up(choice.sufficient_bytes)),
         Cell(scale.format(best.stream.mean if best.stream else None)),
         idle_cell(best),
     ]
+
+
+def _use(choice: Choice) -> str:
+    """Names what to use. An engine's knobs would fill the line, so they are left to --full."""
+    engine = choice.best.ran.engine
+    name = choice_name(choice)
+    return name.replace(engine, without_knobs(engine)) if engine else name
 
 
 def group_names(result: SweepResult) -> Mapping[Group, str]:

@@ -15,7 +15,6 @@ from bench.render.document import NextStep, NextSteps
 from bench.render.screen import Elastic
 from bench.selection import select
 from bench.units import format_shape
-from bench.views.shipping.c_text import require_legacy_forward
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def _steps(result: SweepResult, run: StoredRun) -> Iterator[NextStep]:
     if run.resumable and (summary.killed_cases or not summary.complete):
         label = "Retry killed cases" if summary.complete else "Finish it"
         yield NextStep(label, command("sweep", run.path, "--resume"))
-    if _can_ship(result) and (only := _one_cudnn(result, run)) is not None:
+    if any(result.choices.values()) and (only := _one_cudnn(result, run)) is not None:
         yield NextStep(
             "Ship it", command("report", run.path, *only, *budget, "--choices", "choices.h")
         )
@@ -63,16 +62,6 @@ def _steps(result: SweepResult, run: StoredRun) -> Iterator[NextStep]:
         yield NextStep("Charts", shlex.quote(str(run.page)))
     if run.baseline and result.heaviest_first and not summary.quick:
         yield NextStep("Keep as baseline", shlex.quote(str(run.baseline)))
-
-
-def _can_ship(result: SweepResult) -> bool:
-    bests = [choice.best.record for choice in result.choices.values() if choice]
-    try:
-        for record in bests:
-            require_legacy_forward(record)
-    except InputError:
-        return False
-    return bool(bests)
 
 
 def _one_cudnn(result: SweepResult, run: StoredRun) -> list[str] | None:

@@ -8,6 +8,7 @@ from bench.views.sweep.screen.cautions import cautions
 from bench.views.sweep.screen.layers import algorithm_tables, layers_table
 from bench.views.sweep.screen.next_steps import StoredRun, next_steps
 from bench.views.sweep.screen.orin_question import orin_section
+from bench.views.sweep.screen.pytorch import pytorch_section
 
 
 def sweep_screen(result: SweepResult, run: StoredRun) -> Document:
@@ -16,6 +17,7 @@ def sweep_screen(result: SweepResult, run: StoredRun) -> Document:
         [
             title(result),
             *answer(result),
+            *pytorch_section(result),
             *orin_section(result),
             *other_totals(result),
             *layers_table(result),

@@ -19,6 +19,7 @@ from bench.render.numbers import percent
 from bench.text import counted, elide
 from bench.trace.names import demangle, helper_role
 from bench.units import format_needed_bytes, format_ns, format_shape
+from bench.views.engines import without_knobs
 
 SIMULATED = "Every number here is simulated, and is not evidence about any GPU."
 PLAIN_RERUN = f"bench sweep {SUMMARY}"  # for a page that is not told where its run is
@@ -230,6 +231,8 @@ def doubt_text(choice: Choice) -> str:
         return ""
     weak, record = doubt.weak, doubt.weak.record
     name, rival = algorithm_name(weak), algorithm_name(doubt.rival)
+    if without_knobs(choice.best.ran.algorithm) != without_knobs(doubt.rival.ran.algorithm):
+        name, rival = without_knobs(name), without_knobs(rival)
     if doubt.weakness is Weakness.DISTURBED:
         repeats = counted(len(record.repeats), "repeat")
         why = f"other programs took the CPU during {record.disturbed_repeats} of {name}'s {repeats}"

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.analysis.comparison.policy import Policy
-from bench.analysis.comparison.result import Gate, Outcome
+from bench.analysis.comparison.result import GateScope, Outcome
 from bench.analysis.comparison.runs import compare_runs
 from bench.analysis.history.boards import build_history
 from bench.analysis.history.run import condense
@@ -40,7 +40,7 @@ def test_knobs_are_named_if_only_they_changed():
     assert "picks eng47_k2=4 in place of eng47_k2=3" in words(comparison_screen(comparison))
 
 
-@pytest.mark.parametrize("gate", Gate)
+@pytest.mark.parametrize("gate", GateScope)
 @pytest.mark.parametrize("times", [200, [50, 100, 400]])
 def test_ranks_never_fail_a_comparison(gate, times):
     old = [on_graph("rank1", 100), on_graph("rank2", 300, "eng1")]
@@ -79,7 +79,7 @@ def test_the_gate_and_the_totals_cover_a_training_step():
         return [*finds, *(on_graph("heuristic", 100, direction=each) for each in Direction)]
 
     old, new = step(100, 100, 101), step(100, 100, 150)
-    comparison = compare_runs(*runs(old, new), Policy(gate=Gate.USED))
+    comparison = compare_runs(*runs(old, new), Policy(gate=GateScope.USED))
     assert [case.record.id for case in comparison.cases if comparison.fails(case)] == [new[2].id]
     totals = compare_runs(*runs(step(50, 50, 50), step(50, 50, 80))).totals
     assert [round(each.best.ratio, 2) for each in totals] == [1.2, 1, 1, 1.6]

@@ -32,11 +32,11 @@ NETWORK = [
 def test_each_gain_comes_with_its_line_of_pytorch_and_nothing_else_does(view):
     text = view(*NETWORK)
     assert "cuDNN's pick under PyTorch's filters takes 400 µs" in text
-    assert f"(find) is 1.25× faster (320 µs): {BENCHMARK}" in text
-    assert "legacy algorithm is 2.5× faster (160 µs), but PyTorch has no switch for it." in text
-    assert "tf32 NHWC is 1.25× slower (500 µs)." in text
+    assert f"(find) is 1.2× faster (320 µs): {BENCHMARK}" in text
+    assert "legacy algorithm is 2.5× faster (160 µs), but PyTorch cannot pin an algorithm." in text
+    assert "tf32 NHWC is 1.2× slower (500 µs)." in text
     assert "fp16 NCHW gains nothing beyond noise." in text
-    assert f"fp16 NHWC is 4× faster (100 µs): {AUTOCAST} and {CHANNELS_LAST}" in text
+    assert f"fp16 NHWC is 4.0× faster (100 µs): {AUTOCAST} and {CHANNELS_LAST}" in text
     assert text.count("torch.autocast") == text.count("channels_last") == 1
     assert "V8_API" not in text
 
@@ -66,12 +66,12 @@ def test_a_gain_must_exceed_the_noise_and_one_repeat_needs_a_wide_lead(pick, oth
 def test_only_the_layers_that_ran_both_ways_are_compared():
     cases = [on_graph("heuristic", 100, layer=name) for name in "abc"]
     text = words(*cases, on_graph("heuristic", 50, layer="a", layout="NHWC"))
-    assert "on the 1 convolution timed both ways, is 2× faster (50 µs)" in text
+    assert "on the 1 convolution timed both ways, is 2.0× faster (50 µs)" in text
 
 
 def test_the_legacy_api_is_offered_only_where_its_own_pick_gains():
     text = words(on_graph("heuristic", 100), record("heuristic", 50, picks=GEMM))
-    assert "own pick is 2× faster (50 µs): export TORCH_CUDNN_V8_API_DISABLED=1" in text
+    assert "own pick is 2.0× faster (50 µs): export TORCH_CUDNN_V8_API_DISABLED=1" in text
     assert "PyTorch's filters" not in words(record("heuristic", 50, picks=GEMM))
 
 

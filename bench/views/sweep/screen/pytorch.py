@@ -26,6 +26,7 @@ _SUBJECTS = {
     Way.BEST_LEGACY: "The best legacy algorithm",
     Way.LEGACY_PICK: "The legacy API's own pick",
 }
+_LIMITS = {Way.BEST_ENGINE: "cannot pin an engine", Way.BEST_LEGACY: "cannot pin an algorithm"}
 _AUTOCAST = {"fp16": "torch.float16", "bf16": "torch.bfloat16"}
 _ALLOWS_TF32 = {"tf32": True, "fp32": False}
 _CHANNELS_LAST = {2: "torch.channels_last", 3: "torch.channels_last_3d"}
@@ -70,10 +71,9 @@ def _sentence(other: Alternative, answer: PytorchAnswer) -> str:
     text = f"{subject} is {lead} ({format_ns(other.total.mean)})"
     if not other.gains:
         return f"{text}."
-    lines = _switches(other, answer)
-    return (
-        f"{text}: {' and '.join(lines)}" if lines else f"{text}, but PyTorch has no switch for it."
-    )
+    if lines := _switches(other, answer):
+        return f"{text}: {' and '.join(lines)}"
+    return f"{text}, but PyTorch {_LIMITS.get(other.way, 'has no switch for it')}."
 
 
 def _switches(other: Alternative, answer: PytorchAnswer) -> list[str]:

@@ -9,13 +9,14 @@ import pytest
 
 import bench
 from bench.importers.load import load_plan
+from bench.model.summary import FORMAT
 from bench.store.archive import read_case_timeline
 from bench.store.reader import DIAGNOSIS, read_diagnosis, read_summary
 
 FORMATS = Path(__file__).with_name("formats")
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=range(1, FORMAT + 1))
 def run(request):
     return FORMATS / str(request.param)
 
@@ -34,7 +35,16 @@ def test_every_stored_field_is_still_read(run):
     assert holds(read, json.loads((run / "summary.json").read_text()))
 
 
-def test_its_launches_and_traces_open(run):
+def test_format_2_holds_both_apis_in_every_direction_with_their_launches():
+    run = FORMATS / "2"
+    cases = read_summary(run).cases
+    assert len({(record.api, record.direction) for record in cases}) == 2 * 3
+    assert all((record.api == "graph") == bool(record.resolved.engine) for record in cases)
+    assert set(bench.load_launches(run)["case"]) == {record.id for record in cases}
+
+
+def test_the_launches_and_traces_of_format_1_open():
+    run = FORMATS / "1"
     assert len(bench.load_launches(run)) == 3 * 3 * 2 * 4 * 3
     traced = [record for record in read_summary(run).cases if record.trace]
     assert len(traced) == 3

@@ -60,6 +60,22 @@ WIDE_VECTORS static void add_tap(const Convolution *conv, float *restrict sums,
     }
 }
 
+/* Sends one position's gradients back through one tap, into the pixel's sums or the tap's.
+ * `tap` is laid out [filter][channel]. */
+WIDE_VECTORS static void send_back(const Convolution *conv, const float *dy, float *pixel,
+                                   float *tap) {
+    int filters = conv->w.size[N], channels = conv->w.size[C], per_group = filters / conv->groups;
+    bool into_pixel = conv->direction == BACKWARD_DATA;
+    for (int k = 0; k < filters; k++, tap += channels) {
+        float *group = pixel + k / per_group * channels, gradient = dy[k];
+        float *restrict sums = into_pixel ? group : tap;
+        const float *restrict other = into_pixel ? tap : group;
+        for (int c = 0; c < channels; c++) sums[c] += gradient * other[c];
+        if (conv->accumulator == FP16)
+            for (int c = 0; c < channels; c++) sums[c] = drop_bits(sums[c], 13);
+    }
+}
+
 /* The input coordinate under a tap along one spatial axis, or -1 in the padding. */
 static int under_tap(const Convolution *conv, int axis, int output, int tap) {
     int i = axis - D;
@@ -68,10 +84,10 @@ static int under_tap(const Convolution *conv, int axis, int output, int tap) {
     return at >= 0 && at < conv->x.size[axis] ? at : -1;
 }
 
-static void sum_position(const Convolution *conv, const int at[TENSOR_RANK], const float *x,
-                         const float *w, float *sums) {
+/* Adds the products of one position of y to whichever tensor is the result. `y` is that position. */
+static void add_position(const Convolution *conv, const int at[TENSOR_RANK], float *x, float *w,
+                         float *y) {
     const int *in = conv->x.size, *taps = conv->w.size;
-    memset(sums, 0, taps[N] * sizeof *sums);
     for (int t = 0; t < taps[D]; t++) {
         int d = under_tap(conv, D, at[D], t);
         for (int r = 0; r < taps[H]; r++) {
@@ -80,7 +96,10 @@ static void sum_position(const Convolution *conv, const int at[TENSOR_RANK], con
                 int column = under_tap(conv, W, at[W], s);
                 if (d < 0 || h < 0 || column < 0) continue;
                 int64_t pixel = (((int64_t)at[N] * in[D] + d) * in[H] + h) * in[W] + column;
-                add_tap(conv, sums, x + pixel * in[C], w);
+                if (conv->direction == FORWARD)
+                    add_tap(conv, y, x + pixel * in[C], w);
+                else
+                    send_back(conv, y, x + pixel * in[C], w);
             }
         }
     }
@@ -102,7 +121,8 @@ static void forward(const Convolution *conv, const Blob *x_blob, const Blob *w_b
             rest /= size[axis];
             offset += (int64_t)at[axis] * stride[axis];
         }
-        sum_position(conv, at, x, w, sums);
+        memset(sums, 0, size[C] * sizeof *sums);
+        add_position(conv, at, x, w, sums);
         for (int64_t k = 0; k < size[C]; k++) {
             float value = conv->alpha * sums[k];
             if (bias) value += load(sim_bias_format(conv->storage), bias->data, k);
@@ -113,39 +133,6 @@ static void forward(const Convolution *conv, const Blob *x_blob, const Blob *w_b
     free(sums);
     free(w);
     free(x);
-}
-
-/* Sends one position's gradients back through one tap, into the pixel's sums or the tap's.
- * `tap` is laid out [filter][channel]. */
-WIDE_VECTORS static void send_back(const Convolution *conv, const float *dy, float *pixel,
-                                   float *tap) {
-    int filters = conv->w.size[N], channels = conv->w.size[C], per_group = filters / conv->groups;
-    bool into_pixel = conv->direction == BACKWARD_DATA;
-    for (int k = 0; k < filters; k++, tap += channels) {
-        float *group = pixel + k / per_group * channels, gradient = dy[k];
-        float *restrict sums = into_pixel ? group : tap;
-        const float *restrict other = into_pixel ? tap : group;
-        for (int c = 0; c < channels; c++) sums[c] += gradient * other[c];
-        if (conv->accumulator == FP16)
-            for (int c = 0; c < channels; c++) sums[c] = drop_bits(sums[c], 13);
-    }
-}
-
-static void send_position_back(const Convolution *conv, const int at[TENSOR_RANK], const float *dy,
-                               float *x, float *w) {
-    const int *in = conv->x.size, *taps = conv->w.size;
-    for (int t = 0; t < taps[D]; t++) {
-        int d = under_tap(conv, D, at[D], t);
-        for (int r = 0; r < taps[H]; r++) {
-            int h = under_tap(conv, H, at[H], r);
-            for (int s = 0; s < taps[W]; s++, w += (int64_t)taps[C] * taps[N]) {
-                int column = under_tap(conv, W, at[W], s);
-                if (d < 0 || h < 0 || column < 0) continue;
-                int64_t pixel = (((int64_t)at[N] * in[D] + d) * in[H] + h) * in[W] + column;
-                send_back(conv, dy, x + pixel * in[C], w);
-            }
-        }
-    }
 }
 
 /* Scatters each position of dy, where the product's reference gathers, so the two share no logic. */
@@ -165,8 +152,8 @@ static void backward(const Convolution *conv, const Blob *operand_blob, const Bl
     positions.size[C] = 1;
     int at[TENSOR_RANK] = {0}, index[TENSOR_RANK] = {0};
     for (int64_t i = 0; i < sim_elements(&positions); i++) {
-        const float *gradients = dy + i * conv->y.size[C];
-        send_position_back(conv, at, gradients, of_x ? sums : operand, of_x ? operand : sums);
+        float *gradients = dy + i * conv->y.size[C];
+        add_position(conv, at, of_x ? sums : operand, of_x ? operand : sums, gradients);
         advance(&positions, image_axes, at, 0);
     }
     for (int64_t i = 0; i < elements; i++) {

@@ -8,6 +8,7 @@ int conv(word a, word b, word c, word d, word e, word f, word g, word h, word i,
          word l, word m) {
     return 0;
 }
+int execute(word a, word b, word c) { return 0; }
 int relu(word a, word b, word c, word d, word e, word f, word g, word h) { return 0; }
 int clear(word a, word b, word c, word d) { return 0; }
 

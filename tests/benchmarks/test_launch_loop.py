@@ -38,6 +38,14 @@ def test_the_launch_loop(benchmark, library):
     assert len(benchmark(replay, calls, ITERATIONS)) == LAUNCHES + 1
 
 
+def test_the_launch_loop_with_an_engine_in_place_of_the_convolution(benchmark, library):
+    calls = [
+        Call(name, address_of(library, name), tuple(range(count)), RuntimeError)
+        for name, count in {"execute": 3, "relu": 8, "clear": 4}.items()
+    ]
+    assert len(benchmark(replay, calls, ITERATIONS)) == LAUNCHES + 1
+
+
 def test_the_same_loop_in_python(benchmark, library):
     calls = []
     for name, count in STEPS.items():

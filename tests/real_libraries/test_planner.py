@@ -2,17 +2,20 @@
 
 import itertools
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from bench.gpu.backend_api import FIRST_WITH_DEVICE_PROFILES
-from bench.gpu.planner import MOST_KNOBS, objection_to
+from bench.gpu.failure import CaseError
+from bench.gpu.planner import MOST_KNOBS, Planner, objection_to
 from bench.model.axes import Layout
 from bench.model.candidate import HEURISTIC, Api, Engine, engine_of
 from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS
+from bench.model.summary import Status
 from tests.child import on_real_libraries
 from tests.real_libraries import on_planner
 from tests.real_libraries.on_planner import ADDRESSES, WORKSPACE
@@ -52,11 +55,13 @@ def test_every_rank_layout_and_direction_gets_a_plan(release):
         for geometry, precision, layout, direction in itertools.product(
             LAYERS, ["fp32", "fp16"], Layout, Direction
         )
-        # cuDNN 8 has no engine for this that runs on every GPU.
-        if release >= (9,) or (geometry.rank < 3 or layout is Layout.NCHW)
     ]
-    outcomes = dict(zip((each.id for each in cases), first_plans(cases), strict=True))
-    assert {name: why for name, why in outcomes.items() if isinstance(why, str)} == {}
+    for each, outcome in zip(cases, first_plans(cases), strict=True):
+        # A blank handle allows no launch size, so cuDNN 8 ranks these engines and builds none.
+        if release < (9,) and each.direction is Direction.BACKWARD_FILTER:
+            assert "Finalize of EXECUTION_PLAN: CUDNN_STATUS_NOT_SUPPORTED" in outcome, each.id
+        else:
+            assert not isinstance(outcome, str), each.id
 
 
 @pytest.mark.usefixtures("release")
@@ -109,6 +114,13 @@ def test_an_engine_that_cudnn_refuses_is_unsupported_in_its_words(engine):
     status, reason = on_real_libraries(on_planner.refusal_of_engine, *arguments)
     assert status == "unsupported"
     assert re.match(rf"{engine.name} does not build: .*CUDNN_STATUS_", reason)
+
+
+def test_a_cudnn_with_no_graph_api_refuses_the_case_and_names_the_other_api():
+    cudnn = SimpleNamespace(version="8.0.0", has=lambda name: name != "cudnnBackendExecute")
+    with pytest.raises(CaseError, match="has no cudnnBackendExecute; use api: legacy") as caught:
+        Planner(cudnn, graph_case(), 1)
+    assert caught.value.status is Status.UNSUPPORTED
 
 
 @pytest.mark.usefixtures("from_a_profile")

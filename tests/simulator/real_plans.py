@@ -207,8 +207,8 @@ def answer(question):
     path = None if os.environ.get("SIM_PLANS") == "recorded" else real_library()
     if path is None:
         return _recorded().get(key_of(question)) or (
-            f"{UNANSWERED};no real cuDNN 9.8 or newer with cuBLAS is installed, and this layer's "
-            "plans were not recorded; see docs/simulator.md"
+            f"{UNANSWERED};this layer's plans were not recorded, and the simulator has no real "
+            "cuDNN 9.8 or newer with cuBLAS to ask; `scripts/test --version` installs both"
         )
     stored = _store(path) / key_of(question)
     with suppress(OSError):

@@ -1,7 +1,9 @@
 """The graph API's stand-in refuses a bad variant pack, and its plans are the real cuDNN's."""
 
+import ctypes
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +13,8 @@ from bench.gpu.loop import replay
 from bench.gpu.memory import Buffer
 from bench.gpu.operation_graph import TensorId
 from bench.gpu.planner import Planner
+from bench.gpu.provider import open_provider
+from bench.worker.workload import open_tensors
 from tests.child import on_real_libraries, on_simulator, simulated
 from tests.real_libraries import on_planner
 from tests.real_libraries.test_planner import graph_case
@@ -118,3 +122,28 @@ def test_a_plan_does_not_outlive_its_handle():
         context.renew_stream()
         with pytest.raises(CaseError, match="BAD_PARAM"):
             replay([planner.backend.execute_call("conv", context.handle, plan.descriptor, pack)])
+
+
+@simulated()
+def test_a_search_passes_over_an_engine_that_fails_to_run_and_leaves_nothing_behind():
+    case = graph_case(engines=3)
+    simulator = ctypes.CDLL("libcuda.so.1")
+    with GpuContext() as context:
+        with (
+            open_provider(context, case) as provider,
+            open_tensors(context, case) as tensors,
+            context.workspace.lend(1 << 24, 0) as workspace,
+        ):
+            first, *others = provider.search_space(workspace.size_bytes)
+            prepare = provider.conv_call
+
+            def with_no_pack_for_the_first(choice, *buffers):
+                call = prepare(choice, *buffers)
+                return (
+                    replace(call, arguments=(*call.arguments[:2], 0)) if choice == first else call
+                )
+
+            provider.conv_call = with_no_pack_for_the_first
+            assert set(provider.find(tensors, workspace)) == set(others)
+            assert len(others) == 2
+        assert [simulator.sim_count(name) for name in (b"descriptors", b"events")] == [0, 0]

@@ -1,9 +1,9 @@
 """Runs the experiments that causes depend on, in the product's workers on the simulator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.analysis.diagnosis.conclude import conclude
-from bench.model.candidate import Algorithm, Candidate
+from bench.model.candidate import Algorithm, Api, Candidate
 from bench.model.case import Sampling
 from bench.model.records import new_record
 from bench.runner.diagnose.experiments import CaseExperiments
@@ -20,9 +20,11 @@ class World:
     scenario: str
     overrides: str = ""
     algorithm: Candidate = Algorithm.IMPLICIT_PRECOMP_GEMM
+    api: Api = Api.LEGACY
 
     def diagnose(self):
         case = case_of("tiny", self.algorithm, sampling=SAMPLING, sequence=ORIN_SEQUENCE)
+        case = replace(case, api=self.api)
         variables = {"SIM_SCENARIO": self.scenario, "SIM_SET": self.overrides}
         record, experiments = new_record(case), None
         for index in range(SAMPLING.repeats):

@@ -2,11 +2,13 @@
 
 import pytest
 
-from bench.model.candidate import engine_of
+from bench.model.candidate import HEURISTIC, Api, engine_of
+from bench.model.diagnosis import LossCause
 from bench.model.figure import Figure
 from bench.model.summary import Pass, Status
 from tests.product import LAYER, Product
 from tests.real_libraries.compiler import macro
+from tests.runner.diagnose.scenarios import World
 
 WIDE = LAYER | {"input": "1x32x14x14", "filters": 32}
 GRAPH = {"api": "graph", "layers": [WIDE], "duration": None, "iterations": 4}
@@ -145,11 +147,6 @@ def test_a_legacy_sweep_stores_the_device_profile_and_needs_no_real_cudnn(produc
         assert (profile["deviceVer"], profile["multiProcessorCount"]) == (900, 132)
 
 
-def test_an_engine_can_be_diagnosed(product):
-    config = product.config(**GRAPH | {"algorithms": ["heuristic"], "iterations": None})
-    variables = {"SIM_SCENARIO": "host-bound"}
-    outcome = product.run("diagnose", config, "--out", product.out, variables=variables)
-    assert outcome.status == 0, outcome.stderr
-    assert product.log("violation") == []
-    assert outcome.statuses == {"heuristic": "ok"}
-    assert (product.out / "diagnosis.json").is_file()
+def test_a_slow_host_is_diagnosed_behind_an_engine():
+    diagnosis = World("host-bound", algorithm=HEURISTIC, api=Api.GRAPH).diagnose()
+    assert diagnosis.causes[0] is LossCause.HOST_BOUND

@@ -97,7 +97,8 @@ def _asks_for_the_graph_api(argument: str) -> bool:
     for file in (path, path / "summary.json", resources.ready_configs().get(argument)):
         if file and os.path.isfile(file):
             with suppress(OSError), file.open("rb") as opened:  # bench says what is wrong with it.
-                text += b"\n" + re.sub(rb"(?m)(^| )#.*", b"", opened.read(_SEARCHED_BYTES))
+                content = opened.read(_SEARCHED_BYTES).replace(b"\0", b"")  # It may be UTF-16.
+                text += b"\n" + re.sub(rb"(?m)(^| )#.*", b"", content)
     return bool(_GRAPH_API.search(text))
 
 

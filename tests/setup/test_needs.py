@@ -127,6 +127,7 @@ def test_simulator_keeps_the_installed_major_and_skips_cupy_and_cublas(machine):
         ("api:\n  - legacy\n  - graph\n", [], True),
         ('{"cases": [{"api":"graph"}]}', [], True),
         ("i! type=CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR\n", [], True),
+        ("\0".join("api: graph\r\n"), [], True),
         ("layers: []\n", ["--set", "api=graph"], True),
         ("api: legacy  # or api: graph\n", [], False),
         ("api: graph\n", ["--dry-run"], False),

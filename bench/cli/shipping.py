@@ -43,7 +43,7 @@ def save_choices(result: SweepResult, path: Path) -> None:
         *choices.warnings,
         *_warnings([f"no choice for {name}" for name in choices.without_choice], path),
         *_warnings(
-            [f"the choice for {each.layer} is uncertain: {each.doubt}" for each in doubtful], path
+            [f"the choice for {each.name} is uncertain: {each.doubt}" for each in doubtful], path
         ),
         f"Wrote {path}: {counted(len(choices.calls), 'choice')} for "
         f"{choices.device or 'an unknown GPU'} with cuDNN {choices.cudnn or 'of unknown version'}.",

@@ -17,16 +17,13 @@ _TRAITS = {
     _TENSOR_CORE: "Tensor Cores",
     "FFT": "FFT",
     "WINOGRAD": "Winograd",
-    "WINOGRAD_TILE_4x4": "4x4 tiles",
-    "WINOGRAD_TILE_6x6": "6x6 tiles",
-    "WINOGRAD_TILE_13x13": "13x13 tiles",
     "DOWN_CONVERT_INPUTS": "rounded inputs",
     "REDUCED_PRECISION_REDUCTION": "sums at low precision",
     "FULL_PRECISION_MATH": "fp32 made of TF32 operations",
     "NONDETERMINISTIC": "results that vary between runs",
 }
-# This says nothing about speed, and only cuDNN 9.1 and newer give it.
-_UNSAID = "STRICT_NAN_PROP"
+# Notes that start so are details, which would hide the ones that matter.
+_UNSAID = ("STRICT_NAN_PROP", "WINOGRAD_TILE_")
 
 
 def engine_kind(notes: Sequence[str]) -> str:
@@ -84,4 +81,4 @@ def engine_change(role: str, old: Resolved, new: Resolved) -> str:
 
 def _traits(notes: Iterable[str]) -> list[str]:
     """Returns each note in words. One from a later cuDNN keeps its name."""
-    return [_TRAITS.get(note, note) for note in notes if note != _UNSAID]
+    return [_TRAITS.get(note, note) for note in notes if not note.startswith(_UNSAID)]

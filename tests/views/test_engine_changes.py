@@ -92,4 +92,5 @@ def history_words(both):
 
 
 def test_a_history_describes_the_new_engine():
-    assert CHANGE in history_words(runs([PICK], [WORSE_PICK]))
+    text = history_words(runs([on_graph("rank2", 100), PICK], [on_graph("rank2", 900), WORSE_PICK]))
+    assert text.index(CHANGE) < text.index("rank2 slower")

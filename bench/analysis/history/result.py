@@ -10,6 +10,7 @@ from bench.analysis.comparison.matching import Differences, machine_differences
 from bench.analysis.comparison.result import REGRESSIONS, NetworkChange, Verdict
 from bench.analysis.groups import partition
 from bench.analysis.history.run import CondensedRun
+from bench.model.candidate import rank_of
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
@@ -133,9 +134,13 @@ class BoardHistory(Struct, frozen=True):
 
     @property
     def transitions(self) -> list[Transition]:
-        """The pairs of runs between which any case stepped, in the order of the runs."""
+        """The pairs of runs between which any case stepped, in the order of the runs.
+
+        The steps of ranks come last, since another engine may have come to hold a rank.
+        """
         found = [(case, step) for case in self.cases for step in case.steps]
         found.sort(key=lambda pair: pair[1].importance, reverse=True)
+        found.sort(key=lambda pair: rank_of(pair[0].record.algorithm) is not None)
         by_runs = partition(found, lambda pair: (pair[1].run, pair[1].since))
         return [Transition(*runs, by_runs[runs]) for runs in sorted(by_runs)]
 

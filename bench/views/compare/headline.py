@@ -107,15 +107,15 @@ def warnings(comparison: Comparison) -> list[str]:
             f"The runs were measured by different methods ({old.method} and {new.method}), so a "
             "figure may differ for that reason alone. Use one version of bench for both."
         )
-    for warning in dict.fromkeys((*old.warnings, *new.warnings)):
-        sides = [name for name, run in (("old", old), ("new", new)) if warning in run.warnings]
-        found.append(f"In {f'the {sides[0]} run' if len(sides) == 1 else 'both runs'}: {warning}")
     if pinned := len(comparison.pins_across_versions):
         found.append(
             f"The cuDNNs differ, and pinned engines are matched by name ({counted(pinned, 'case')})"
             ". An engine's number and knobs may mean something else in another version."
         )
     found += _slower_planning(comparison)
+    for warning in dict.fromkeys((*old.warnings, *new.warnings)):
+        sides = [name for name, run in (("old", old), ("new", new)) if warning in run.warnings]
+        found.append(f"In {f'the {sides[0]} run' if len(sides) == 1 else 'both runs'}: {warning}")
     if renamed := sum(case.renamed for case in comparison.cases):
         found.append(f"{counted(renamed, 'case')} matched only under another layer name.")
     if faults := len(comparison.known_faults):

@@ -10,7 +10,7 @@ from bench.analysis.choice import Choice
 from bench.analysis.groups import Group
 from bench.analysis.sweep import SweepResult
 from bench.errors import InputError
-from bench.model.axes import Cache, Embedding, Layout
+from bench.model.axes import Cache, Embedding, Layout, Setting
 from bench.model.candidate import LEGACY_ALGORITHMS, Api, Candidate, engine_of
 from bench.model.case import StepKind
 from bench.model.operation import Direction
@@ -59,6 +59,12 @@ class LayerChoice(Struct, kw_only=True, frozen=True):
     case: str  # the id of the case that won
     certain: bool  # False if another algorithm may be faster.
     doubt: str | None  # This says why a choice is uncertain.
+
+    @property
+    def name(self) -> str:
+        """The layer's name, followed by whatever is unusual in its setting."""
+        _, unusual = Setting.of(self).labels()
+        return " ".join((self.layer, *unusual))
 
     @property
     def is_forward_algorithm(self) -> bool:

@@ -13,8 +13,9 @@ import numpy as np
 
 from bench.errors import InputError
 from bench.files.memory import require_memory
-from bench.model.columns import NONE, Ints, concatenated
+from bench.model.columns import NONE, Ints, concatenated, narrowed
 from bench.trace.builder import TimelineBuilder
+from bench.trace.linked import distinct_codes
 
 MAX_BYTES = 8 << 30
 
@@ -23,7 +24,7 @@ _MEMORY_PER_ROW = 250  # This is the peak of reading and explaining, in bytes.
 _TIMED_TABLE = re.compile(r"CUPTI_ACTIVITY_KIND_\w+|NVTX_EVENTS|OSRT_API|CUDNN_EVENTS", re.ASCII)
 _THREADS = 4
 _SAMPLE_ROWS = 200
-_CHUNK_ROWS = 50_000
+_CHUNK_ROWS = 25_000
 _DENSE_IDS = 1 << 22
 _HEADER_BYTES = 100
 
@@ -55,18 +56,14 @@ class Database:
 
     def integers(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
         """Reads a column for each SQL expression, in the rows' order, with NONE for NULL."""
-        values = {
-            name: f"ifnull(CAST({expression} AS INTEGER), {NONE})"
-            for name, expression in expressions.items()
-        }
 
         def read(bounds: tuple[int, int]) -> dict[str, Ints]:
             with closing(_connect(self._path)) as connection:
-                return _read_chunk(connection, table, where, bounds, values)
+                return _read_chunk(connection, table, where, bounds, expressions)
 
         with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
-            chunks = list(pool.map(read, self._chunks(table)))
-        return {name: concatenated([chunk.pop(name) for chunk in chunks]) for name in values}
+            chunks = [_kept(chunk) for chunk in pool.map(read, self._chunks(table))]
+        return {name: concatenated([chunk.pop(name) for chunk in chunks]) for name in expressions}
 
     def spans(self, table: str, where: str = "1", **expressions: str) -> dict[str, Ints]:
         """Reads columns as `integers` does, and adds `start_ns` and `end_ns`.
@@ -74,7 +71,8 @@ class Database:
         It fetches durations, which have fewer digits to parse than ends.
         """
         columns = self.integers(table, where, start_ns="start", end_ns="end - start", **expressions)
-        return columns | {"end_ns": columns["start_ns"] + columns["end_ns"]}
+        start_ns = columns["start_ns"].astype(np.int64, copy=False)
+        return columns | {"start_ns": start_ns, "end_ns": start_ns + columns["end_ns"]}
 
     def _chunks(self, table: str) -> Iterator[tuple[int, int]]:
         """Yields ranges of row ids that cover the table. The ids need not be dense."""
@@ -89,43 +87,66 @@ class Database:
             (first,) = _one(self._connection, ["min(rowid)"], f"{table} WHERE rowid > {until}")
 
 
+def _kept(chunk: dict[str, Ints]) -> dict[str, Ints]:
+    """Copies a chunk, as narrow as it can be, into this thread's memory.
+
+    The allocator would keep a reading thread's memory for that thread, long after it has ended.
+    """
+    return {
+        name: narrowed(values if values.strides == (0,) else values.copy())
+        for name, values in chunk.items()
+    }
+
+
 def _read_chunk(
     connection: sqlite3.Connection,
     table: str,
     where: str,
     bounds: tuple[int, int],
-    values: dict[str, str],
+    expressions: dict[str, str],
 ) -> dict[str, Ints]:
     """Reads a range of rows, by having SQLite join each column into a string for NumPy to parse.
 
-    That makes no Python object of any value, and lets threads share the work. A column that the
-    first rows show to be constant, as the process often is, is only checked.
+    That makes no Python object of any value, and lets threads share the work. The first rows show
+    which columns are constant, as the process often is, and which need no conversion. Where that
+    guess fails for a later row, the chunk is read again with no guess.
     """
     first, last = bounds
     rows = f"{table} NOT INDEXED WHERE rowid BETWEEN {first} AND {last} AND ({where})"
-    query = f"SELECT {', '.join(values.values())} FROM {rows} LIMIT {_SAMPLE_ROWS}"
-    sample = np.array(connection.execute(query).fetchall(), np.int64).reshape(-1, len(values))
-    columns = dict(zip(values, sample.T, strict=True))
+    safe = {name: f"ifnull(CAST({each} AS INTEGER), {NONE})" for name, each in expressions.items()}
+    query = f"SELECT {', '.join(safe.values())} FROM {rows} LIMIT {_SAMPLE_ROWS}"
+    sample = np.array(connection.execute(query).fetchall(), np.int64).reshape(-1, len(safe))
+    columns = dict(zip(safe, sample.T, strict=True))
     if len(sample) < _SAMPLE_ROWS:
         return columns
     guess = {name: int(each[0]) for name, each in columns.items() if (each == each[0]).all()}
+    quick = {name: safe[name] if NONE in columns[name] else expressions[name] for name in safe}
 
-    def joined(constant: dict[str, int]) -> tuple[int, dict[str, str]]:
-        varying = [name for name in values if name not in constant]
-        joins = ["count(*)", *(f"group_concat({values[name]})" for name in varying)]
-        checks = "".join(f" AND {values[name]} = {value}" for name, value in constant.items())
-        count, *texts = _one(connection, joins, rows + checks)
-        return count, dict(zip(varying, texts, strict=True))
+    count, found = _joined_columns(connection, rows, quick, guess)
+    lost_rows = count <= last - first and [count] != _one(connection, ["count(*)"], rows)
+    if lost_rows or any(len(values) != count for values in found.values()):
+        _, found = _joined_columns(connection, rows, safe, {})
+    return found
 
-    count, texts = joined(guess)
-    if count <= last - first and [count] != _one(connection, ["count(*)"], rows):
-        count, texts = joined({})
-    return {
-        name: np.fromstring(texts[name], np.int64, sep=",")
-        if name in texts
-        else np.broadcast_to(np.int64(guess[name]), count)
-        for name in values
-    }
+
+def _joined_columns(
+    connection: sqlite3.Connection, rows: str, values: dict[str, str], constant: dict[str, int]
+) -> tuple[int, dict[str, Ints]]:
+    """Reads and counts the rows that hold the constants. A column with a non-integer is short."""
+    varying = [name for name in values if name not in constant]
+    joins = ["count(*)", *(f"CAST(group_concat({values[name]}) AS BLOB)" for name in varying)]
+    checks = "".join(f" AND ({values[name]}) = {value}" for name, value in constant.items())
+    count, *texts = _one(connection, joins, rows + checks)
+    columns = {name: np.broadcast_to(np.int64(value), count) for name, value in constant.items()}
+    return count, columns | dict(zip(varying, map(_parsed, texts), strict=True))
+
+
+def _parsed(text: bytes | None) -> Ints:
+    """Returns the integers in a list such as `1,-2`, or none if it holds anything else."""
+    digits = (text or b"").replace(b",-", b",").removeprefix(b"-")
+    if not text or digits.translate(None, b"0123456789,") or b",," in b"," + digits + b",":
+        return np.empty(0, np.int64)
+    return np.fromstring(text, np.int64, sep=",")
 
 
 def _one(connection: sqlite3.Connection, aggregates: list[str], rows: str) -> list[Any]:
@@ -146,10 +167,10 @@ class Strings:
     def names(self, ids: Ints) -> Ints:
         """Returns the builder's name code for each id."""
         if len(ids) and ids.min() >= 0 and ids.max() < _DENSE_IDS:
-            distinct = np.flatnonzero(np.bincount(ids))
-            lookup = np.zeros(distinct[-1] + 1, np.int64)
-            lookup[distinct] = self._builder.names(map(self.text, distinct.tolist()))
-            return lookup[ids]
+            codes = distinct_codes(ids)
+            lookup = np.zeros(codes[-1] + 1, np.int64)
+            lookup[codes] = self._builder.names(map(self.text, codes))
+            return narrowed(lookup)[ids]
         distinct, positions = np.unique(ids, return_inverse=True)
         return self._builder.names(map(self.text, distinct.tolist()))[positions]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, Mask, pick, rows_where
+from bench.model.columns import NONE, Ints, Mask, SparseColumns, narrowed, pick, rows_where
 from bench.model.timeline import Timeline
 from bench.trace.causes import host_causes, remainder_causes, turned_ns
 from bench.trace.drains import DRAINS, Credits, credit_drains
@@ -14,7 +14,7 @@ from bench.trace.explanation import Drain, GapCause
 from bench.trace.gaps import Floor, Gaps, find_floor, find_gaps, split_ns
 from bench.trace.intervals import IntervalSet
 from bench.trace.linked import Linked, Skew, find_skew
-from bench.trace.ranges import range_names
+from bench.trace.ranges import NAMED, range_names
 from bench.trace.scope import Scope, windows
 from bench.trace.warm_up import inferred_loads, warm_up_end_ns
 
@@ -46,16 +46,15 @@ class Analysis:
     def cause_ns(self, *causes: GapCause) -> Ints:
         """Returns the time that these causes take in each gap."""
         parts = (self.causes[cause] for cause in causes if cause in self.causes)
-        return sum(parts, np.zeros(len(self.gaps), np.int64))
+        return sum(parts, np.zeros_like(self.late_ns))  # No sum of causes exceeds its gap.
 
     def drained_ns(self, drain: Drain) -> Ints:
         """Returns the time in each gap that is credited to waiting calls of this kind."""
         return np.where(self.credits.kind == DRAINS.index(drain), self.credits.time_ns, 0)
 
-    @cached_property
-    def launch(self) -> Ints:
-        """Returns the call that launched the op after each gap, or NONE."""
-        return self.linked.launch[self.gaps.after]
+    def launch_after(self, gap: int) -> int:
+        """Returns the call that launched the op after a gap, or NONE."""
+        return int(self.linked.launch[self.gaps.after[gap]])
 
     @cached_property
     def range(self) -> Ints:
@@ -64,14 +63,13 @@ class Analysis:
         That is where the launching thread was while it was late, or else where it made the launch.
         """
         gaps, linked = self.gaps, self.linked
-        if not len(self.timeline.ranges):
-            return np.full(len(gaps), NONE)
+        if not np.isin(self.timeline.ranges.kind, NAMED).any():
+            return np.broadcast_to(NONE, len(gaps))
         late = 2 * self.late_ns >= gaps.duration_ns
-        start_ns = np.where(late, gaps.start_ns, pick(linked.calls.start_ns, self.launch))
-        end_ns = np.where(
-            late, gaps.start_ns + self.late_ns, pick(linked.calls.end_ns, self.launch)
-        )
-        return range_names(linked, self.launch, start_ns, end_ns)
+        launch = linked.launch[gaps.after]
+        start_ns = np.where(late, gaps.start_ns, pick(linked.calls.start_ns, launch))
+        end_ns = np.where(late, gaps.start_ns + self.late_ns, pick(linked.calls.end_ns, launch))
+        return narrowed(range_names(linked, launch, start_ns, end_ns))
 
     @cached_property
     def counted(self) -> Mask:
@@ -100,43 +98,45 @@ def analyse(timeline: Timeline, scope: Scope = EVERYTHING) -> Analysis:
     warm_ns = warm_up_end_ns(linked, loads)
     counted = windows(linked, scope, warm_ns)
 
-    splits_ns = split_ns(linked, whole)
-    credited = credit_drains(linked, whole, splits_ns)
-    remainders = remainder_causes(linked, whole, splits_ns)
-    moments_ns = [splits_ns, turned_ns(whole, splits_ns, floor), whole.start_ns + credited.time_ns]
+    # Every part of a gap is as narrow as the gaps' lengths are.
+    part_type = narrowed(whole.duration_ns).dtype
+    late_ns = (split_ns(linked, whole) - whole.start_ns).astype(part_type)
+    credited = credit_drains(linked, whole, late_ns)
+    skew = find_skew(linked)
+    remainders = remainder_causes(linked, whole, late_ns)
+    # These are the lengths of three first parts of each gap.
+    firsts_ns = [late_ns, turned_ns(whole, late_ns, floor), credited.time_ns]
     gaps = whole
     if scope != EVERYTHING or len(timeline.recorded):
         rows, gaps = _cut(whole, counted)
         credited = credited.take(rows)
         remainders = {cause: fits[rows] for cause, fits in remainders.items()}
-        moments_ns = [np.clip(each[rows], gaps.start_ns, gaps.end_ns) for each in moments_ns]
-    splits_ns, turns_ns, credited_ns = moments_ns
+        cut_ns = gaps.start_ns - whole.start_ns[rows]
+        firsts_ns = [np.clip(each[rows] - cut_ns, 0, gaps.duration_ns) for each in firsts_ns]
+    late_ns, turned_after_ns, credited_ns = firsts_ns
 
-    known = linked.has_launch[gaps.after]
-    launch = linked.launch[gaps.after]
-    causes, inferred_ns = host_causes(linked, launch, gaps.start_ns, splits_ns, loads)
-    causes[GapCause.TURNAROUND] = np.where(known, turns_ns - splits_ns, 0)
+    known, length_ns = linked.has_launch[gaps.after], gaps.duration_ns.astype(part_type)
+    causes, inferred_ns = host_causes(linked, gaps, late_ns, loads)
+    causes[GapCause.TURNAROUND] = (turned_after_ns - late_ns) * known
     for cause, fits in remainders.items():
         if fits.any():
-            causes[cause] = np.where(fits, gaps.end_ns - turns_ns, 0)
+            causes[cause] = (length_ns - turned_after_ns) * fits
     if not known.all():
-        causes[GapCause.UNKNOWN] = np.where(
-            known, causes.get(GapCause.UNKNOWN, 0), gaps.duration_ns
-        )
+        causes[GapCause.UNKNOWN] = np.where(known, causes.get(GapCause.UNKNOWN, 0), length_ns)
     return Analysis(
         linked=linked,
         scope=scope,
         windows=counted,
         gaps=gaps,
-        late_ns=splits_ns - gaps.start_ns,
-        causes={
-            cause: causes[cause] for cause in GapCause if cause in causes and causes[cause].any()
-        },
+        late_ns=late_ns,
+        causes=SparseColumns(
+            (cause, causes[cause]) for cause in GapCause if cause in causes and causes[cause].any()
+        ),
         inferred_ns=inferred_ns,
         inferred_loads=loads,
-        credits=replace(credited, time_ns=credited_ns - gaps.start_ns),
+        credits=replace(credited, time_ns=credited_ns),
         floor=floor,
-        skew=find_skew(linked),
+        skew=skew,
         warm_up_end_ns=warm_ns,
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, Mask, groups, pick, rows_where
+from bench.model.columns import NONE, Ints, Mask, SparseColumns, groups, in_parts, pick, rows_where
 from bench.model.timeline import HostSpans, OpKind
 from bench.trace.api import CallKind, OverheadKind, overhead_kind
 from bench.trace.explanation import GapCause
@@ -34,25 +34,27 @@ class _Layer(NamedTuple):
 
 
 def host_causes(
-    linked: Linked, launch: Ints, start_ns: Ints, end_ns: Ints, inferred_loads: Mask
-) -> tuple[dict[GapCause, Ints], Ints]:
-    """Splits each interval by what the thread of its launch call did.
+    linked: Linked, gaps: Gaps, late_ns: Ints, inferred_loads: Mask
+) -> tuple[SparseColumns[GapCause], Ints]:
+    """Splits the late part of each gap by what the thread of the next launch call did.
 
     Returns the time of each cause, and the part of `first_use` that is inferred.
     """
-    causes: dict[GapCause, Ints] = defaultdict(lambda: np.zeros(len(launch), np.int64))
-    inferred_ns = np.zeros(len(launch), np.int64)
-    late = rows_where(end_ns > start_ns)
-    waiting = IntervalSet(start_ns[late], end_ns[late])
+    late = rows_where(late_ns > 0)
+    # These have a row for each late gap only.
+    causes: dict[GapCause, Ints] = defaultdict(lambda: np.zeros(len(late), late_ns.dtype))
+    inferred_ns = np.zeros(len(late), late_ns.dtype)
+    waiting = IntervalSet(gaps.start_ns[late], gaps.start_ns[late] + late_ns[late])
     layers = [
         (layer, by_thread(layer.table, _overlapping(layer, waiting)))
         for layer in _layers(linked, inferred_loads)
     ]
     outside = GapCause.UNKNOWN if linked.timeline.source.launch_calls_only else GapCause.HOST_WORK
 
-    for thread, group in linked.threads(launch[late]).items():
+    for thread, group in linked.threads(linked.launch[gaps.after[late]]).items():
         rows = late[group]
-        starts, ends = start_ns[rows], end_ns[rows]
+        starts = gaps.start_ns[rows]
+        ends = starts + late_ns[rows]
         taken = IntervalSet(_NO_ROWS, _NO_ROWS)
         taken_ns = np.zeros(len(rows), np.int64)
         for layer, threads in layers:
@@ -65,11 +67,20 @@ def host_causes(
             )
             won_ns = taken.covered_ns(starts, ends) - taken_ns
             taken_ns += won_ns
-            causes[layer.cause][rows] += won_ns
+            causes[layer.cause][group] += won_ns
             if layer.inferred:
-                inferred_ns[rows] = won_ns
-        causes[outside][rows] += ends - starts - taken_ns
-    return dict(causes), inferred_ns
+                inferred_ns[group] = won_ns
+        causes[outside][group] += ends - starts - taken_ns
+
+    def for_every_gap(times_ns: Ints) -> Ints:
+        if not times_ns.any():
+            return np.broadcast_to(late_ns.dtype.type(0), len(gaps))
+        column = np.zeros_like(late_ns)
+        column[late] = times_ns
+        return column
+
+    columns = SparseColumns((cause, for_every_gap(each)) for cause, each in causes.items())
+    return columns, for_every_gap(inferred_ns)
 
 
 def _layers(linked: Linked, inferred_loads: Mask) -> Iterator[_Layer]:
@@ -90,9 +101,9 @@ def _layers(linked: Linked, inferred_loads: Mask) -> Iterator[_Layer]:
 
 def _overlapping(layer: _Layer, waiting: IntervalSet) -> Mask:
     """Picks the records that overlap a wait. Most calls are made while the GPU is busy."""
-    rows = rows_where(layer.chosen)
     found = np.zeros(len(layer.chosen), bool)
-    found[rows] = waiting.overlaps(layer.table.start_ns[rows], layer.table.end_ns[rows])
+    for rows in in_parts(rows_where(layer.chosen)):
+        found[rows] = waiting.overlaps(layer.table.start_ns[rows], layer.table.end_ns[rows])
     return found
 
 
@@ -102,14 +113,16 @@ def _own(threads: dict[Thread, Ints], thread: Thread) -> Ints:
     return np.concatenate([threads.get(key, _NO_ROWS) for key in keys])
 
 
-def turned_ns(gaps: Gaps, split_ns: Ints, floor: Floor) -> Ints:
-    """Returns the moment in each gap at which the GPU's ordinary turnaround ends."""
-    ordinary = gaps.end_ns - split_ns <= max(TURNAROUND_NS, TURNAROUND_FLOORS * floor.time_ns)
-    return np.where(ordinary, gaps.end_ns, split_ns + floor.time_ns)
+def turned_ns(gaps: Gaps, late_ns: Ints, floor: Floor) -> Ints:
+    """Returns how far into each gap the GPU's ordinary turnaround ends."""
+    length_ns = gaps.duration_ns.astype(late_ns.dtype)
+    ordinary = length_ns - late_ns <= max(TURNAROUND_NS, TURNAROUND_FLOORS * floor.time_ns)
+    return np.where(ordinary, length_ns, late_ns + min(floor.time_ns, length_ns.max(initial=0)))
 
 
-def remainder_causes(linked: Linked, gaps: Gaps, split_ns: Ints) -> dict[GapCause, Mask]:
+def remainder_causes(linked: Linked, gaps: Gaps, late_ns: Ints) -> dict[GapCause, Mask]:
     """Picks for each gap the one cause of whatever follows its turnaround."""
+    split_ns = gaps.start_ns + late_ns
     graph_launch = pick(linked.call_kind, linked.launch[gaps.after]) == CallKind.GRAPH_LAUNCH
     candidates = {
         GapCause.IN_GRAPH: graph_launch & (linked.ops.kind[gaps.after] != OpKind.GRAPH),

@@ -1,12 +1,12 @@
 """Sums up each device's gaps by cause, drain, range and pair, and describes the largest."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, Mask, pick, rows_where, sums
-from bench.model.timeline import HostSpans, OpKind, RangeKind
+from bench.model.columns import NONE, Ints, Mask, narrowed, pick, rows_where, sums
+from bench.model.timeline import HostSpans, OpKind, RangeKind, Spans
 from bench.trace.analysis import Analysis
 from bench.trace.api import plain_name
 from bench.trace.drains import DRAINS
@@ -21,6 +21,7 @@ from bench.trace.explanation import (
     Spread,
 )
 from bench.trace.intervals import IntervalSet
+from bench.trace.linked import distinct_codes
 from bench.trace.names import demangle, kernel_label
 from bench.trace.ranges import family, range_names
 
@@ -36,7 +37,7 @@ def summarise_device(analysis: Analysis, device: int) -> DeviceUsage:
     own_ops = analysis.counted & (ops.device == device)
     counts = np.bincount(ops.kind[own_ops], minlength=len(OpKind)).tolist()
     rows = slice(*np.searchsorted(gaps.device, [device, device + 1]).tolist())
-    durations_ns = gaps.duration_ns[rows]
+    durations_ns = narrowed(gaps.duration_ns[rows])
     idle_ns = int(durations_ns.sum())
     return DeviceUsage(
         id=device,
@@ -50,8 +51,8 @@ def summarise_device(analysis: Analysis, device: int) -> DeviceUsage:
         busy_ns=window.total_ns - idle_ns,
         idle_ns=idle_ns,
         gap_count=len(durations_ns),
-        causes=_ranked({cause: each[rows] for cause, each in analysis.causes.items()}),
-        drained_by=_ranked({drain: analysis.drained_ns(drain)[rows] for drain in Drain}),
+        causes=_ranked((cause, each[rows]) for cause, each in analysis.causes.items()),
+        drained_by=_ranked((drain, analysis.drained_ns(drain)[rows]) for drain in Drain),
         gaps=describe_gaps(analysis, rows.start + top(durations_ns, LISTED)),
         ranges=_by_range(analysis, rows),
         pairs=_by_pair(analysis, rows),
@@ -65,13 +66,13 @@ def relabelled(
     """Merges the names that share a label. Returns positions in a list of labels; NONE stays."""
     labels: dict[str, int] = {}
     positions = np.full(len(names), NONE)
-    for code in rows_where(np.bincount(column + 1)[1:] > 0).tolist():
+    for code in distinct_codes(column[column != NONE]):
         positions[code] = labels.setdefault(label(names[code]), len(labels))
-    return pick(positions, column), list(labels)
+    return pick(narrowed(positions), column), list(labels)
 
 
-def _ranked(columns: Mapping[K, Ints]) -> dict[K, int]:
-    totals = ((key, int(column.sum())) for key, column in columns.items())
+def _ranked(columns: Iterable[tuple[K, Ints]]) -> dict[K, int]:
+    totals = ((key, int(column.sum())) for key, column in columns)
     return {key: total for key, total in sorted(totals, key=lambda item: -item[1]) if total}
 
 
@@ -86,17 +87,20 @@ def _by_range(analysis: Analysis, rows: slice) -> list[RangeIdle]:
 
 
 def _by_pair(analysis: Analysis, rows: slice) -> list[PairIdle]:
-    sides = np.concatenate([analysis.gaps.before[rows], analysis.gaps.after[rows]])
-    keys, labels = relabelled(
-        analysis.timeline.names, analysis.linked.ops.name[sides], kernel_label
-    )
-    before, after = np.split(keys, 2)
+    pairs, labels = _pair_keys(analysis, rows)
     return [
         PairIdle(labels[key // len(labels)], labels[key % len(labels)], idle_ns, count, cause)
-        for key, idle_ns, count, cause in _largest_groups(
-            analysis, rows, before * len(labels) + after
-        )
+        for key, idle_ns, count, cause in _largest_groups(analysis, rows, pairs)
     ]
+
+
+def _pair_keys(analysis: Analysis, rows: slice) -> tuple[Ints, list[str]]:
+    """Returns for each gap one number for the labels on either side of it, and the labels."""
+    keys, labels = relabelled(analysis.timeline.names, analysis.linked.ops.name, kernel_label)
+    pairs = keys[analysis.gaps.before[rows]].astype(np.int64)
+    pairs *= len(labels)
+    pairs += keys[analysis.gaps.after[rows]]
+    return narrowed(pairs), labels
 
 
 def _largest_groups(
@@ -104,7 +108,7 @@ def _largest_groups(
 ) -> Iterator[tuple[int, int, int, GapCause]]:
     """Yields the idlest keys, each with its idle time, number of gaps and largest cause."""
     distinct, counts = np.unique(keys, return_counts=True)
-    group = np.searchsorted(distinct, keys)
+    group = narrowed(np.searchsorted(distinct, keys))
     totals_ns = {
         cause: sums(group, each[rows], len(distinct)) for cause, each in analysis.causes.items()
     }
@@ -118,24 +122,31 @@ def _launch_times(analysis: Analysis, kernels: Mask) -> LaunchTimes:
     linked = analysis.linked
     launched = kernels & linked.has_launch
     return LaunchTimes(
-        host_call=_spread(linked.calls.duration_ns[linked.launches(kernels)]),
-        queue_wait=_spread(np.maximum(0, (linked.ops.start_ns - linked.submitted_ns)[launched])),
-        gpu=_spread(linked.ops.duration_ns[kernels]),
+        host_call=_spread(_durations_ns(linked.calls, linked.launches(kernels))),
+        queue_wait=_spread(linked.queued_ns()[launched]),
+        gpu=_spread(_durations_ns(linked.ops, kernels)),
     )
 
 
+def _durations_ns(table: Spans, chosen: Mask) -> Ints:
+    durations_ns = table.end_ns[chosen]
+    durations_ns -= table.start_ns[chosen]
+    return durations_ns
+
+
 def _spread(times_ns: Ints) -> Spread | None:
+    """Returns the spread of some times, which it reorders."""
     if not len(times_ns):
         return None
     ranks = [len(times_ns) // 2, len(times_ns) * 9 // 10, len(times_ns) - 1]
-    return Spread(*np.partition(times_ns, ranks)[ranks].tolist())
+    times_ns.partition(ranks)
+    return Spread(*times_ns[ranks].tolist())
 
 
 def top(values: Ints, count: int) -> Ints:
     """Returns the rows of the largest positive values, largest first, then earliest first."""
-    rows = rows_where(values > 0)
-    if len(rows) > count:
-        rows = rows_where(values >= np.partition(values[rows], -count)[-count])
+    least = np.partition(values, -count)[-count] if len(values) > count else 1
+    rows = rows_where(values >= max(1, least))
     return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 
@@ -144,7 +155,7 @@ def describe_gaps(analysis: Analysis, rows: Ints) -> list[Gap]:
     linked, names = analysis.linked, analysis.timeline.names
     gaps, credited = analysis.gaps.take(rows), analysis.credits.take(rows)
     late = (gaps.start_ns, gaps.start_ns + analysis.late_ns[rows])
-    launch, previous = analysis.launch[rows], linked.launch[gaps.before]
+    launch, previous = linked.launch[gaps.after], linked.launch[gaps.before]
     during = activity(analysis, launch, *late)
     previous = np.where(_other_thread(analysis, launch, previous), previous, NONE)
     previous_range = range_names(linked, previous, *late)
@@ -153,9 +164,10 @@ def describe_gaps(analysis: Analysis, rows: Ints) -> list[Gap]:
     def name(code: int) -> str | None:
         return None if code == NONE else names[code]
 
+    parts_ns = {cause: each[rows].tolist() for cause, each in analysis.causes.items()}
     described = []
     for index, row in enumerate(rows.tolist()):
-        causes = {cause: int(each[row]) for cause, each in analysis.causes.items() if each[row]}
+        causes = {cause: each[index] for cause, each in parts_ns.items() if each[index]}
         correlation = int(linked.ops.correlation[gaps.after[index]])
         described.append(
             Gap(
@@ -196,6 +208,8 @@ def _longest(
     calls = analysis.linked.calls
     found = np.full(len(call), NONE)
     wanted = rows_where((call != NONE) & (end_ns > start_ns))
+    if not len(wanted):
+        return found
     near = IntervalSet(start_ns[wanted], end_ns[wanted]).overlaps(table.start_ns, table.end_ns)
     table = table.take(chosen & near)
     for index in wanted:

@@ -1,11 +1,12 @@
 """Finds which waiting call emptied the GPU's queue, and how much idle time that exposed."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.model.columns import NONE, Columns, Ints, pick, rows_where
+from bench.model.columns import NONE, Columns, Ints, in_parts, pick, rows_where
 from bench.model.timeline import CopyDirection
 from bench.trace.api import CallKind
 from bench.trace.explanation import Drain
@@ -24,7 +25,7 @@ class Credits(Columns):
     time_ns: Ints
 
 
-def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
+def credit_drains(linked: Linked, gaps: Gaps, late_part_ns: Ints) -> Credits:
     """Blames idle time on the waiting call that the launching thread was in as a gap began.
 
     The call is credited with the host's lateness until an op is queued in time again. It never gets
@@ -32,25 +33,33 @@ def credit_drains(linked: Linked, gaps: Gaps, split_ns: Ints) -> Credits:
     """
     kinds = _drain_kinds(linked)
     inside = _call_at_start(linked, gaps, kinds)
-    if not (split_ns > gaps.start_ns)[inside != NONE].any():  # no wait let the queue run empty
+    if not (late_part_ns > 0)[inside != NONE].any():  # no wait let the queue run empty
         return Credits.of(call=np.broadcast_to(NONE, len(gaps)), kind=NONE, time_ns=0)
-    position = np.arange(len(gaps))
-    latest = np.maximum.accumulate(np.where(inside != NONE, position, NONE))
-    rows = rows_where((latest != NONE) & (gaps.starvation_id[latest] == gaps.starvation_id))
-    call = np.full(len(gaps), NONE)
-    call[rows] = inside[latest[rows]]
+    starved = np.zeros(int(gaps.starvation_id[-1]) + 1, bool)
+    starved[gaps.starvation_id[late_part_ns > 0]] = True
+    rows, latest = _starved_after(gaps, rows_where((inside != NONE) & starved[gaps.starvation_id]))
+    call = np.full_like(inside, NONE)
+    call[rows] = inside[latest]
 
-    late_ns = split_ns[rows] - gaps.start_ns[rows]
-    waited_ns = gaps.start_ns[latest[rows]] - linked.calls.start_ns[call[rows]]
+    late_ns = late_part_ns[rows]
+    waited_ns = gaps.start_ns[latest] - linked.calls.start_ns[call[rows]]
     opens = (np.diff(call[rows], prepend=NONE) != 0) | (
         np.diff(gaps.starvation_id[rows], prepend=NONE) != 0
     )
     total_ns = np.cumsum(late_ns)
     total_ns -= np.maximum.accumulate(np.where(opens, total_ns - late_ns, 0))
     allowed_ns = np.minimum(total_ns, waited_ns)
-    credit_ns = np.zeros(len(gaps), np.int64)
+    credit_ns = np.zeros_like(late_part_ns)
     credit_ns[rows] = np.minimum(late_ns, allowed_ns - np.where(opens, 0, np.roll(allowed_ns, 1)))
-    return Credits.of(call=call, kind=pick(kinds, call), time_ns=credit_ns)
+    return Credits(call, cast(Ints, pick(kinds, call)), credit_ns)
+
+
+def _starved_after(gaps: Gaps, drained: Ints) -> tuple[Ints, Ints]:
+    """Returns the gaps from each drained one until the queue fills, and that one for each."""
+    past = np.searchsorted(gaps.starvation_id, gaps.starvation_id[drained], "right")
+    counts = np.minimum(past, np.append(drained[1:], len(gaps))) - drained
+    latest = np.repeat(drained, counts)
+    return latest + np.arange(len(latest)) - np.repeat(np.cumsum(counts) - counts, counts), latest
 
 
 def _drain_kinds(linked: Linked) -> NDArray[np.int8]:
@@ -78,7 +87,7 @@ def _drain_kinds(linked: Linked) -> NDArray[np.int8]:
 
 def _call_at_start(linked: Linked, gaps: Gaps, kinds: NDArray[np.int8]) -> Ints:
     calls = linked.calls
-    inside = np.full(len(gaps), NONE)
+    inside = np.full(len(gaps), NONE, linked.launch.dtype)
     draining = by_thread(calls, kinds != NONE)
     if not draining:
         return inside
@@ -86,7 +95,9 @@ def _call_at_start(linked: Linked, gaps: Gaps, kinds: NDArray[np.int8]) -> Ints:
         if thread not in draining:
             continue
         order = draining[thread][np.argsort(calls.start_ns[draining[thread]], kind="stable")]
-        begins_ns = gaps.start_ns[rows]
-        call = pick(order, np.searchsorted(calls.start_ns[order], begins_ns) - 1)
-        inside[rows] = np.where(calls.end_ns[call] >= begins_ns, call, NONE)
+        starts_ns = calls.start_ns[order]
+        for part in in_parts(rows):
+            begins_ns = gaps.start_ns[part]
+            call = pick(order, np.searchsorted(starts_ns, begins_ns) - 1)
+            inside[part] = np.where(calls.end_ns[call] >= begins_ns, call, NONE)
     return inside

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.model.columns import Ints, groups, median, rows_where
+from bench.model.columns import Ints, distinct_values, median, narrowed
 from bench.model.timeline import Spans
 from bench.trace.linked import Linked
 
@@ -37,22 +37,22 @@ def find_gaps(linked: Linked) -> Gaps:
     ops = linked.ops
     parts = []
     first_id = 0
-    for (device,), rows in groups(ops.device):
-        order = rows[np.argsort(ops.start_ns[rows], kind="stable")]
-        ends_ns = ops.end_ns[order]
-        reach_ns = np.maximum.accumulate(ends_ns)
-        last = np.maximum.accumulate(np.where(ends_ns == reach_ns, np.arange(len(order)), 0))
+    for device in distinct_values(ops.device):
+        order = linked.in_start_order(ops.device == device)
+        reach_ns = np.maximum.accumulate(ops.end_ns[order])
+        last = narrowed(np.where(ops.end_ns[order] == reach_ns, np.arange(len(order)), 0))
+        last = np.maximum.accumulate(last)
         later = order[1:]
         queued = linked.has_launch[later] & (linked.submitted_ns[later] <= reach_ns[:-1])
-        at = rows_where(ops.start_ns[later] > reach_ns[:-1])
+        at = ops.start_ns[later] > reach_ns[:-1]
         parts.append(
             Gaps.of(
-                start_ns=reach_ns[at],
+                start_ns=reach_ns[:-1][at],
                 end_ns=ops.start_ns[later[at]],
                 device=device,
-                before=order[last[at]],
+                before=order[last[:-1][at]],
                 after=later[at],
-                starvation_id=first_id + (np.cumsum(queued) - queued)[at],
+                starvation_id=(np.cumsum(queued) - queued)[at] + first_id,
             )
         )
         first_id += len(order)

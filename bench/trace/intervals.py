@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, Mask, pick, rows_where
+from bench.model.columns import NONE, PART_ROWS, Ints, Mask, pick, rows_where
 
 
 class IntervalSet:
@@ -30,8 +30,12 @@ class IntervalSet:
 
     def overlaps(self, start_ns: Ints, end_ns: Ints) -> Mask:
         """Tells for each given interval whether any of it is covered."""
-        following = np.searchsorted(self.end_ns, start_ns, "right")
-        found: Mask = np.append(self.start_ns, np.iinfo(np.int64).max)[following] < end_ns
+        found = np.zeros(len(start_ns), bool)
+        for first in range(0, len(start_ns) if len(self.start_ns) else 0, PART_ROWS):
+            part = slice(first, first + PART_ROWS)
+            following = np.searchsorted(self.end_ns, start_ns[part], "right")
+            begins = self.start_ns.take(following, mode="clip") < end_ns[part]
+            found[part] = begins & (following < len(self.start_ns))
         return found
 
     def pieces(self, start_ns: Ints, end_ns: Ints) -> tuple[Ints, Ints, Ints]:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.model.columns import Ints, Mask, in_parts, rows_where
+from bench.model.columns import Ints, Mask, in_parts, narrowed
 from bench.model.timeline import OpKind
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import KernelKind
@@ -65,7 +65,8 @@ def op_kinds(linked: Linked) -> NDArray[np.int8]:
 
 def ops_of(linked: Linked, *kinds: KernelKind) -> Mask:
     """Tells for each op whether it is of one of these kinds."""
-    return np.isin(op_kinds(linked), [KINDS.index(kind) for kind in kinds])
+    found: Mask = np.array([kind in kinds for kind in KINDS])[op_kinds(linked)]
+    return found
 
 
 def busy_shares_ns(analysis: Analysis) -> Ints:
@@ -74,11 +75,10 @@ def busy_shares_ns(analysis: Analysis) -> Ints:
     Where ops overlap, the time goes to the one that began first, so the parts add up exactly.
     """
     ops = analysis.linked.ops
-    shares_ns = np.zeros(len(ops), np.int64)
+    shares_ns = np.zeros(len(ops), narrowed(ops.duration_ns).dtype)
     for device, window in analysis.windows.items():
-        rows = rows_where(ops.device == device)
         reach_ns = int(window.start_ns[0])
-        for part in in_parts(rows[np.argsort(ops.start_ns[rows], kind="stable")]):
+        for part in in_parts(analysis.linked.in_start_order(ops.device == device)):
             ends_ns = np.maximum.accumulate(np.append(reach_ns, ops.end_ns[part]))
             starts_ns = np.minimum(np.maximum(ops.start_ns[part], ends_ns[:-1]), ends_ns[1:])
             shares_ns[part] = window.covered_ns(starts_ns, ends_ns[1:])

@@ -7,7 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.model.columns import NONE, Ints, Mask, at, groups, pick, rows_where
+from bench.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    at,
+    distinct_values,
+    groups,
+    in_parts,
+    narrowed,
+    pick,
+    rows_where,
+)
 from bench.model.timeline import CopyDirection, HostSpans, OpKind, Timeline
 from bench.trace.api import CallKind, call_kind
 
@@ -25,17 +36,47 @@ class Linked:
         self.timeline = timeline
         self.ops, self.calls = timeline.ops, timeline.calls
         #: For each op, the row of its launch call, or NONE.
-        self.launch = np.full(len(self.ops), NONE)
+        self.launch: Ints = np.full(len(self.ops), NONE)
         #: For each call, whether no other with its correlation id encloses it.
         self.outermost = np.ones(len(self.calls), bool)
         self._join()
+        self.launch = narrowed(self.launch)
         self.has_launch: Mask = self.launch != NONE
-        #: For each op, when its launch call began and returned. Meaningless without a launch.
-        self.called_ns: Ints = pick(self.calls.start_ns, self.launch)
-        self.submitted_ns: Ints = pick(self.calls.end_ns, self.launch)
         self.call_kind = classify(timeline.names, self.calls.name, call_kind)
         unnamed = self.launches(self.has_launch) & (self.call_kind == CallKind.OTHER)
         self.call_kind[unnamed] = CallKind.LAUNCH
+
+    @property
+    def called_ns(self) -> Ints:
+        """Returns when each op's launch call began, or NONE. It is not kept, to save memory."""
+        return pick(self.calls.start_ns, self.launch)
+
+    @property
+    def submitted_ns(self) -> Ints:
+        """Returns when each op's launch call returned, or NONE. It is not kept either."""
+        return pick(self.calls.end_ns, self.launch)
+
+    def queued_ns(self) -> Ints:
+        """Returns for each op the time from its launch's return to its start, or else 0."""
+        waited_ns = self.submitted_ns
+        np.subtract(self.ops.start_ns, waited_ns, out=waited_ns)
+        waited_ns[~self.has_launch | (waited_ns < 0)] = 0
+        return waited_ns
+
+    def in_start_order(self, ops: Mask) -> Ints:
+        """Returns the rows of these ops, in the order in which they started."""
+        ordered: Ints = self._by_start[ops[self._by_start]]
+        return ordered
+
+    @cached_property
+    def _by_start(self) -> Ints:
+        return narrowed(np.argsort(self.ops.start_ns, kind="stable"))
+
+    def streams(self, ops: Mask) -> dict[tuple[int, ...], Ints]:
+        """Returns these ops by process, device and stream, in the order in which they started."""
+        rows = self.in_start_order(ops)
+        keys = (at(each, rows) for each in (self.ops.process, self.ops.device, self.ops.stream))
+        return {key: rows[group] for key, group in groups(*keys)}
 
     def launches(self, ops: Mask) -> Mask:
         """Tells for each call whether it launched one of these ops."""
@@ -70,36 +111,34 @@ class Linked:
     @cached_property
     def first_of_kernel(self) -> Ints:
         """Returns the first op of each kernel in each process, on each device."""
-        ops, kernels = self.ops, rows_where(self.is_kernel)
-        kernels = kernels[np.argsort(ops.start_ns[kernels], kind="stable")]
+        ops, kernels = self.ops, self.in_start_order(self.is_kernel)
         firsts = [np.empty(0, np.int64)]
         for _, group in groups(at(ops.process, kernels), at(ops.device, kernels)):
             first = np.full(len(self.timeline.names), len(kernels))
-            np.minimum.at(first, ops.name[kernels[group]], group)
+            for part in in_parts(group):
+                np.minimum.at(first, ops.name[kernels[part]], part.astype(np.int64))
             firsts.append(kernels[first[first < len(kernels)]])
         return np.concatenate(firsts)
 
     def threads(self, calls: Ints) -> dict[Thread, Ints]:
         """Groups the positions in `calls` by the thread that made them, leaving out NONE."""
-        known = rows_where(calls != NONE)
-        rows = calls[known]
+        known = narrowed(rows_where(calls != NONE))
+        rows = calls if len(known) == len(calls) else calls[known]
         keys = (at(self.calls.process, rows), at(self.calls.thread, rows))
         return {thread: known[group] for thread, group in groups(*keys)}
 
     def _join(self) -> None:
         ops, calls = self.ops, self.calls
         has_id = calls.correlation != NONE
-        ops_by_process = dict(groups(ops.process))
-        for process, rows in groups(calls.process):
-            numbered = rows[has_id[rows]]
+        for process in distinct_values(calls.process):
+            numbered = narrowed(rows_where(has_id & (calls.process == process)))
             if not len(numbered):
                 continue
             outer, ids = self._outermost_by_id(numbered)
             if len(outer) < len(numbered):
                 self.outermost[numbered] = False
                 self.outermost[outer] = True
-            if process in ops_by_process:
-                own = ops_by_process[process]
+            for own in in_parts(rows_where(ops.process == process)):
                 wanted = ops.correlation[own]
                 near = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
                 self.launch[own] = np.where(ids[near] == wanted, outer[near], NONE)

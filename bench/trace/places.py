@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.model.columns import NONE, Ints, groups, rows_where
+from bench.model.columns import NONE, Ints, groups, in_parts, rows_where
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import Place
 from bench.trace.gaps import Gaps
@@ -126,7 +126,7 @@ def range_places(
 
 def time_slices(analysis: Analysis, device: int, count: int) -> TimeSlices:
     """Cuts a device's span into `count` equal slices, and sums up each."""
-    window, rows = analysis.windows[device], rows_where(analysis.gaps.device == device)
+    window, gaps = analysis.windows[device], analysis.gaps
     span = Place(device, int(window.start_ns[0]), int(window.end_ns[-1]))
     offsets_ns = np.linspace(0, span.end_ns - span.start_ns, count + 1).astype(np.int64)
     edges_ns = span.start_ns + offsets_ns
@@ -134,9 +134,11 @@ def time_slices(analysis: Analysis, device: int, count: int) -> TimeSlices:
     def covered_ns(times: IntervalSet) -> Ints:
         return times.covered_ns(edges_ns[:-1], edges_ns[1:])
 
-    starts_ns = analysis.gaps.start_ns[rows]
-    idle_ns = covered_ns(IntervalSet(starts_ns, analysis.gaps.end_ns[rows]))
-    late_ns = covered_ns(IntervalSet(starts_ns, starts_ns + analysis.late_ns[rows]))
+    idle_ns, late_ns = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for rows in in_parts(rows_where(gaps.device == device)):
+        starts_ns = gaps.start_ns[rows]
+        idle_ns += covered_ns(IntervalSet(starts_ns, gaps.end_ns[rows]))
+        late_ns += covered_ns(IntervalSet(starts_ns, starts_ns + analysis.late_ns[rows]))
     counted_ns = covered_ns(window)
     return TimeSlices(span, counted_ns, counted_ns - idle_ns, late_ns, idle_ns - late_ns)
 
@@ -160,7 +162,7 @@ def _instance_rows(analysis: Analysis, row: int) -> Ints:
         return np.empty(0, np.int64)
     gap = _spanning(analysis.gaps, row, row)
     # A gap belongs to where its thread was while it was late, or else to where it made the launch.
-    calls, launch = analysis.linked.calls, analysis.launch[row]
+    calls, launch = analysis.linked.calls, analysis.launch_after(row)
     start_ns, end_ns = gap.start_ns, gap.start_ns + analysis.late_ns[row]
     if not _mostly_late(analysis, row):
         start_ns, end_ns = calls.start_ns[launch], calls.end_ns[launch]
@@ -180,7 +182,11 @@ def _mostly_late(analysis: Analysis, row: int) -> bool:
 
 def _ranges_during(analysis: Analysis, row: int, start_ns: int, end_ns: int) -> Ints:
     """Returns the ranges of a gap's launching thread that overlap a time, outer before inner."""
-    ranges, calls, launch = analysis.timeline.ranges, analysis.linked.calls, analysis.launch[row]
+    ranges, calls, launch = (
+        analysis.timeline.ranges,
+        analysis.linked.calls,
+        analysis.launch_after(row),
+    )
     rows = rows_where((ranges.start_ns < end_ns) & (ranges.end_ns > start_ns))
     near = ranges.take(rows)
     own = (near.process == calls.process[launch]) & (near.thread == calls.thread[launch])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, at, groups, median, rows_where
+from bench.model.columns import NONE, Ints, median, rows_where
 from bench.model.timeline import OpKind, RangeKind
 from bench.trace.analysis import Analysis
 from bench.trace.devices import relabelled
@@ -65,10 +65,8 @@ def _busiest_stream(analysis: Analysis, device: int) -> Ints:
     """Returns the kernels and graphs in scope of the stream that has the most, in order."""
     ops = analysis.linked.ops
     computes = analysis.linked.is_kernel | (ops.kind == OpKind.GRAPH)
-    rows = rows_where(computes & analysis.counted & (ops.device == device))
-    streams = (own for _, own in groups(at(ops.process, rows), at(ops.stream, rows)))
-    rows = rows[max(streams, key=len, default=rows)]
-    return rows[np.argsort(ops.start_ns[rows], kind="stable")]
+    streams = analysis.linked.streams(computes & analysis.counted & (ops.device == device))
+    return max(streams.values(), key=len, default=np.empty(0, np.int64))
 
 
 def _marked_steps(analysis: Analysis, kernels: Ints) -> tuple[str | None, Ints]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, Mask, groups, median, rows_where
+from bench.model.columns import NONE, Ints, Mask, groups, median, narrowed, rows_where
 from bench.trace.api import CallKind, OverheadKind, overhead_kind
 from bench.trace.gaps import Gaps
 from bench.trace.intervals import IntervalSet
@@ -31,7 +31,9 @@ def inferred_loads(linked: Linked, gaps: Gaps) -> Mask:
 
 
 def _slow_first_launches(linked: Linked) -> Ints:
-    took_ns = linked.submitted_ns - linked.called_ns
+    took_ns = linked.submitted_ns
+    took_ns -= linked.called_ns
+    took_ns = narrowed(took_ns)
     launches_ns = took_ns[linked.is_kernel & linked.has_launch]
     slow_ns = max(SLOW_LAUNCH_NS, SLOW_LAUNCH_FACTOR * median(launches_ns))
     if len(launches_ns) < FEW_LAUNCHES and linked.calls_of(CallKind.LOAD).any():

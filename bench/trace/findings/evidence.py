@@ -37,7 +37,7 @@ class TraceEvidence:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.linked = analysis.linked
-        self.duration_ns = analysis.gaps.duration_ns
+        self.duration_ns = analysis.gaps.duration_ns.astype(analysis.late_ns.dtype)
         #: For each gap, whether it is long enough for clock skew not to decide its cause.
         self.trusted: Mask = self.duration_ns >= (analysis.skew.size_ns if analysis.skew else 0)
         self.idle_ns = int(self.duration_ns.sum())
@@ -149,6 +149,8 @@ class TraceEvidence:
     def shares(self, names: Ints, weights: Ints) -> list[tuple[str, float]]:
         """Returns the few names that hold a notable share of the weight, with their shares."""
         keys, labels = relabelled(self.analysis.timeline.names, names, family)
+        if not labels:
+            return []
         totals = sums(keys + 1, weights, len(labels) + 1)
         whole = max(1, int(totals.sum()))
         found = ((labels[key], int(totals[key + 1]) / whole) for key in top(totals[1:], _PLACES))

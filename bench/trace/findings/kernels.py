@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.model.columns import Mask, at, groups, rows_where
+from bench.model.columns import Mask, rows_where
 from bench.text import counted
 from bench.trace.devices import top
 from bench.trace.explanation import FindingKind, KernelKind, Place, TraceFinding
@@ -77,9 +77,6 @@ def _epilogues(linked: Linked) -> Mask:
     elementwise = classify(linked.timeline.names, ops.name, is_eager_elementwise).astype(bool)
     producer = ops_of(linked, *_PRODUCERS)
     found = np.zeros(len(ops), bool)
-    rows = rows_where(linked.is_kernel)
-    for _, group in groups(at(ops.process, rows), at(ops.device, rows), at(ops.stream, rows)):
-        own = rows[group]
-        own = own[np.argsort(ops.start_ns[own], kind="stable")]
+    for own in linked.streams(linked.is_kernel).values():
         found[own[1:]] = elementwise[own[1:]] & producer[own[:-1]]
     return found

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from bench.model.columns import median
 from bench.text import counted
 from bench.trace.explanation import FindingKind, GapCause, TraceFinding
@@ -77,7 +75,8 @@ def short_kernels(evidence: TraceEvidence) -> TraceFinding | None:
 def deep_queue(evidence: TraceEvidence) -> TraceFinding | None:
     """Reports a long wait behind other work, which is often mistaken for launch latency."""
     analysis, linked, ops = evidence.analysis, evidence.linked, evidence.linked.ops
-    waited_ns = (ops.start_ns - linked.submitted_ns) * (linked.has_launch & analysis.counted)
+    waited_ns = linked.queued_ns()
+    waited_ns[~analysis.counted] = 0
     skew_ns = analysis.skew.size_ns if analysis.skew else 0
     if waited_ns.max(initial=0) < DEEP_NS + skew_ns:
         return None
@@ -85,8 +84,8 @@ def deep_queue(evidence: TraceEvidence) -> TraceFinding | None:
     device, gaps = int(ops.device[op]), analysis.gaps
     wait = (linked.submitted_ns[[op]], ops.start_ns[[op]])
     seen_ns = int(analysis.windows[device].covered_ns(*wait)[0])
-    shared_ns = np.minimum(gaps.end_ns, wait[1]) - np.maximum(gaps.start_ns, wait[0])
-    busy_ns = seen_ns - int(shared_ns.sum(where=(shared_ns > 0) & (gaps.device == device)))
+    gaps = gaps.take((gaps.end_ns > wait[0]) & (gaps.start_ns < wait[1]) & (gaps.device == device))
+    busy_ns = seen_ns - int((gaps.end_ns.clip(max=wait[1]) - gaps.start_ns.clip(wait[0])).sum())
     if busy_ns < DEEP_BUSY_SHARE * waited_ns[op]:
         return None
     return TraceFinding(

@@ -12,7 +12,8 @@ from bench.trace.analysis import Analysis
 from bench.trace.api import CallKind
 from bench.trace.linked import Linked
 
-MOST_OPS = 40_000
+MOST_OPS = 50_000  # Of a scope with more, a sample is replayed.
+SAMPLE_OPS = 20_000
 # Any other call that launches nothing is part of the host's work between these.
 _WAITING = (CallKind.SYNC, CallKind.FREE, CallKind.ALLOCATION)
 
@@ -118,15 +119,15 @@ def _chosen_ops(analysis: Analysis) -> tuple[Mask, bool]:
 
 
 def _typical_part(starts_ns: Ints, warm_up_end_ns: int | None) -> tuple[int, int]:
-    """Returns the run of MOST_OPS ops after start-up whose length is nearest to their mean."""
+    """Returns the run of SAMPLE_OPS ops after start-up whose length is nearest to their mean."""
     starts_ns.sort()
     warm = 0 if warm_up_end_ns is None else int(np.searchsorted(starts_ns, warm_up_end_ns))
-    starts_ns = starts_ns[min(warm, len(starts_ns) - MOST_OPS) :]
-    firsts = np.arange(0, len(starts_ns) - MOST_OPS + 1, MOST_OPS // 10)
-    lengths_ns = starts_ns[firsts + MOST_OPS - 1] - starts_ns[firsts]
-    mean_ns = (starts_ns[-1] - starts_ns[0]) * (MOST_OPS / len(starts_ns))
+    starts_ns = starts_ns[min(warm, len(starts_ns) - SAMPLE_OPS) :]
+    firsts = np.arange(0, len(starts_ns) - SAMPLE_OPS + 1, SAMPLE_OPS // 10)
+    lengths_ns = starts_ns[firsts + SAMPLE_OPS - 1] - starts_ns[firsts]
+    mean_ns = (starts_ns[-1] - starts_ns[0]) * (SAMPLE_OPS / len(starts_ns))
     first = firsts[np.abs(lengths_ns - mean_ns).argmin()]
-    return int(starts_ns[first]), int(starts_ns[first + MOST_OPS - 1])
+    return int(starts_ns[first]), int(starts_ns[first + SAMPLE_OPS - 1])
 
 
 def _submitters(linked: Linked) -> Ints:

@@ -73,6 +73,7 @@ class _PerfettoEvents:
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
+        self._causes = dict(analysis.causes)
         self._timeline = analysis.timeline
         self._groups: dict[str, int] = {}
         self._tracks = 0
@@ -145,9 +146,7 @@ class _PerfettoEvents:
 
     def _gap(self, row: int) -> tuple[str, _Event]:
         analysis = self._analysis
-        causes = {
-            cause.value: int(each[row]) for cause, each in analysis.causes.items() if each[row]
-        }
+        causes = {cause.value: int(each[row]) for cause, each in self._causes.items() if each[row]}
         args: _Event = {f"{cause}_ns": time_ns for cause, time_ns in causes.items()}
         if analysis.range[row] != NONE:
             args["range"] = self._timeline.names[analysis.range[row]]

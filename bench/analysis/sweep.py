@@ -12,6 +12,7 @@ from bench.analysis.network.formats import FormatRanking, rank_formats
 from bench.analysis.network.heuristic import heuristic_excess
 from bench.analysis.network.pytorch import PytorchAnswer, pytorch_answer
 from bench.analysis.network.totals import Network, networks, weighted_total
+from bench.analysis.observed import Observation, observations
 from bench.analysis.orin_question import OrinAnswer, orin_answer
 from bench.model.axes import Cache
 from bench.model.candidate import Api
@@ -87,6 +88,11 @@ class SweepResult:
     def pytorch_answer(self) -> PytorchAnswer | None:
         """What a PyTorch user could gain, if the run timed `heuristic` on the graph API."""
         return pytorch_answer(self.networks, self.choices)
+
+    @cached_property
+    def observations(self) -> Mapping[Group, Observation]:
+        """The groups whose time in the user's own program is known, each beside its best."""
+        return observations(self.choices)
 
     def heuristic_excess(self, group: Group) -> float | None:
         """Returns what cuDNN's own pick costs in a group, or None if it was not timed."""

@@ -13,7 +13,11 @@ from bench.invocation import command
 def import_layers(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="An ONNX model, a cuDNN API log or a CSV of shapes."),
+        typer.Argument(
+            metavar="FILE",
+            help="An ONNX model, a PyTorch trace or error text, a cuDNN API log, a Darknet cfg, "
+            "trtexec's layer JSON or a CSV of shapes.",
+        ),
     ],
     out: Annotated[
         Path | None,
@@ -28,13 +32,17 @@ def import_layers(
       CUDNN_LOGINFO_DBG=1 CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log
     """
     from bench.cli.output import write_output
-    from bench.importers.config_text import config_text, remarks, tally
+    from bench.importers.config_text import config_text
+    from bench.importers.remarks import short_remarks, tally
     from bench.importers.source import read_inventory
     from bench.text import printable
 
     inventory = read_inventory(file, dim or ())
     data = config_text(inventory, file.name).encode()
-    said = [f"{file} is {tally(inventory)}", *remarks(inventory)]
+    said = [
+        f"{file} is {tally(inventory)}",
+        *short_remarks(inventory, "are at the head of the config."),
+    ]
     if out is None:
         sys.stdout.buffer.write(data)
     else:

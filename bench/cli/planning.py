@@ -13,7 +13,7 @@ ConfigArgument = Annotated[
     str,
     typer.Argument(
         help="A YAML file, a ready config such as orin, a run to repeat, or a file that import "
-        "reads: an ONNX model, a cuDNN API log or a CSV of shapes."
+        "reads, such as an ONNX model, a PyTorch trace or a CSV of shapes."
     ),
 ]
 SetOption = Annotated[

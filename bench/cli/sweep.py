@@ -135,16 +135,17 @@ def _print_plan(plan: "Plan", quick: bool, json: bool, full: bool) -> None:
 
     from bench.config.estimate import estimate
     from bench.model.records import new_record
+    from bench.views.sweep.plan import print_plan, refusal_lines
 
     records = [new_record(case) for case in plan.cases]
     time = estimate(plan.cases, quick=quick)
+    refusals = refusal_lines(plan.cases)
     if json:
+        typer.echo("".join(f"{line}\n" for line in refusals), err=True, nl=False)
         document = {"estimate_ns": time.likely_ns, "cases": records}
         sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
     else:
-        from bench.views.sweep.plan import print_plan
-
-        print_plan(plan.name, records, time.likely_ns, time.most_ns, full=full)
+        print_plan(plan.name, records, time.likely_ns, time.most_ns, refusals, full=full)
 
 
 def _print_results(

@@ -27,6 +27,7 @@ _HARMLESS_TAG = re.compile(r"!|tag:yaml.org,2002:(str|int|float|bool|null|seq|ma
 # Inside braces and brackets, YAML cuts `(1, 3, 224, 224)` into pieces like these.
 _PIECE = re.compile(r"[0-9]+\s*\)?|\)")
 _MAX_PIECES = 8
+_FRACTION = re.compile(r"([0-9]{1,3}) ?[kmgt]i?b?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ class _Builder:
         self._open: list[_Open] = []
         self._anchors: dict[str, _Anchor] = {}
         self._size_bytes = 0
+        self._last_scalar: yaml.ScalarEvent | None = None
 
     def take(self, event: yaml.Event) -> None:
         line = event.start_mark.line + 1 if event.start_mark else 1
@@ -122,9 +124,26 @@ class _Builder:
         self._check_tag(event.tag, line)
         if UNDECODABLE in event.value:
             self._faults.add(line, f"{quote(event.value)} is not UTF-8. Save the file as UTF-8.")
+        self._check_decimal_comma(event, line)
         size_bytes = len(event.value) + _BYTES_PER_NODE
         self._grow(size_bytes, 0, line)
         self._add(Scalar(line, event.value, bool(event.style)), event.anchor, size_bytes, 0)
+
+    def _check_decimal_comma(self, event: yaml.ScalarEvent, line: int) -> None:
+        """Warns of `[0,5 GB]`, which YAML reads as two values. `[0,16MiB]` is surely two."""
+        before, self._last_scalar = self._last_scalar, event
+        fraction = _FRACTION.fullmatch(event.value)
+        if not (fraction and before and before.end_mark and event.start_mark):
+            return
+        is_adjacent = event.start_mark.index == before.end_mark.index + 1
+        in_list = self._open and isinstance(self._open[-1].start, yaml.SequenceStartEvent)
+        is_usual_size = int(fraction[1]) >= 16 and int(fraction[1]).bit_count() == 1
+        if in_list and is_adjacent and before.value == "0" and not is_usual_size:
+            self._faults.warn(
+                line,
+                f"{quote('0,' + event.value)} is read as two values, 0 and {event.value}. If that "
+                f"is a decimal comma, write 0.{event.value}; if not, put a space after it.",
+            )
 
     def _alias(self, name: str, line: int) -> None:
         anchor = self._anchors.get(name)

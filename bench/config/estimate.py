@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
 from operator import attrgetter
 
 from bench.model.axes import Layout
-from bench.model.candidate import FIND, HEURISTIC, NONDETERMINISTIC_ALGORITHMS, Algorithm, Api
+from bench.model.candidate import FIND, HEURISTIC, Algorithm, Api
 from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import DataType
+from bench.model.refusals import refusal
 
 PASSES = 5
 _WORKER_START_NS = 5 * 10**9
@@ -20,7 +20,6 @@ _ENGINE_TRIAL_NS = 20 * 10**6  # `find` builds, loads and times each engine
 _QUICK_SHARE = 0.3  # of the time that timing takes without --quick
 _LAUNCH_NS = 17_000
 _FLOPS_PER_NS = 1000  # 1 TFLOP/s
-_MAX_TENSOR_ELEMENTS = 2**31
 
 _FFT_MAX_IMAGE = 256
 _FFT_TILING_MAX_KERNEL = 32
@@ -52,7 +51,7 @@ def estimate(cases: Sequence[Case], *, quick: bool = False) -> SweepDuration:
     probed_ns += len({case.env for case in cases}) * _UNTIMED_WORKERS * _WORKER_START_NS
     searches = (case for case in cases if case.api is Api.GRAPH and case.algorithm == FIND)
     probed_ns += sum(case.engines for case in searches) * _ENGINE_TRIAL_NS
-    fitting = [case for case in cases if _fits_cudnn(case.geometry)]
+    fitting = [case for case in cases if refusal(case) is None]
     likely_ns = _timed_ns(filter(_probably_runs, fitting), attrgetter("repeats"))
     return SweepDuration(
         likely_ns=probed_ns + (round(likely_ns * _QUICK_SHARE) if quick else likely_ns),
@@ -82,19 +81,10 @@ def _timed_ns(cases: Iterable[Case], repeats: Callable[[Sampling], int]) -> int:
     return total_ns + sum(rounds.values()) * _WORKER_START_NS
 
 
-def _fits_cudnn(geometry: Geometry) -> bool:
-    tensors = (geometry.input, geometry.filter, geometry.output)
-    return max(map(prod, tensors)) <= _MAX_TENSOR_ELEMENTS
-
-
 def _probably_runs(case: Case) -> bool:
     """Guesses from the limits of older cuDNNs. Only the probe decides what really runs."""
     algorithm, geometry = case.algorithm, case.geometry
-    if case.direction is not Direction.FORWARD and (
-        case.fused or case.precision.storage is DataType.INT8
-    ):
-        return False
-    if case.deterministic and algorithm in NONDETERMINISTIC_ALGORITHMS:
+    if case.direction is not Direction.FORWARD and case.precision.storage is DataType.INT8:
         return False
     if case.api is Api.GRAPH or algorithm in _ANY_SHAPE:
         return True

@@ -54,7 +54,7 @@ def plan_from_yaml(
         if key not in ("name", "cudnn")
     }
     unreached = shadowed(overrides, items_of(top.entries["layers"].value))
-    notes = tuple(dict.fromkeys((*unreached, *left_out_notes(layers))))
+    notes = tuple(dict.fromkeys((*faults.warnings(), *unreached, *left_out_notes(layers))))
     return Plan(name, {"name": name, **typed}, cases, cudnns, tuple(assignments), notes)
 
 

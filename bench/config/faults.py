@@ -8,6 +8,7 @@ from bench.text import printable
 
 MAX_SHOWN = 100
 MAX_FAULTS = 1000
+_MOST_WARNINGS = 3
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,6 +27,7 @@ class Faults:
         self._numbered = numbered
         self._places: dict[int, str] = {}
         self._found: dict[tuple[int, str], None] = {}  # an alias repeats its anchor's faults
+        self.doubts: dict[str, int] = {}  # each warning, and its first line
 
     def line_for(self, place: str) -> int:
         """Returns a line number that stands for a place outside the file, such as a flag."""
@@ -38,6 +40,23 @@ class Faults:
         self._found[line, message] = None
         if len(self._found) >= MAX_FAULTS:
             raise self._error()
+
+    def warn(self, line: int, message: str) -> None:
+        """Notes something that is valid but may not be what was meant, at its first line."""
+        self.doubts.setdefault(message, line)
+
+    def warnings(self) -> list[str]:
+        """Returns the first few warnings. Text that the user never saw gets none."""
+        lines = [
+            f"Warning: {self._place(line)}: {message}"
+            for message, line in self.doubts.items()
+            if self._numbered or line in self._places
+        ]
+        if len(lines) > _MOST_WARNINGS + 1:
+            lines[_MOST_WARNINGS:] = [
+                f"{len(lines) - _MOST_WARNINGS:,} more warnings are not shown."
+            ]
+        return lines
 
     def fatal(self, line: int, message: str) -> InputError:
         """Returns the error to raise for a fault past which nothing can be read."""

@@ -79,7 +79,16 @@ def read_grids(layer: Section, batches: tuple[int, ...]) -> Iterator[Grid]:
     for varied in _varied_choices(layer):
         choices = own | varied
         if _is_complete(choices, layer):
+            _warn_of_images(choices["input"], layer)
             yield Grid(layer.line, choices)
+
+
+def _warn_of_images(inputs: GridValues, layer: Section) -> None:
+    if "embedding" in layer:  # Whoever names one means a 1-D layer.
+        return
+    for shape in inputs.values:
+        if isinstance(shape, tuple) and (doubt := shapes.doubt_about_input(shape)):
+            layer.faults.warn(inputs.line, f"input: {doubt}")
 
 
 def _own_choices(layer: Section) -> dict[str, GridValues]:

@@ -6,23 +6,25 @@ from itertools import product
 
 from bench.config.axes import AXIS_KEYS, Axes, read_axes
 from bench.config.environment import environments
-from bench.config.faults import Faults
+from bench.config.faults import Faults, Invalid
 from bench.config.grid import SHAPE_KEYS, Grid, read_grids
 from bench.config.nodes import Pairs, Section
 from bench.config.sampling import (
+    MAX_DURATION_NS,
     SAMPLING_KEYS,
     SamplingChoice,
     check_timeout_can_be_met,
     read_sampling,
 )
-from bench.config.scalars import free_name, whole
+from bench.config.scalars import free_name, time_ns, whole
+from bench.config.shapes import Sizes, input_sizes
 from bench.model.candidate import DEFAULT_ENGINES, Api
 from bench.model.case import Case
 from bench.model.geometry import Geometry
 from bench.text import quote
 from bench.units import format_shape
 
-LAYER_KEYS = ("name", *SHAPE_KEYS, "count", "grid", *AXIS_KEYS, *SAMPLING_KEYS)
+LAYER_KEYS = ("name", *SHAPE_KEYS, "count", "observed", "grid", *AXIS_KEYS, *SAMPLING_KEYS)
 _ADVICE = {
     "size": "It belongs under grid.",
     "bias": "It is a step: write sequence: [conv, bias, relu], or remove it.",
@@ -39,6 +41,8 @@ class Layer:
     line: int
     name: str | None
     count: int
+    observed_ns: int | None
+    observed_input: Sizes | None  # A `batch` above the layer may replace a part of this.
     grids: tuple[Grid, ...]
     axes: Axes
     sampling: SamplingChoice
@@ -78,10 +82,22 @@ class Layer:
                     workspace=workspace,
                     env=env,
                     count=self.count,
+                    observed_ns=self._observed_at(geometry),
                     sampling=sampling,
                     engines=axes.engines if switches["api"] is Api.GRAPH else DEFAULT_ENGINES,
                     **switches,
                 )
+
+    def _observed_at(self, geometry: Geometry) -> int | None:
+        """Returns the observed time, unless this is another shape than the one that took it."""
+        return self.observed_ns if geometry.input == self.observed_input else None
+
+
+def _observed_ns(text: str) -> int:
+    observed_ns = time_ns(text)
+    if not 0 < observed_ns <= MAX_DURATION_NS:
+        raise Invalid(f"{quote(text)} is out of range. Give one call's GPU time, such as 410us.")
+    return observed_ns
 
 
 def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Faults) -> Layer:
@@ -89,6 +105,9 @@ def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Fault
     section = Section(table, LAYER_KEYS, faults, _ADVICE)
     name = section.text("name", free_name)
     axes = read_axes(section, axes)
+    # The observed time is that of one shape in one direction.
+    is_single = "grid" not in section and len(axes.switches["direction"]) == 1
+    is_observed = "observed" in section and is_single
     own = read_sampling(section, sampling)
     if own.timeout_line is not None:
         subject = "timeout"
@@ -99,6 +118,8 @@ def read_layer(table: Pairs, axes: Axes, sampling: SamplingChoice, faults: Fault
         line=table.line,
         name=name,
         count=section.text("count", whole) or 1,
+        observed_ns=section.text("observed", _observed_ns),
+        observed_input=section.value("input", input_sizes) if is_observed else None,
         grids=tuple(read_grids(section, axes.batches)),
         axes=axes,
         sampling=own,

@@ -32,6 +32,8 @@ def read_overrides(assignments: Sequence[str], faults: Faults) -> list[Pair]:
         node = parse(value, own_faults).root
         own_faults.raise_any()
         line = faults.line_for(place)
+        for doubt in own_faults.doubts:
+            faults.warn(line, doubt)
         entries = overridden(entries, [Pair(line, key, _on_line(node, line))])
     return entries
 

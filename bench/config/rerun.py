@@ -171,6 +171,7 @@ class _Row:
             workspace=limit,
             env=env,
             count=record.count,
+            observed_ns=record.observed_ns,
             sampling=record.sampling,
             engines=engines,
             **switches,

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from bench.config.faults import Invalid
 from bench.text import quote
-from bench.units import format_bytes
+from bench.units import exact_bytes, format_bytes
 
 INT_MAX = 2**31 - 1
 MAX_SIZE_BYTES = 1 << 50
@@ -14,6 +14,7 @@ MAX_NAME_LENGTH = 200
 
 _WHOLE = re.compile(r"[+-]?[0-9]+(_[0-9]{3})*")
 _MAX_DIGITS = 40
+_LEAST_LIKELY_BYTES = 1 << 16  # No GPU has a workspace of so many MiB.
 _QUANTITY = re.compile(r"([0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})\s*([^\W\d]*)")
 
 _BYTES_PER_UNIT = {"b": 1, "byte": 1, "bytes": 1} | {
@@ -52,6 +53,11 @@ def whole(text: str, least: int = 1, most: int = INT_MAX) -> int:
 
 def size_bytes(text: str) -> int:
     """Parses a size. Every unit is binary, so 64MB, 64M and 64MiB are the same."""
+    if re.fullmatch("[0-9]{1,16}", text) and int(text) >= _LEAST_LIKELY_BYTES:
+        raise Invalid(
+            f"{quote(text)} has no unit. Write {exact_bytes(int(text))} if it is bytes, or use one "
+            "of B, KiB, MiB or GiB."
+        )
     size = _quantity(text, _BYTES_PER_UNIT, "size", "MiB", "B, KiB, MiB or GiB, such as 64MiB")
     if size > MAX_SIZE_BYTES:
         raise Invalid(f"{quote(text)} is too large. Give at most {format_bytes(MAX_SIZE_BYTES)}.")

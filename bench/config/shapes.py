@@ -19,6 +19,9 @@ _NUMBER = re.compile("[+-]?[0-9_]+")
 _SEPARATOR = re.compile(r"\s*[xX×*,]\s*")
 _BRACKETED = re.compile(r"[(\[](.*?),?\s*[)\]]")
 _MAX_SHAPE_LENGTH = 100
+_COLOURS = 3
+_LEAST_IMAGE = 7  # Networks end at feature maps of about this size.
+_LEAST_PHOTO = 28
 _INPUT_FORM = "N, C, then 1 to 3 spatial sizes, whatever the layout, such as 1x64x56x56"
 
 
@@ -84,6 +87,31 @@ def input_sizes(node: Node) -> Sizes:
     if not 3 <= len(found) <= 5:
         raise Invalid(f"{quote(format_shape(found))} is not an input. Write {_INPUT_FORM}.")
     return found
+
+
+def doubt_about_input(shape: Sizes) -> str | None:
+    """Returns a warning if an input looks like an image with no batch, or with channels last."""
+    typed = format_shape(shape)
+    if len(shape) == 4 and shape[3] == _COLOURS and min(shape[1:3]) >= _LEAST_PHOTO:
+        meant = format_shape((shape[0], shape[3], *shape[1:3]))
+        return (
+            f"{typed} is read as {shape[1]} channels, since an input is N, C, H, W whatever the "
+            f"layout. If it is an image with its channels last, write {meant}."
+        )
+    if len(shape) != 3:
+        return None
+    a, b, c = shape
+    is_odd_square = a == b >= _LEAST_IMAGE and a.bit_count() > 1  # Batches are powers of two.
+    if (is_odd_square and b != c) or (c <= _COLOURS + 1 and min(a, b) >= _LEAST_PHOTO):
+        meant = format_shape((1, c, a, b))
+    elif b == c >= _LEAST_IMAGE or (a == _COLOURS and min(b, c) >= _LEAST_PHOTO):
+        meant = format_shape((1, *shape))
+    else:
+        return None
+    return (
+        f"{typed} is read as a 1-D layer with a batch of {a}. If it is an image that lacks its "
+        f"batch, write {meant}."
+    )
 
 
 def padding(node: Node) -> Sizes | Derived:

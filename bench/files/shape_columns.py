@@ -83,7 +83,8 @@ def find_shape_header(text: str) -> Header | None:
     """Returns the row near the top that names the most keys, if it names enough."""
 
     def known_keys(header: Header) -> int:
-        return len(set(column_keys(header.titles)) - _COMMON_KEYS)
+        keys = set(column_keys(header.titles)) - _COMMON_KEYS
+        return len(keys) + ("weights" in keys)  # That column gives the filters and the kernel.
 
     best = max(possible_headers(text, MOST_TITLE_ROWS), key=known_keys, default=None)
     return best if best and known_keys(best) >= _LEAST_KNOWN_COLUMNS else None

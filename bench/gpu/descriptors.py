@@ -17,8 +17,6 @@ from bench.model.precision import DataType, MathType, Precision
 from bench.model.summary import Status
 from bench.units import format_shape
 
-MAX_ELEMENTS = 2**31 - 1  # strides are C ints
-
 
 class Descriptors(Resource):
     """cuDNN's descriptors of x, w, y, the bias, the convolution and the activations.
@@ -35,7 +33,6 @@ class Descriptors(Resource):
         layout: Layout,
         embedding: Embedding = Embedding.ROW,
     ) -> None:
-        _check_size(operation.geometry)
         geometry = at_least_2d(operation.geometry, embedding)
         result_shape = Operation(geometry, operation.direction).result_shape
         self._cudnn = cudnn
@@ -99,17 +96,6 @@ class Descriptors(Resource):
         if tuple(theirs) != ours:
             reason = f"cuDNN expects an output of {format_shape(theirs)}, not {format_shape(ours)}"
             raise CaseError(Status.FAILED, reason)
-
-
-def _check_size(geometry: Geometry) -> None:
-    shapes = {"input": geometry.input, "filter": geometry.filter, "output": geometry.output}
-    for name, shape in shapes.items():
-        if prod(shape) > MAX_ELEMENTS:
-            raise CaseError(
-                Status.UNSUPPORTED,
-                f"the {name} has {prod(shape):,} elements, and cuDNN's legacy API takes at most "
-                f"{MAX_ELEMENTS:,}; use a smaller batch",
-            )
 
 
 def packed_strides(sizes: Sequence[int], layout: Layout) -> list[int]:

@@ -9,17 +9,15 @@ from bench.gpu import cudnn_api as api
 from bench.gpu.context import GpuContext
 from bench.gpu.cudnn import ALLOCATION_FAILED
 from bench.gpu.descriptors import Descriptors
-from bench.gpu.failure import CaseError
 from bench.gpu.loop import Call
 from bench.gpu.memory import WorkspaceLoan
 from bench.gpu.resource import Resource
 from bench.gpu.tensors import Tensors
-from bench.model.axes import Layout
 from bench.model.candidate import LEGACY_ALGORITHMS, NONDETERMINISTIC_ALGORITHMS, Algorithm
 from bench.model.case import Case, StepKind
 from bench.model.operation import TensorName
-from bench.model.precision import DataType, MathType
-from bench.model.summary import Resolved, Status
+from bench.model.precision import MathType
+from bench.model.summary import Resolved
 
 T = TypeVar("T")
 
@@ -41,8 +39,6 @@ class LegacyConvolution(Resource):
         self._precision = case.precision
         self._algorithms = LEGACY_ALGORITHMS[case.direction]
         self._functions = api.FUNCTIONS[case.direction]
-        if case.precision.storage is DataType.INT8:
-            _check_int8(case)
         with self._acquiring() as stack:
             self._described = stack.enter_context(
                 Descriptors(
@@ -56,11 +52,6 @@ class LegacyConvolution(Resource):
         algorithm = self._case.algorithm
         if algorithm not in self._algorithms:
             return None
-        if self._case.deterministic and algorithm in NONDETERMINISTIC_ALGORITHMS:
-            reason = (
-                f"cuDNN's {algorithm} is not deterministic; use ALGO_1, or deterministic: false"
-            )
-            raise CaseError(Status.UNSUPPORTED, reason)
         return Resolved(algorithm, self._precision.math)
 
     def search_space(self, most_bytes: int) -> list[Resolved]:
@@ -199,12 +190,3 @@ class LegacyConvolution(Resource):
         if math is None or not self._precision.permits(math):
             math = self._precision.math
         return Resolved(self._algorithms[entry.algo], math)
-
-
-def _check_int8(case: Case) -> None:
-    if case.layout is not Layout.NHWC:
-        reason = "bench runs int8 only in NHWC, as cuDNN's legacy API asks; use layout: NHWC"
-        raise CaseError(Status.UNSUPPORTED, reason)
-    if any(step.kind is StepKind.BIAS for step in case.sequence):
-        reason = "an int8 layer's bias is added before y is rounded; use conv_bias_relu"
-        raise CaseError(Status.UNSUPPORTED, reason)

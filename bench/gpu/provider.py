@@ -20,6 +20,7 @@ from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS
+from bench.model.refusals import refusal
 from bench.model.summary import Resolved, Status
 
 # Every working cuDNN runs this case, with no workspace.
@@ -73,18 +74,10 @@ class Provider(Protocol):
 
 def open_provider(context: GpuContext, case: Case) -> AbstractContextManager[Provider]:
     """Describes a case to cuDNN, and returns its provider for use in a `with` statement."""
+    if reason := refusal(case):
+        raise CaseError(Status.UNSUPPORTED, reason)
     if case.direction is not Direction.FORWARD:
-        _check_backward_steps(case)
         context.cudnn.load_training_libraries()
     if case.api is Api.GRAPH:
         return GraphConvolution(context, case)
     return LegacyConvolution(context, case)
-
-
-def _check_backward_steps(case: Case) -> None:
-    if case.fused:
-        reason = f"{case.convolution.value} runs only forward; use conv for a backward pass"
-        raise CaseError(Status.UNSUPPORTED, reason)
-    if case.direction is Direction.BACKWARD_FILTER and case.bias_bytes:
-        reason = "a filter's gradient takes no bias; leave the bias step out"
-        raise CaseError(Status.UNSUPPORTED, reason)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import PurePath
 
 import yaml
@@ -14,13 +15,16 @@ from bench.config.scalars import MAX_NAME_LENGTH, MAX_SIZE_BYTES
 from bench.errors import InputError
 from bench.files.decoding import UNDECODABLE
 from bench.importers.inventory import Convolution, Inventory
+from bench.importers.remarks import remarks, short_remarks, tally
+from bench.model.candidate import Api
 from bench.model.geometry import Geometry
-from bench.text import counted, printable
+from bench.model.operation import Direction
+from bench.text import printable
 from bench.units import exact_bytes, format_shape
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _LONGEST_STEM = MAX_NAME_LENGTH - 8  # leaves room for a number
-_MOST_REMARKS = 200
+_DIRECTION_SUFFIXES = {Direction.BACKWARD_DATA: "-dgrad", Direction.BACKWARD_FILTER: "-wgrad"}
 _TO_COMPARE = "# What the application used. To compare it with the rest, add: all, heuristic"
 
 _Settings = dict[str, str]
@@ -29,10 +33,9 @@ _Settings = dict[str, str]
 def config_text(inventory: Inventory, file_name: str) -> str:
     """Returns the text of the config, once it has passed the loader that `bench sweep` uses."""
     if not inventory.counts:
-        cause = f"{file_name} is {inventory.kind} with no convolution that bench can run."
-        raise InputError(
-            "\n".join(map(printable, [f"{cause} Check the file.", *remarks(inventory)]))
-        )
+        cause = f"{file_name} is {tally(inventory)} It has no convolution that bench can run."
+        reasons = short_remarks(inventory, "are not shown.") or ["Check the file."]
+        raise InputError("\n".join(map(printable, [cause, *reasons])))
     settings = {convolution: _settings(convolution) for convolution in inventory.counts}
     shared = _shared(list(settings.values()))
     stem = PurePath(file_name.removesuffix(".gz")).stem
@@ -49,6 +52,8 @@ def config_text(inventory: Inventory, file_name: str) -> str:
         count = inventory.counts[convolution]
         keys = {"name": _scalar(layer_name), **_shape(convolution.geometry), **own}
         keys |= {"count": str(count)} if count > 1 else {}
+        if convolution in inventory.observed_ns:
+            keys["observed"] = _microseconds(inventory.observed_ns[convolution])
         lines.append(f"  - {{{', '.join(f'{key}: {value}' for key, value in keys.items())}}}")
     text = "\n".join(lines) + "\n"
     try:
@@ -60,26 +65,13 @@ def config_text(inventory: Inventory, file_name: str) -> str:
     return text
 
 
-def tally(inventory: Inventory) -> str:
-    """Sums up an inventory, as in `an ONNX model with 53 convolutions, 23 distinct.`"""
-    total = counted(inventory.counts.total(), "convolution")
-    return f"{inventory.kind} with {total}, {len(inventory.counts):,} distinct."
-
-
-def remarks(inventory: Inventory) -> list[str]:
-    """Returns an inventory's notes, followed by what was left out and why."""
-    lines = list(inventory.notes)
-    for (what, reason), count in inventory.left_out.items():
-        times = f" ({count:,} times)" if count > 1 else ""
-        lines.append(f"Left out {what}{times}: {reason}.")
-    if len(lines) > _MOST_REMARKS:
-        lines[_MOST_REMARKS:] = [f"{len(lines) - _MOST_REMARKS:,} more such lines are not shown."]
-    return lines
-
-
 def _settings(convolution: Convolution) -> _Settings:
     precision, layout, algorithm = convolution.precision, convolution.layout, convolution.algorithm
+    direction = convolution.direction
     settings = {
+        "api": convolution.api is not Api.LEGACY and convolution.api.value,
+        "direction": direction is not Direction.FORWARD and direction.value,
+        "deterministic": convolution.deterministic and "true",
         "algorithms": algorithm and f"*{algorithm}",
         "precision": precision and _scalar(precision.name),
         "layout": layout and layout.value,
@@ -100,7 +92,9 @@ def _shared(settings: Sequence[_Settings]) -> _Settings:
 
 def _algorithm_lines(inventory: Inventory, shared: _Settings) -> Iterator[str]:
     used = dict.fromkeys(each.algorithm for each in inventory.counts if each.algorithm)
-    if not used:
+    if all(each.api is Api.GRAPH for each in inventory.counts):
+        yield "algorithms: [heuristic, find]"
+    elif not used:
         yield "algorithms: [all, heuristic]"
     elif "algorithms" in shared:
         yield from (_TO_COMPARE, f"algorithms: [{', '.join(used)}]")
@@ -114,6 +108,10 @@ def _workspace(inventory: Inventory) -> str:
     assert isinstance(usual, int)
     given_bytes = inventory.workspace_bytes + -inventory.workspace_bytes % (1 << 20)
     return exact_bytes(max(usual, given_bytes)) if given_bytes <= MAX_SIZE_BYTES else "max"
+
+
+def _microseconds(time_ns: int) -> str:
+    return f"{Decimal(time_ns) / 1000:f}us"
 
 
 def _shape(geometry: Geometry) -> _Settings:
@@ -139,7 +137,7 @@ def _names(inventory: Inventory) -> dict[Convolution, str]:
     names: dict[Convolution, str] = {}
     last_number: dict[str, int] = {}
     for convolution, given in inventory.names.items():
-        name = stem = _fit_name(given) or _fit_name(_shape_name(convolution.geometry))
+        name = stem = _fit_name(given) or _fit_name(_shape_name(convolution))
         while name in last_number:
             last_number[stem] += 1
             name = f"{stem}-{last_number[stem]}"
@@ -148,9 +146,10 @@ def _names(inventory: Inventory) -> dict[Convolution, str]:
     return names
 
 
-def _shape_name(geometry: Geometry) -> str:
-    batch = geometry.input[0]
-    return (f"n{batch}-" if batch > 1 else "") + name_from([geometry])
+def _shape_name(convolution: Convolution) -> str:
+    batch = convolution.geometry.input[0]
+    name = name_from([convolution.geometry]) + _DIRECTION_SUFFIXES.get(convolution.direction, "")
+    return f"n{batch}-{name}" if batch > 1 else name
 
 
 def _fit_name(text: str) -> str:

@@ -1,24 +1,24 @@
 """Finds the layers in a cuDNN API log, and counts how often each was run."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum, auto
-from functools import lru_cache
-from math import gcd
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from bench.config.faults import Invalid
-from bench.importers.inventory import Convolution, Inventory
+from bench.config.plan import MAX_CASES
+from bench.files.kinds import LOG_OPENING, LOG_VARIABLES, FileKind
+from bench.importers.inventory import Inventory
 from bench.importers.log_calls import Logged, backend_operation, legacy_call
-from bench.importers.log_records import LogField, calls, is_log, parse, whole_records
-from bench.model.geometry import Geometry
+from bench.importers.log_records import LogField, calls, parse, whole_records, without_particulars
+from bench.model.candidate import Api
+from bench.model.operation import Direction
 from bench.units import format_shape
 
-HOW_TO_RECORD = (
-    "To record a cuDNN API log, run the application with:\n"
-    "  CUDNN_LOGINFO_DBG=1 CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=cudnn.log"
-)
+HOW_TO_RECORD = f"To record a cuDNN API log, run the application with:\n  {LOG_VARIABLES}"
+MAX_PREAMBLE_LENGTH = 64 << 20  # of other output before the first record
 
 
 class _Seen(Enum):
@@ -36,131 +36,152 @@ class _Refused(NamedTuple):
 
 
 _Finding = Logged | _Refused
+_Sightings = dict[_Seen, Counter[_Finding]]
 
-_FUNCTIONS = {
-    "cudnnConvolutionForward": _Seen.CALLED,
-    "cudnnConvolutionBiasActivationForward": _Seen.CALLED,
-    "cudnnConvolutionBackwardData": _Seen.CALLED,
-    "cudnnConvolutionBackwardFilter": _Seen.CALLED,
+_LEGACY_CALLS = {
+    "cudnnConvolutionForward": Direction.FORWARD,
+    "cudnnConvolutionBiasActivationForward": Direction.FORWARD,
+    "cudnnConvolutionBackwardData": Direction.BACKWARD_DATA,
+    "cudnnConvolutionBackwardFilter": Direction.BACKWARD_FILTER,
+}
+_FUNCTIONS = dict.fromkeys(_LEGACY_CALLS, _Seen.CALLED) | {
     "cudnnBackendExecute": _Seen.EXECUTED,
     "cudnnBackendExecuteInternal": _Seen.EXECUTED_INSIDE,
     "cudnnBackendFinalize": _Seen.DESCRIBED,
 }
-_OPERATION = "CUDNN_BACKEND_OPERATION_CONVOLUTION_"
-_BACKWARD = "a backward or transposed convolution, and bench measures the forward one"
-# What differs between two calls of one layer: addresses, and anything before the `i!` of a line.
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
-_LINE_PREFIX = re.compile(r"\n[^\n]*?i!")
+_OPERATIONS = {
+    f"CUDNN_BACKEND_OPERATION_CONVOLUTION_{direction.name}_DESCRIPTOR": direction
+    for direction in Direction
+}
+# An execution may name its operation in a value, and lay its descriptors out as a legacy call does.
+_NAMED_OPERATIONS = {
+    "CONV_FORWARD": Direction.FORWARD,
+    "CONV_ADD_BIAS_ACT": Direction.FORWARD,
+    "CONV_SCALE_ADD_BIAS_ACT": Direction.FORWARD,
+    "CONV_BWD_DATA": Direction.BACKWARD_DATA,
+    "CONV_BWD_FILTER": Direction.BACKWARD_FILTER,
+}
+_LONGEST_CACHED_RECORD = 16 << 10
 
 
 def read_log(chunks: Iterable[str]) -> Inventory | None:
-    """Returns the layers of a log, or None if the text holds no record at all."""
-    sightings: dict[_Finding, Counter[_Seen]] = {}
-    any_record = False
-    just_called: list[Geometry] = []
+    """Returns the layers of a log, or None if no record opens near enough to the text's start."""
+    by_work: dict[Hashable, _Sightings] = defaultdict(lambda: defaultdict(Counter))
+    any_record, length = False, 0
+    just_called: list[Hashable] = []
     for text in whole_records(chunks):
-        any_record = any_record or is_log(text)
+        any_record, length = any_record or LOG_OPENING in text, length + len(text)
+        if not any_record and length > MAX_PREAMBLE_LENGTH:
+            return None
         for function, body in calls(text, _FUNCTIONS):
             seen = _FUNCTIONS[function]
-            if seen is not _Seen.CALLED and _OPERATION not in body:
+            if seen is not _Seen.CALLED and "convDesc" not in body:
                 continue
-            findings = _findings(function, _without_particulars(body))
-            shapes = [each.convolution.geometry for each in findings if isinstance(each, Logged)]
-            if not (seen is _Seen.EXECUTED_INSIDE and shapes and shapes == just_called):
-                for finding in findings:
-                    sightings.setdefault(finding, Counter())[seen] += 1
-            just_called = shapes if seen is _Seen.CALLED else []
+            body = without_particulars(body)  # noqa: PLW2901
+            read = _cached_findings if len(body) <= _LONGEST_CACHED_RECORD else _findings
+            findings = read(function, body)
+            works = [_work(finding) for finding in findings]
+            if not (seen is _Seen.EXECUTED_INSIDE and works == just_called):
+                for work, finding in zip(works, findings, strict=True):
+                    by_work[work][seen][finding] += 1
+            just_called = works if seen is _Seen.CALLED else []
+        if len(by_work) > MAX_CASES:
+            raise Invalid(f"it passes the limit of {MAX_CASES:,} distinct layers. Record less.")
     if not any_record:
         return None
-    if not sightings:
+    if not by_work:
         raise Invalid(f"this cuDNN API log shows no convolution. {HOW_TO_RECORD}")
-    return _inventory(sightings)
+    return _inventory(by_work.values())
 
 
-def _without_particulars(body: str) -> str:
-    body = _ADDRESS.sub("", body)
-    return body if body.startswith("\ni!") else _LINE_PREFIX.sub("\ni!", body)
-
-
-@lru_cache(maxsize=2048)
 def _findings(function: str, body: str) -> tuple[_Finding, ...]:
     record, seen = parse(body), _FUNCTIONS[function]
     if seen is _Seen.CALLED:
-        if [child.name for child in record.children] == ["status"]:
+        if all(child.name == "status" for child in record.children):  # a result, or an error
             return ()
-        return (_read(legacy_call, record, function),)
+        return (_read(partial(legacy_call, record, _LEGACY_CALLS[function]), record, function),)
     # Finalising a graph, an engine or a plan shows the operation again, further down.
-    fields = record.children if seen is _Seen.DESCRIBED else record.walk()
-    operations = [each for each in fields if each.type.startswith(_OPERATION)]
+    fields = record.children[:1] if seen is _Seen.DESCRIBED else record.children
+    operations = [(each, _OPERATIONS[each.type]) for each in fields if each.type in _OPERATIONS]
+    if seen is not _Seen.DESCRIBED and not operations:
+        named = _NAMED_OPERATIONS.items()
+        operations = [(record, each) for name, each in named if record.says("operation", name)]
     if seen is _Seen.EXECUTED_INSIDE:  # It follows a legacy call too, but with empty tensors.
-        operations = [each for each in operations if _first_shape(each)]
-    return tuple(_read(backend_operation, each, "a backend operation") for each in operations)
+        operations = [pair for pair in operations if _first_shape(pair[0])]
+    return tuple(
+        _read(partial(backend_operation, each, direction, record), each, "a backend operation")
+        for each, direction in operations
+    )
 
 
-def _read(read: Callable[[LogField], Logged], call: LogField, name: str) -> _Finding:
-    shape = _first_shape(call)
-    what = f"{name} on {shape}" if shape else name
-    if "Backward" in name or "BACKWARD" in call.type:
-        return _Refused(what, _BACKWARD)
+_cached_findings = lru_cache(maxsize=2048)(_findings)
+
+
+def _read(read: Callable[[], Logged], call: LogField, name: str) -> _Finding:
     try:
-        return read(call)
+        return read()
     except Invalid as fault:
-        return _Refused(what, str(fault).rstrip("."))
+        shape = _first_shape(call)
+        return _Refused(f"{name} on {shape}" if shape else name, str(fault).rstrip("."))
 
 
 def _first_shape(call: LogField) -> str:
-    shapes = (re.findall("[0-9]+", each.value) for each in call.walk() if each.name == "dimA")
-    first = next(shapes, [])[:8]
-    return "x".join(first) if any(size.strip("0") for size in first) else ""
+    fields = (each for descriptor in call.children for each in descriptor.children)
+    first = next((re.findall("[0-9]+", each.value) for each in fields if each.name == "dimA"), [])
+    return "x".join(first[:8]) if any(size.strip("0") for size in first) else ""
 
 
-def _runs(seen: Counter[_Seen]) -> int:
-    """Counts a layer's runs. One backend execution can be logged twice, from outside and inside."""
-    return seen[_Seen.CALLED] + max(seen[_Seen.EXECUTED], seen[_Seen.EXECUTED_INSIDE])
+def _work(finding: _Finding) -> Hashable:
+    """Returns what all records of one layer have in common, whichever API wrote them."""
+    if isinstance(finding, _Refused):
+        return finding
+    layer = finding.convolution
+    storage = layer.precision and layer.precision.storage
+    return layer.geometry, layer.embedding, layer.layout, layer.direction, storage
 
 
-def _inventory(sightings: dict[_Finding, Counter[_Seen]]) -> Inventory:
-    inventory = Inventory("a cuDNN API log")
-    ran = {
-        _work(finding.convolution)
-        for finding, seen in sightings.items()
-        if isinstance(finding, Logged) and _runs(seen)
-    }
-    for finding, seen in sightings.items():
-        count = _runs(seen) or seen[_Seen.DESCRIBED]
-        if isinstance(finding, _Refused):
-            inventory.leave_out(*finding, count)
-        elif _runs(seen) or _work(finding.convolution) not in ran:
-            _add(inventory, finding, count, was_run=_runs(seen) > 0)
-    counts = inventory.counts.values()
-    if len(counts) > 1 and (passes := gcd(*counts)) > 1:
-        inventory.note(
-            f"Every count is a multiple of {passes:,}, so the log may hold that many passes of "
-            "the network. Totals will cover them all."
-        )
+def _runs(sightings: _Sightings) -> Counter[_Finding]:
+    """Counts the runs of one layer.
+
+    A backend execution can be logged from outside, from inside, or both, and only the inner record
+    tells TF32 from FP32. The legacy API's calls and searches leave inner records too.
+    """
+    called, outer, inner = (
+        sightings[seen] for seen in (_Seen.CALLED, _Seen.EXECUTED, _Seen.EXECUTED_INSIDE)
+    )
+    if not inner or (called and not outer):
+        return called + outer
+    [(usual, _)] = inner.most_common(1)
+    return called + inner + Counter({usual: max(0, outer.total() - inner.total())})
+
+
+def _inventory(layers: Iterable[_Sightings]) -> Inventory:
+    inventory = Inventory(FileKind.CUDNN_LOG.noun)
+    for sightings in layers:
+        runs = _runs(sightings)
+        for finding, count in (runs or sightings[_Seen.DESCRIBED]).items():
+            if isinstance(finding, _Refused):
+                inventory.leave_out(*finding, count)
+                continue
+            shape = format_shape(finding.convolution.geometry.input)
+            inventory.add(finding.convolution, count=count)
+            inventory.adjust(f"a call on {shape}", finding.adjustment)
+            inventory.workspace_bytes = max(inventory.workspace_bytes, finding.workspace_bytes)
+            for note in _notes(finding, shape, was_run=bool(runs)):
+                inventory.note(note)
+    inventory.note_passes("log")
     return inventory
 
 
-def _work(convolution: Convolution) -> tuple[object, ...]:
-    """Returns what the legacy and backend records of a layer have in common, to match them by."""
-    storage = convolution.precision and convolution.precision.storage
-    return convolution.geometry, convolution.embedding, convolution.layout, storage
-
-
-def _add(inventory: Inventory, logged: Logged, count: int, was_run: bool) -> None:
-    convolution = logged.convolution
-    inventory.add(convolution, count=count)
-    inventory.workspace_bytes = max(inventory.workspace_bytes, logged.workspace_bytes)
+def _notes(logged: Logged, shape: str, was_run: bool) -> Iterator[str]:
     for difference in logged.differences:
-        shape = format_shape(convolution.geometry.input)
-        inventory.note(f"A call on {shape} {difference}. A sweep does not repeat that.")
-    if convolution.algorithm is None:
-        inventory.note(
-            "Backend calls name no algorithm or math type, so their layers get the defaults. "
-            "A sweep runs the convolution alone through the legacy API, maybe with other kernels."
-        )
+        yield f"A call on {shape} {difference}. A sweep does not repeat that."
+    if logged.convolution.api is Api.GRAPH:
+        yield "Backend calls run through the graph API, without whatever was fused to them."
+    elif logged.convolution.algorithm is None:
+        yield f"A call on {shape} is cut short before its algorithm, so it gets the default ones."
     if not was_run:
-        inventory.note(
+        yield (
             "The log describes some layers but shows no run of them. "
             "Their count is how often they were described: check it."
         )

@@ -15,8 +15,10 @@ from bench.errors import InputError
 from bench.files.decoding import decode
 from bench.files.kinds import FileKind, is_binary, wrong_kind
 from bench.files.opening import OpenFile, opened
-from bench.importers.config_text import config_text, remarks, tally
+from bench.importers.config_text import config_text
+from bench.importers.remarks import short_remarks, tally
 from bench.importers.source import inventory_of
+from bench.invocation import command
 from bench.model.summary import SUMMARY
 from bench.resources import ready_configs
 from bench.selection import select
@@ -114,8 +116,11 @@ def _imported(file: OpenFile, overrides: Sequence[str], dimensions: Sequence[str
     inventory = inventory_of(file, dimensions)
     text = config_text(inventory, path.name)
     plan = plan_from_yaml(text, str(path), _default_name(path), overrides, numbered=False)
-    notes = (f"{path.name} is {tally(inventory)}", *remarks(inventory), *plan.notes)
-    return replace(plan, notes=tuple(map(printable, notes)))
+    notes = [f"{path.name} is {tally(inventory)}"]
+    notes += short_remarks(inventory, f"come with: {command('import', path)}")
+    if file.kind is FileKind.TORCH_TRACE:
+        notes.append(f"To see why the GPU was idle in the trace itself: {command('explain', path)}")
+    return replace(plan, notes=tuple(map(printable, (*notes, *plan.notes))))
 
 
 def _default_name(path: Path) -> str:

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import prod
 
 from bench.config import vocabulary
 from bench.config.axes import checked_precision
 from bench.config.candidates import legacy_algorithm
 from bench.config.faults import Invalid
-from bench.importers.inventory import Convolution, geometry_of
+from bench.importers.inventory import Convolution
 from bench.importers.log_records import LogField
-from bench.model.axes import Embedding, Layout
-from bench.model.case import at_least_2d
+from bench.importers.tensors import Window, geometry_of
+from bench.model.axes import Layout, packed_layouts
+from bench.model.candidate import Api
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS, MathType, Precision
 from bench.text import quote
+
+# A backward call names the gradient of a tensor in its place.
+_X, _W, _Y = ("xDesc", "dxDesc"), ("wDesc", "dwDesc"), ("yDesc", "dyDesc")
 
 
 @dataclass(frozen=True)
@@ -23,79 +26,81 @@ class Logged:
 
     convolution: Convolution
     differences: tuple[str, ...]
+    adjustment: str | None = None
     workspace_bytes: int = 0
 
 
-def legacy_call(call: LogField) -> Logged:
-    """Reads a call of `cudnnConvolutionForward` or `cudnnConvolutionBiasActivationForward`."""
-    x, w, conv = call.child("xDesc"), call.child("wDesc"), call.child("convDesc")
-    pad = conv.sizes("padA")
-    geometry = geometry_of(
-        *(x.sizes("dimA"), w.sizes("dimA"), conv.sizes("strideA")),
-        pads=(pad, pad),
-        dilation=conv.sizes("dilationA"),
-        groups=conv.sizes("groupCount")[0],
-    )
-    if "VECT" in w.word("format"):
-        raise Invalid("its tensors are vectorised (NCHW_VECT_C), which bench does not run")
-    filter_layout = vocabulary.layout(w.word("format"))
-    layout = _layout(call, filter_layout)
-    math = vocabulary.math_type(conv.word("mathType"))
-    precision = _precision(x.word("dataType"), conv.word("dataType"), math)
-    algorithm = legacy_algorithm(call.word("algo"), Direction.FORWARD)
+def legacy_call(call: LogField, direction: Direction) -> Logged:
+    """Reads a call of the legacy API. One that is cut short after its shape has no algorithm."""
+    logged = _shape_and_layout(call, direction)
+    math = vocabulary.math_type(call.child("convDesc").word("mathType"))
     steps, differences = _steps(call)
-    differences += _differences(call)
-    if filter_layout is not layout:
-        differences.append("has its filter in another layout than its input")
-    return Logged(
-        _unembedded(Convolution(geometry, precision, layout, algorithm, steps)),
-        tuple(differences),
-        call.sizes("workSpaceSizeInBytes")[0],
+    has_size = call.find("workSpaceSizeInBytes")
+    convolution = replace(
+        logged.convolution,
+        precision=_precision(call, math),
+        algorithm=legacy_algorithm(call.word("algo"), direction) if call.find("algo") else None,
+        steps=steps,
+    )
+    return replace(
+        logged,
+        convolution=convolution,
+        differences=(*differences, *logged.differences),
+        workspace_bytes=call.sizes("workSpaceSizeInBytes")[0] if has_size else 0,
     )
 
 
-def backend_operation(operation: LogField) -> Logged:
-    """Reads a forward operation's descriptor, which has no groups, math type or algorithm."""
-    x, w, conv = (operation.child(name) for name in ("xDesc", "wDesc", "convDesc"))
+def backend_operation(operation: LogField, direction: Direction, call: LogField) -> Logged:
+    """Reads an operation of the graph API. Some versions say in the `call` whether TF32 is on."""
+    logged = _shape_and_layout(operation, direction)
+    precision = _precision(operation, None)
+    refuses_tf32 = any(
+        each.says("enable_tf32", "false") for each in (call, operation)
+    ) or operation.child("convDesc").says("mathType", "CUDNN_FMA_MATH")
+    if precision == PRESETS["tf32"] and refuses_tf32:
+        precision = PRESETS["fp32"]
+    convolution = replace(logged.convolution, precision=precision, api=Api.GRAPH)
+    return replace(logged, convolution=convolution)
+
+
+def _shape_and_layout(call: LogField, direction: Direction) -> Logged:
+    x, w = call.child(*_X), call.child(*_W)
     shape, weights = x.sizes("dimA"), w.sizes("dimA")
-    has_channels = min(len(shape), len(weights)) > 1 and weights[1] > 0
-    geometry = geometry_of(
-        *(shape, weights, conv.sizes("strideA")),
-        pads=(conv.sizes("lowerPadA"), conv.sizes("upperPadA")),
-        dilation=conv.sizes("dilationA"),
-        groups=max(1, shape[1] // weights[1]) if has_channels else 1,
-    )
-    precision = _precision(x.word("type", "dataType"), conv.word("computeType", "dataType"), None)
-    layout = _layout(operation, (_packed_layouts(w) or list(Layout))[0])
-    convolution = _unembedded(Convolution(geometry, precision, layout))
-    return Logged(convolution, tuple(_differences(operation)))
+    window = _window(call.child("convDesc"), shape, weights)
+    geometry = geometry_of(shape, weights, window)
+    differences = list(_differences(call))
+    if w.find("format"):
+        if "VECT" in w.word("format"):
+            raise Invalid("its tensors are vectorised (NCHW_VECT_C), which bench does not run")
+        of_filter = [vocabulary.layout(w.word("format"))]
+    else:
+        of_filter = (_packed_layouts(w) if w.find("strideA") else []) or list(Layout)
+    layout = _layout(call, of_filter[0])
+    if layout not in of_filter:
+        differences.append("has its filter in another layout than its input")
+    convolution = Convolution(geometry, layout=layout, direction=direction).unembedded()
+    return Logged(convolution, tuple(differences), window.adjustment())
 
 
-def _unembedded(convolution: Convolution) -> Convolution:
-    """Turns a 2-D layer one pixel high or wide into a 1-D one, so both embeddings can be tried."""
-    flat = convolution.geometry
-    if len(flat.kernel) != 2:
-        return convolution
-    for axis, embedding in ((1, Embedding.ROW), (0, Embedding.COLUMN)):
-        line = replace(
-            flat,
-            input=(*flat.input[:2], flat.input[2 + axis]),
-            kernel=(flat.kernel[axis],),
-            stride=(flat.stride[axis],),
-            pad=(flat.pad[axis],),
-            dilation=(flat.dilation[axis],),
-        )
-        if line.input[2] > 1 and at_least_2d(line, embedding) == flat:
-            return replace(convolution, geometry=line, embedding=embedding)
-    return convolution
+def _window(conv: LogField, x: tuple[int, ...], w: tuple[int, ...]) -> Window:
+    """Reads a convolution's descriptor. The backend's has two paddings, and no count of groups."""
+    names = ("lowerPadA", "upperPadA") if conv.find("lowerPadA") else ("padA", "padA")
+    before, after = map(conv.sizes, names)
+    if conv.find("groupCount"):
+        groups = conv.sizes("groupCount")[0]
+    else:
+        groups = max(1, x[1] // w[1]) if min(len(x), len(w)) > 1 and w[1] > 0 else 1
+    return Window(conv.sizes("strideA"), before, after, conv.sizes("dilationA"), groups)
 
 
-def _precision(storage: str, accumulation: str, math: MathType | None) -> Precision:
+def _precision(call: LogField, math: MathType | None) -> Precision:
+    storage = call.child(*_X).word("dataType", "type")
+    accumulation = call.child("convDesc").word("dataType", "computeType")
     try:
         types = vocabulary.data_type(storage), vocabulary.data_type(accumulation)
         usual = {(each.storage, each.accumulation): each.math for each in PRESETS.values()}
-        return checked_precision(Precision(*types, math or usual.get(types, MathType.DEFAULT)))
-    except Invalid:
+        return checked_precision(Precision(*types, math or usual[types]))
+    except (Invalid, KeyError):
         raise Invalid(
             f"bench has no precision for {quote(storage)} summed in {quote(accumulation)}"
         ) from None
@@ -103,42 +108,43 @@ def _precision(storage: str, accumulation: str, math: MathType | None) -> Precis
 
 def _layout(call: LogField, of_filter: Layout) -> Layout:
     """Tells a call's layout from x. With one channel or pixel both fit, so y and then w decide."""
-    x = call.child("xDesc")
+    x = call.child(*_X)
     fitting = _packed_layouts(x)
     if not fitting:
         return Layout.NHWC if x.sizes("strideA")[1:2] == (1,) else Layout.NCHW
-    if len(fitting) > 1:
-        fitting = _packed_layouts(call.child("yDesc"))
+    if len(fitting) > 1 and (y := _whole_output(call)):
+        fitting = _packed_layouts(y)
     return fitting[0] if len(fitting) == 1 else of_filter
+
+
+def _whole_output(call: LogField) -> LogField | None:
+    """Returns the descriptor of y, unless the record ends before its strides."""
+    y = call.find(*_Y)
+    return y if y and y.find("strideA") else None
 
 
 def _packed_layouts(tensor: LogField) -> list[Layout]:
     sizes, strides = tensor.sizes("dimA"), tensor.sizes("strideA")
-    if len(sizes) != len(strides) or len(sizes) < 3:
+    if len(sizes) != len(strides) or not 3 <= len(sizes) <= 5:
         raise Invalid("a tensor's sizes and strides differ in rank")
-    axes = list(range(len(sizes)))
-    orders = {Layout.NCHW: axes, Layout.NHWC: [0, *axes[2:], 1]}
-    return [
-        layout
-        for layout, order in orders.items()
-        if all(
-            sizes[axis] == 1 or strides[axis] == prod(sizes[inner] for inner in order[place + 1 :])
-            for place, axis in enumerate(order)
-        )
-    ]
+    return packed_layouts(sizes, strides)
 
 
 def _steps(call: LogField) -> tuple[tuple[str, ...], list[str]]:
     if call.find("alpha1") is None:
         return ("conv",), []
     differences = ["adds a side input"] if _is_not_zero(call.find("alpha2")) else []
-    if call.child("activationDesc").word("mode") != "CUDNN_ACTIVATION_RELU":
-        differences.append("fuses its bias with another activation than ReLU")
+    activation = call.find("activationDesc")
+    if activation and activation.says("mode", "CUDNN_ACTIVATION_IDENTITY"):
+        return ("conv_bias",), differences
+    if not (activation and activation.says("mode", "CUDNN_ACTIVATION_RELU")):
+        differences.append("fuses its bias with an activation that is not shown to be ReLU")
     return ("conv_bias_relu",), differences
 
 
 def _differences(call: LogField) -> Iterator[str]:
-    x, y = call.child("xDesc"), call.child("yDesc")
+    x = call.child(*_X)
+    y = _whole_output(call) or x
     layouts = [set(_packed_layouts(tensor)) for tensor in (x, y)]
     if not all(layouts):
         yield "has a tensor that is not packed"
@@ -146,7 +152,7 @@ def _differences(call: LogField) -> Iterator[str]:
         yield "writes another layout than it reads"
     if x.word("dataType", "type") != y.word("dataType", "type"):
         yield "writes another data type than it reads"
-    if call.child("convDesc").word("mode") == "CUDNN_CONVOLUTION":
+    if call.child("convDesc").says("mode", "CUDNN_CONVOLUTION"):
         yield "flips its filter (CUDNN_CONVOLUTION)"
     if _is_not_zero(call.find("beta")):
         yield "adds to its output (beta is not 0)"

@@ -8,12 +8,16 @@ from bench.config.faults import Invalid
 from bench.errors import InputError, MachineError
 from bench.files.decoding import decode_in_chunks, decode_sheet
 from bench.files.kinds import FileKind, wrong_kind
-from bench.files.limits import LAYER_TEXT, MODEL
+from bench.files.limits import JSON_TRACE, LAYER_JSON, LAYER_TEXT, MODEL
 from bench.files.opening import OpenFile, opened
 from bench.files.shape_columns import NEEDED
 from bench.importers.cudnn_log import HOW_TO_RECORD, read_log
+from bench.importers.darknet import read_cfg
 from bench.importers.inventory import Inventory
 from bench.importers.shape_table import read_table
+from bench.importers.torch_error import read_error_text
+from bench.importers.torch_trace import read_torch_trace
+from bench.importers.trtexec_layers import read_layer_info
 from bench.invocation import pip_install
 from bench.text import printable
 
@@ -62,7 +66,7 @@ def _read_onnx(file: OpenFile, dimensions: Sequence[str]) -> Inventory:
             "An ONNX model needs the onnx package. "
             f"Run this through scripts/bench, which installs it, or: {pip_install('onnx')}"
         )
-    from bench.importers.onnx_model import read_model
+    from bench.importers.onnx_models.layers import read_model
 
     return read_model(bytes(file.whole(MODEL)), dimensions)
 
@@ -74,6 +78,10 @@ def _read_log(file: OpenFile) -> Inventory:
     return inventory
 
 
+def _read_trace(file: OpenFile) -> Inventory:
+    return read_torch_trace(file.whole(JSON_TRACE), file.path)
+
+
 def _text(file: OpenFile) -> str:
     return decode_sheet(file.whole(LAYER_TEXT))
 
@@ -81,4 +89,9 @@ def _text(file: OpenFile) -> str:
 _READERS: dict[FileKind, Callable[[OpenFile], Inventory]] = {
     FileKind.CUDNN_LOG: _read_log,
     FileKind.SHAPE_TABLE: lambda file: read_table(_text(file), file.name),
+    FileKind.TORCH_ERROR: lambda file: read_error_text(_text(file)),
+    FileKind.DARKNET: lambda file: read_cfg(_text(file)),
+    FileKind.TRTEXEC_LAYERS: lambda file: read_layer_info(file.whole(LAYER_JSON)),
+    FileKind.TORCH_TRACE: _read_trace,
+    FileKind.CHROME_TRACE: _read_trace,
 }

@@ -111,6 +111,7 @@ class Case:
     api: Api = Api.LEGACY
     direction: Direction = Direction.FORWARD
     engines: int = DEFAULT_ENGINES  # how many of the graph API's ranking are candidates
+    observed_ns: int | None = None  # the GPU time that one call took in the user's own program
 
     @property
     def key(self) -> CaseKey:

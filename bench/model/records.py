@@ -21,6 +21,7 @@ def new_record(case: Case) -> CaseRecord:
         id=case.id,
         layer=case.layer,
         count=case.count,
+        observed_ns=case.observed_ns,
         input=geometry.input,
         output=geometry.output,
         filters=geometry.filters,

@@ -169,6 +169,7 @@ class CaseRecord(Struct, kw_only=True):
     id: str
     layer: str
     count: int = 1
+    observed_ns: int | None = None  # the GPU time that one call took in the user's own program
     input: tuple[int, ...]
     output: tuple[int, ...]
     filters: int

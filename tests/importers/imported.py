@@ -1,7 +1,8 @@
 """Imports a file and loads the result, as `bench import` and then `bench sweep` would."""
 
 from bench.config.expand import plan_from_yaml
-from bench.importers.config_text import config_text, remarks
+from bench.importers.config_text import config_text
+from bench.importers.remarks import remarks
 from bench.importers.source import read_inventory
 
 

@@ -1,4 +1,5 @@
 import gzip
+import re
 import tracemalloc
 
 import pytest
@@ -7,7 +8,7 @@ from bench.errors import InputError
 from bench.importers.cudnn_log import read_log
 from bench.model.geometry import Geometry
 from tests.importers.imported import Imported, imported
-from tests.importers.logs import in_plan, legacy, legacy_fields, operation, record
+from tests.importers.logs import FORWARD, in_plan, legacy, legacy_fields, operation, record
 from tests.shared import SHARED, needs_shared
 
 MIXED = legacy() * 3 + legacy(data="HALF", last=True, algo="IMPLICIT_GEMM") * 2
@@ -95,7 +96,10 @@ def test_a_backend_execution_counts_once_however_often_it_is_logged(tmp_path, lo
     [case] = result.layers
     assert (case.count, case.geometry.groups, case.precision.name) == (3, 2, "fp16")
     assert case.layout.value == "NHWC"
-    assert len(result.cases) == 9
+    assert [(each.api, each.algorithm) for each in result.cases] == [
+        ("graph", "heuristic"),
+        ("graph", "find"),
+    ]
     assert "shows no run" not in result.remarks
 
 
@@ -108,12 +112,11 @@ def test_a_layer_that_was_only_described_is_kept_with_a_note(tmp_path):
 @pytest.mark.parametrize(
     ("log", "reason"),
     [
-        (in_plan("cudnnBackendExecute", upper=(0, 1)), "uneven padding (1x1 before, 0x1 after)"),
-        (record("cudnnConvolutionBackwardData", legacy_fields()) * 2, "(2 times): a backward"),
+        (legacy(dataType="CUDNN_DATA_INT32 (4)") * 2, "(2 times): bench has no precision"),
         (legacy(data="DOUBLE"), "no precision for 'CUDNN_DATA_DOUBLE'"),
         (legacy(w=(4, 3, 3, 3)), "8 channels, but its filter takes 3"),
         (legacy(x=(0, 8, 9, 9)), "outside 1 to"),
-        (legacy()[:700], "may be cut short"),
+        (legacy()[:600], "may be cut short"),
     ],
     ids=lambda text: text[-12:].strip(),
 )
@@ -132,8 +135,14 @@ def test_what_cannot_be_run_is_listed_with_its_reason(tmp_path, log, reason):
         lambda log: b"loading weights \xff\n" * 9000 + log.encode(),
         lambda log: log.replace("\n", "\n12:00:01 app[7]: "),
         lambda log: log.replace("i!     algo", "frame 3 done\ni!     algo"),
+        lambda log: re.sub(r"i! +", "i! ", log),
+        lambda log: re.sub(r"(?i)i! +", "[W 12:00:01.5 cudnn.cc:7] ", log),
+        lambda log: re.sub(r"\s+", " ", log),
     ],
-    ids=["windows", "gzip", "after other output", "time stamps", "among other output"],
+    ids=[
+        *("windows", "gzip", "after other output", "time stamps", "among other output"),
+        *("no indentation", "another logger", "one line"),
+    ],
 )
 def test_a_log_reads_the_same_however_it_was_collected(tmp_path, saved):
     assert imported(tmp_path, saved(MIXED)).text == imported(tmp_path, MIXED).text
@@ -158,6 +167,63 @@ def test_memory_does_not_grow_with_the_log():
 def test_a_log_with_no_convolution_says_how_to_record_one(tmp_path):
     with pytest.raises(InputError, match=r"(?s)no convolution.*CUDNN_LOGDEST_DBG"):
         imported(tmp_path, record("cudnnCreate", {}))
+
+
+def test_uneven_padding_joins_the_input(tmp_path):
+    result = imported(tmp_path, in_plan("cudnnBackendExecute", upper=(0, 1)))
+    assert [(each.input, each.pad) for each in result.counts] == [((1, 8, 10, 9), (0, 1))]
+    assert "uneven padding (1x1 before, 0x1 after)" in result.remarks
+
+
+@pytest.mark.parametrize(
+    ("direction", "function", "algorithm", "renamed"),
+    [
+        ("backward_data", "Data", "BWD_DATA_ALGO_1", "xDesc"),
+        ("backward_filter", "Filter", "BWD_FILTER_ALGO_3", "wDesc"),
+    ],
+)
+def test_backward_calls_keep_their_direction_in_both_apis(
+    tmp_path, direction, function, algorithm, renamed
+):
+    fields = legacy_fields() | {"algo": f"CUDNN_CONVOLUTION_{algorithm} (1)"}
+    kind = FORWARD.replace("FORWARD", direction.upper())
+    log = record(f"cudnnConvolutionBackward{function}", fields)
+    log += in_plan("cudnnBackendExecute", kind=kind)
+    log = log.replace(renamed, f"d{renamed}").replace("yDesc", "dyDesc")
+    called, executed = imported(tmp_path, log).layers
+    assert (called.direction, called.api, called.algorithm) == (direction, "legacy", algorithm[-6:])
+    assert (executed.direction, executed.api) == (direction, "graph")
+    assert called.geometry.input == executed.geometry.input == (1, 8, 9, 9)
+
+
+def inner(tf32, math="DEFAULT"):
+    fields = {"enable_tf32": tf32, "operation": "CONV_FORWARD"}
+    fields |= legacy_fields(mathType=f"CUDNN_{math}_MATH (0)")
+    return record("cudnnBackendExecuteInternal", fields)
+
+
+@pytest.mark.parametrize(
+    ("log", "precision"),
+    [(inner("true"), "tf32"), (inner("false"), "fp32"), (inner("true", "FMA"), "fp32")],
+    ids=["on", "off", "fma"],
+)
+def test_an_inner_record_tells_tf32_from_fp32(tmp_path, log, precision):
+    [case] = imported(tmp_path, log * 2).layers
+    assert (case.precision.name, case.count) == (precision, 2)
+
+
+def test_the_inner_records_of_a_legacy_search_are_no_layers(tmp_path):
+    result = imported(tmp_path, inner("true") * 8 + legacy() + inner("true"))
+    assert settings(result) == [("tf32", "NCHW", "GEMM", 1)]
+
+
+def test_a_record_that_is_cut_anywhere_gives_its_layer_or_none():
+    whole = legacy(w=(4, 4, 3, 3), strideA=[2, 1], dilationA=[1, 2], groupCount=2)
+    [expected] = read_log([whole]).counts
+    shaped = whole.index(";", whole.index("val=[1,2]")) + 1
+    for end in range(whole.index("xDesc") + 30, len(whole)):
+        found = [each.geometry for each in read_log([whole[:end]]).counts]
+        assert found == ([expected.geometry] if end >= shaped else [])
 
 
 @needs_shared

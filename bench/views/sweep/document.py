@@ -24,6 +24,7 @@ from bench.views.sweep.ladders import (
     ladder_heading,
 )
 from bench.views.sweep.network import network_sections
+from bench.views.sweep.observed import observed_section, observed_tables
 from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import key, preamble
 from bench.views.sweep.remarks import Remarks
@@ -59,6 +60,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
     if len(result.groups) > 1:
         blocks += whole([*answer(result, most_formats=None), *orin_section(result)])
     blocks += whole(pytorch_section(result))
+    blocks += observed_section(result)
     if _any_timed(result.groups):
         blocks.append(key(summary))
     for ladder in result.ladders:
@@ -76,6 +78,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
         blocks += [Heading("Notes"), Bullets(notes)]
     if len(result.groups) > 1:
         blocks += [Heading("Overview"), overview_table(result, shapes)]
+    blocks += observed_tables(result, shapes)
     blocks += network_sections(result.networks)
     return list(map(_marked_simulated, blocks)) if summary.simulated else blocks
 

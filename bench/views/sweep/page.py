@@ -22,6 +22,7 @@ from bench.views.sweep.cases import case_details, case_table
 from bench.views.sweep.contrasts import contrast_section
 from bench.views.sweep.ladders import cliff_tables, ladder_heading
 from bench.views.sweep.network import network_tile
+from bench.views.sweep.observed import observed_section, observed_tables
 from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import run_facts, run_title, run_warnings
 from bench.views.sweep.screen.pytorch import pytorch_section
@@ -55,7 +56,7 @@ def sweep_page(
     keys = {entry: key for key, entry in enumerate(entries)}
     drawn = [] if summary.quick else [entry.record for entry in entries]
     profiles = read_profiles(folder, drawn, strict=strict)
-    across = contrast_section(result.contrasts, shapes)
+    across = [*observed_tables(result, shapes), *contrast_section(result.contrasts, shapes)]
     for ladder in result.ladders:
         if ladder.cliffs:
             across += [ladder_heading(ladder), *cliff_tables(ladder, shapes)]
@@ -75,6 +76,7 @@ def sweep_page(
         missing=_QUICK if summary.quick else profiles.missing,
         pytorch=whole(pytorch_section(result)),
         tiles=[network_tile(network) for network in result.networks],
+        observed=observed_section(result),
         advice=_choice_beside_layer(overview_table(result, shapes, on_page=True)),
         across=across,
         cases=case_table(result, shapes),

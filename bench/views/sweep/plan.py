@@ -1,10 +1,13 @@
 """Shows what a sweep would run, for `--dry-run`."""
 
 from collections.abc import Sequence
+from itertools import islice
 from math import prod
 
 from bench.analysis.groups import Group, group_cases, partition
 from bench.model.axes import SWITCHES, spell_switch
+from bench.model.case import Case
+from bench.model.refusals import refusal
 from bench.model.summary import CaseRecord
 from bench.render.document import (
     Block,
@@ -12,6 +15,7 @@ from bench.render.document import (
     Column,
     Document,
     Heading,
+    Lines,
     Paragraph,
     Role,
     Table,
@@ -19,7 +23,7 @@ from bench.render.document import (
 )
 from bench.render.screen import Elastic, fit, more
 from bench.render.terminal import print_document
-from bench.text import counted, elide
+from bench.text import counted, elide, listed, printable
 from bench.units import format_needed_bytes, format_ns, format_shape
 from bench.views.names import filter_name, padding_name, setting_name
 
@@ -28,6 +32,7 @@ _COLUMNS = (
     Column("tensors"),
     Column("cases"),
 )
+_MOST_REFUSALS = 3
 _LONGEST_LIST = 400  # characters of settings or algorithms, unless the plan is shown in full
 _TITLES = {"env": "Environment", "cudnn": "cuDNN", "api": "API"}
 _DEFAULTS = {switch.name: spell_switch(switch.default) for switch in SWITCHES}
@@ -38,6 +43,7 @@ def print_plan(
     records: Sequence[CaseRecord],
     likely_ns: float,
     most_ns: float,
+    refusals: Sequence[str] = (),
     *,
     full: bool = False,
 ) -> None:
@@ -51,8 +57,27 @@ def print_plan(
         f"for its tensors, plus workspace. Estimated time: {duration}."
     )
     head: list[Block] = [Heading(f"Plan for {name}", level=1), Paragraph(total, Role.STRONG)]
+    if refusals:
+        head.append(Lines([Paragraph(line, Role.WARNING) for line in refusals]))
     tables = _tables(records)
     print_document([*head, *tables] if full else fit([*head, _first_rows(tables)]))
+
+
+def refusal_lines(cases: Sequence[Case]) -> list[str]:
+    """Says how many cases the sweep would refuse on any machine, and why. It may say nothing."""
+    by_reason = partition(cases, refusal)
+    runnable = len(by_reason.pop(None, ()))
+    if not by_reason:
+        return []
+    lines = ["No case can run."]
+    if runnable:
+        lines = [f"{len(cases) - runnable:,} of the {len(cases):,} cases cannot run."]
+    for reason, refused in islice(by_reason.items(), _MOST_REFUSALS):
+        layers = listed((elide(printable(case.layer), 40) for case in refused), most=1)
+        lines.append(f"{counted(len(refused), 'case')} of {layers}: {reason}.")
+    if len(by_reason) > _MOST_REFUSALS:
+        lines.append(f"There are {counted(len(by_reason) - _MOST_REFUSALS, 'more reason')}.")
+    return lines
 
 
 def _tables(records: Sequence[CaseRecord]) -> list[Table]:

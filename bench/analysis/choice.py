@@ -98,9 +98,10 @@ def choose(group: Group) -> Choice | None:
     if not group.times:
         return None
     rivals = contenders(group)
-    return Choice(
-        group, min(_level_with_the_fastest(rivals), key=partial(preference, group)), tuple(rivals)
-    )
+    level = _level_with_the_fastest(rivals)
+    if pick := own_pick(group):  # This only saves working out the rest of each preference.
+        level = [each for each in level if each.ran == pick.ran] or level
+    return Choice(group, min(level, key=partial(preference, group)), tuple(rivals))
 
 
 def own_pick(group: Group, chooser: Candidate = HEURISTIC) -> Entry | None:

@@ -261,7 +261,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     totals: tuple[NetworkChange, ...]
     environment: Mapping[str, tuple[Any, Any]]  # what differs, hardware first
     hardware: tuple[str, ...]  # the fields of `environment` that keep the runs apart
-    cases: tuple[CaseComparison, ...]  # by verdict, then by time lost per inference
+    cases: tuple[CaseComparison, ...]  # by verdict, then by the time that each costs its network
     blockers: tuple[Blocker, ...]
     unused_acceptances: tuple[str, ...]
 

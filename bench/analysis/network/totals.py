@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from math import hypot, inf
 
@@ -81,7 +82,11 @@ class LayerShare:
     count: int
     best_ns: float
     pick: Entry | None  # the heuristic's, at the layer's largest limit
-    heuristic_excess: float | None
+
+    @cached_property
+    def heuristic_excess(self) -> float | None:
+        """How much longer the pick takes than the choice, or None if it was not timed."""
+        return heuristic_excess(self.group, self.choice)
 
     @property
     def heuristic(self) -> Estimate | None:
@@ -117,12 +122,29 @@ class Network:
     variant: NetworkVariant
     layers: tuple[LayerShare, ...]  # the most time first
     best: Estimate
-    workspace_bytes: int  # one buffer that serves every best choice
-    heuristic: Estimate | None  # None unless every layer has a pick
-    limits: tuple[LimitTotal, ...]  # those where every layer has a pick, the least first
-    steps: tuple[WorkspaceStep, ...]
     without_result: tuple[str, ...]  # layers that the totals lack because no case ended well
     parts: tuple["Network", ...] = ()  # for a training step, the network of each direction
+
+    @cached_property
+    def workspace_bytes(self) -> int:
+        """The size of one buffer that serves every best choice."""
+        return max(layer.choice.best_bytes or 0 for layer in self.layers)
+
+    @cached_property
+    def heuristic(self) -> Estimate | None:
+        """The total with cuDNN's own picks, or None unless every layer has one."""
+        picks = [time for layer in self.layers if (time := layer.heuristic)]
+        return sum_of(picks) if len(picks) == len(self.layers) else None
+
+    @cached_property
+    def steps(self) -> tuple[WorkspaceStep, ...]:
+        """The sizes of one shared workspace at which the best total improves."""
+        return workspace_steps([layer.group for layer in self.layers])
+
+    @cached_property
+    def limits(self) -> tuple[LimitTotal, ...]:
+        """The totals under each limit at which every layer has a pick, the least first."""
+        return _limit_totals(self.layers, self.steps)
 
     @property
     def convolutions(self) -> int:
@@ -223,17 +245,10 @@ def _training_steps(found: Sequence[Network]) -> Iterator[Network]:
 def _network(
     variant: NetworkVariant, shares: Sequence[LayerShare], lacking: tuple[str, ...]
 ) -> Network:
-    groups = [share.group for share in shares]
-    picks = [time for share in shares if (time := share.heuristic)]
-    steps = workspace_steps(groups)
     return Network(
         variant=variant,
         layers=tuple(sorted(shares, key=lambda share: -share.best_ns)),
         best=weighted_total(share.choice.best for share in shares),
-        workspace_bytes=max(share.choice.best_bytes or 0 for share in shares),
-        heuristic=sum_of(picks) if len(picks) == len(shares) else None,
-        limits=_limit_totals(shares, steps),
-        steps=steps,
         without_result=lacking,
     )
 
@@ -241,14 +256,7 @@ def _network(
 def layer_share(group: Group, choice: Choice) -> LayerShare:
     """Returns one group as a part of a total."""
     best_ns = weighted_total([choice.best]).mean
-    return LayerShare(
-        group,
-        choice,
-        choice.best.record.count,
-        best_ns,
-        own_pick(group),
-        heuristic_excess(group, choice),
-    )
+    return LayerShare(group, choice, choice.best.record.count, best_ns, own_pick(group))
 
 
 def _limit_totals(

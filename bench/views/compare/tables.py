@@ -44,7 +44,7 @@ def change_table(
     columns = [
         Column("figure", figures=False),
         *(Column(f"{side} {scale.unit}") for side in ("old", "new")),
-        *map(Column, ("ratio", "95% interval", f"lost per inference {scale.unit}")),
+        *map(Column, ("ratio", "95% interval", f"lost × count {scale.unit}")),
     ]
     rows: list[Row] = []
     for key, (case, label) in enumerate(zip(cases, labels, strict=True)):

@@ -9,7 +9,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <climits>
+#include <climits> // @if legacy bias relu
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -20,19 +20,29 @@
 
 namespace {
 
-using Sizes = std::vector<int>; // of a tensor: N, C, then the spatial sizes, whatever the layout
-enum StepKind { CONV, CONV_BIAS_RELU, BIAS, RELU, MEMSET, RELU_KERNEL, FILL };
+// The sizes of a tensor are N, C, then the spatial ones, whatever the layout.
+using Sizes = std::vector<int>; // @if legacy
+using Sizes = std::vector<int64_t>; // @if graph
+// @insert step_kinds
 struct Step {
     StepKind kind;
-    size_t scratch_bytes; // what MEMSET and FILL clear; 0 is y
+    size_t scratch_bytes; // what the step clears in place of the result // @if scratch
 };
+// @if knobs
+struct Knob {
+    int type; // a cudnnBackendKnobType_t
+    int64_t value;
+};
+// @end
+// @if variables
 struct Variable {
     const char *name, *value;
 };
+// @end
 
 // ---- The case ----
 
-// @CASE@
+// @insert case
 
 // ---- Failures ----
 
@@ -61,7 +71,7 @@ void check(nvrtcResult status, const char *call) {
 // ---- The device, and this program's own kernels ----
 
 const char KERNEL_SOURCE[] = R"cuda(
-@KERNELS@
+// @insert kernels
 )cuda";
 
 CUdevice device;
@@ -92,7 +102,7 @@ void compile_kernels() {
 }
 
 void open_device() {
-    for (const Variable &variable : VARIABLES) setenv(variable.name, variable.value, 1);
+    for (const Variable &variable : VARIABLES) setenv(variable.name, variable.value, 1); // @if variables
     CUcontext context;
     char name[256];
     int cuda_version;
@@ -115,22 +125,28 @@ CUdeviceptr allocate(size_t bytes) {
     return address;
 }
 
-// Each kernel takes a pointer and a number. With no bytes to cover, it is one thread.
+// Each kernel takes a pointer and a number.
 struct Kernel {
     CUfunction function = nullptr;
     unsigned long long arguments[2] = {};
     unsigned blocks = 1, threads = 1;
 
     Kernel() = default;
-    Kernel(const char *name, CUdeviceptr address, unsigned long long number, size_t bytes = 0)
+    Kernel(const char *name, CUdeviceptr address, unsigned long long number)
         : arguments{address, number} {
         CHECK(cuModuleGetFunction(&function, module, name));
-        if (!bytes) return;
+    }
+
+    // @if relu_kernel fill cold
+    // Gives the kernel enough threads to work through so many bytes.
+    Kernel &covering(size_t bytes) {
         threads = 256;
         const size_t most = 32 * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
         blocks = std::min(most, (bytes - 1) / (16 * threads) + 1);
+        return *this;
     }
 
+    // @end
     void launch() {
         void *pointers[] = {&arguments[0], &arguments[1]};
         CHECK(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, pointers, nullptr));
@@ -147,7 +163,7 @@ struct Tensor {
     size_t count = 1, width = 0;
     std::vector<unsigned char> host;
     CUdeviceptr address = 0;
-    cudnnTensorDescriptor_t descriptor = nullptr;
+    cudnnTensorDescriptor_t descriptor = nullptr; // @if legacy bias relu
 
     Tensor() = default;
     Tensor(const Sizes &shape, cudnnDataType_t stored)
@@ -158,16 +174,26 @@ struct Tensor {
             if (axis != 1 || LAYOUT == CUDNN_TENSOR_NCHW) innermost_first.push_back(axis);
         for (int axis : innermost_first) {
             strides[axis] = count;
-            if ((count *= sizes[axis]) > INT_MAX) fail("a tensor", "too large for the legacy API");
+            count *= sizes[axis];
+            if (count > INT_MAX) fail("a tensor", "too large for the legacy API"); // @if legacy
         }
         width = type == CUDNN_DATA_FLOAT ? 4 : type == CUDNN_DATA_INT8 ? 1 : 2;
         host.resize(count * width);
         address = allocate(host.size());
-        CHECK(cudnnCreateTensorDescriptor(&descriptor));
-        CHECK(cudnnSetTensorNdDescriptor(descriptor, type, sizes.size(), sizes.data(),
-                                         strides.data()));
     }
 
+    // @if legacy bias relu
+    void describe_to_legacy_api() {
+        if (descriptor) return;
+        if (count > INT_MAX) fail("a tensor", "too large for the legacy API"); // @if graph
+        const std::vector<int> dimensions(sizes.begin(), sizes.end());
+        const std::vector<int> steps(strides.begin(), strides.end());
+        CHECK(cudnnCreateTensorDescriptor(&descriptor));
+        CHECK(cudnnSetTensorNdDescriptor(descriptor, type, sizes.size(), dimensions.data(),
+                                         steps.data()));
+    }
+
+    // @end
     void *data() const { return (void *)address; }
     int fraction_bits() const { return type == CUDNN_DATA_HALF ? 10 : 8 * width - 9; }
     int exponent_bias() const { return type == CUDNN_DATA_HALF ? 15 : 127; }
@@ -175,11 +201,15 @@ struct Tensor {
     void randomise() {
         for (size_t i = 0; i < count; i++) {
             const uint32_t negative = random_bits() & 1;
-            uint32_t bits = (1 + random_bits() % LARGEST_INT8) * (negative ? -1 : 1);
-            if (type != CUDNN_DATA_INT8)
-                bits = negative << (8 * width - 1) |
-                       (exponent_bias() + EXPONENT) << fraction_bits() |
-                       random_bits() >> (32 - fraction_bits());
+            // @if int8
+            if (type == CUDNN_DATA_INT8) {
+                host[i] = (1 + random_bits() % LARGEST_INT8) * (negative ? -1 : 1);
+                continue;
+            }
+            // @end
+            uint32_t bits = negative << (8 * width - 1) |
+                            (exponent_bias() + EXPONENT) << fraction_bits() |
+                            random_bits() >> (32 - fraction_bits());
             memcpy(&host[i * width], &bits, width);
         }
         CHECK(cuMemcpyHtoDAsync(address, host.data(), host.size(), stream));
@@ -191,7 +221,7 @@ struct Tensor {
         for (size_t axis = 0; axis < sizes.size(); axis++) offset += index[axis] * strides[axis];
         uint32_t bits = 0;
         memcpy(&bits, &host[offset * width], width);
-        if (type == CUDNN_DATA_INT8) return (int8_t)bits;
+        if (type == CUDNN_DATA_INT8) return (int8_t)bits; // @if int8
         const int all_ones = 2 * exponent_bias() + 1, exponent = bits >> fraction_bits() & all_ones;
         if (exponent == all_ones) return NAN;
         const double fraction = ldexp(bits & ((1u << fraction_bits()) - 1), -fraction_bits());
@@ -209,148 +239,193 @@ struct Tensor {
     }
 };
 
-// ---- One iteration ----
-
-const float ONE = 1, ZERO = 0;
-Tensor x, w, y, bias;
-cudnnFilterDescriptor_t filter;
-cudnnConvolutionDescriptor_t convolution;
-cudnnActivationDescriptor_t relu;
-CUdeviceptr workspace, scratch;
+const float ZERO = 0;
+const float ONE = 1; // @if bias relu
+Tensor x, w, y;
+Tensor bias; // @if fused bias
+Tensor &result = y; // @if forward
+Tensor &result = x; // x holds dx, which is computed from w and from dy in y. // @if backward_data
+Tensor &result = w; // w holds dw, which is computed from x and from dy in y. // @if backward_filter
+CUdeviceptr workspace;
 size_t workspace_bytes;
-std::vector<Kernel> own_kernels; // by position in SEQUENCE
-Kernel flush;
-bool fused;
 
-void describe_layer() {
-    Sizes per_filter(Y.size(), 1);
-    per_filter[1] = Y[1];
+void make_tensors() {
     x = Tensor(X, DATA_TYPE), w = Tensor(W, DATA_TYPE), y = Tensor(Y, DATA_TYPE);
-    bias = Tensor(per_filter, BIAS_TYPE);
-    x.randomise(), w.randomise(), bias.randomise();
-    CHECK(cudnnCreateFilterDescriptor(&filter));
-    CHECK(cudnnSetFilterNdDescriptor(filter, DATA_TYPE, LAYOUT, W.size(), W.data()));
-    CHECK(cudnnCreateConvolutionDescriptor(&convolution));
-    CHECK(cudnnSetConvolutionNdDescriptor(convolution, PAD.size(), PAD.data(), STRIDE.data(),
-                                          DILATION.data(), CUDNN_CROSS_CORRELATION, COMPUTE_TYPE));
-    CHECK(cudnnSetConvolutionGroupCount(convolution, GROUPS));
-    CHECK(cudnnSetConvolutionMathType(convolution, MATH_TYPE));
-    CHECK(cudnnCreateActivationDescriptor(&relu));
-    CHECK(cudnnSetActivationDescriptor(relu, CUDNN_ACTIVATION_RELU, CUDNN_NOT_PROPAGATE_NAN, 0));
+    for (Tensor *operand : {&x, &w, &y})
+        if (operand != &result) operand->randomise();
+    // @if fused bias
+    Sizes per_channel(result.sizes.size(), 1);
+    per_channel[1] = result.sizes[1];
+    bias = Tensor(per_channel, BIAS_TYPE);
+    bias.randomise();
+    // @end
 }
 
-void print_heuristic() {
-    cudnnConvolutionFwdAlgoPerf_t ranked[32];
-    int count = 0;
-    if (cudnnGetConvolutionForwardAlgorithm_v7(cudnn, x.descriptor, filter, convolution,
-                                               y.descriptor, 32, &count, ranked))
-        return;
-    printf("algorithm: %d\nheuristic_ranks:", ALGORITHM);
-    for (int i = 0; i < count; i++)
-        if (ranked[i].status == CUDNN_STATUS_SUCCESS) printf(" %d", ranked[i].algo);
-    puts("");
-}
-
-void allocate_workspace() {
-    size_t required;
-    CHECK(cudnnGetConvolutionForwardWorkspaceSize(cudnn, x.descriptor, filter, convolution,
-                                                  y.descriptor, ALGORITHM, &required));
+void allocate_workspace(size_t required) {
     workspace_bytes = WORKSPACE_BYTES < 0 ? required : (size_t)WORKSPACE_BYTES;
     printf("workspace_required_bytes: %zu\nworkspace_given_bytes: %zu\n", required,
            workspace_bytes);
-    if (required > workspace_bytes)
-        fail("the workspace", "the algorithm needs more than the limit");
+    if (required > workspace_bytes) fail("the workspace", "the call needs more than the limit");
     workspace = allocate(workspace_bytes);
 }
 
-CUdeviceptr cleared_by(const Step &step) { return step.scratch_bytes ? scratch : y.address; }
+// @insert convolution
+
+// ---- One iteration ----
+
+cudnnActivationDescriptor_t relu; // @if relu
+Kernel relu_kernel; // @if relu_kernel
+std::vector<Kernel> fills(SEQUENCE.size()); // by position in SEQUENCE // @if fill
+Kernel flush; // @if cold
+CUdeviceptr scratch; // @if scratch
+
+// @if scratch
+CUdeviceptr cleared_by(const Step &step) { return step.scratch_bytes ? scratch : result.address; }
 size_t bytes_of(const Step &step) {
-    return step.scratch_bytes ? step.scratch_bytes : y.host.size();
+    return step.scratch_bytes ? step.scratch_bytes : result.host.size();
 }
 
+// @end
+// @if prepared_steps
 void prepare_steps() {
+    result.describe_to_legacy_api(); // @if bias relu
+    bias.describe_to_legacy_api(); // @if bias
+    // @if relu
+    CHECK(cudnnCreateActivationDescriptor(&relu));
+    CHECK(cudnnSetActivationDescriptor(relu, CUDNN_ACTIVATION_RELU, CUDNN_NOT_PROPAGATE_NAN, 0));
+    // @end
+    // @if relu_kernel
+    char name[32];
+    snprintf(name, sizeof name, "bench_relu%d", (int)(8 * result.width));
+    relu_kernel = Kernel(name, result.address, result.count).covering(result.host.size());
+    // @end
+    // @if scratch
     size_t scratch_bytes = 0;
     for (const Step &step : SEQUENCE) scratch_bytes = std::max(scratch_bytes, step.scratch_bytes);
     scratch = allocate(scratch_bytes);
-    char relu_name[32];
-    snprintf(relu_name, sizeof relu_name, "bench_relu%d", (int)(8 * y.width));
-    for (const Step &step : SEQUENCE) {
+    // @end
+    // @if fill
+    for (size_t position = 0; position < SEQUENCE.size(); position++) {
+        const Step &step = SEQUENCE[position];
+        if (step.kind != FILL) continue;
         const size_t bytes = bytes_of(step);
-        Kernel kernel;
-        if (step.kind == RELU_KERNEL) kernel = Kernel(relu_name, y.address, y.count, bytes);
-        if (step.kind == FILL) kernel = Kernel("bench_fill", cleared_by(step), bytes, bytes);
-        own_kernels.push_back(kernel);
-        fused |= step.kind == CONV_BIAS_RELU;
+        fills[position] = Kernel("bench_fill", cleared_by(step), bytes).covering(bytes);
     }
-    if (!COLD_CACHE) return;
-    const size_t bytes = 4 * (size_t)attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
-    const CUdeviceptr zeros = allocate(bytes);
-    CHECK(cuMemsetD8Async(zeros, 0, bytes, stream));
-    flush = Kernel("bench_flush", zeros, bytes, bytes);
+    // @end
+    // @if cold
+    const size_t flush_bytes = 4 * (size_t)attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    const CUdeviceptr zeros = allocate(flush_bytes);
+    CHECK(cuMemsetD8Async(zeros, 0, flush_bytes, stream));
+    flush = Kernel("bench_flush", zeros, flush_bytes).covering(flush_bytes);
+    // @end
 }
 
-void convolve() {
-    if (fused) // y is the side input too, which is required even at a weight of 0.
-        CHECK(cudnnConvolutionBiasActivationForward(
-            cudnn, &ALPHA, x.descriptor, x.data(), filter, w.data(), convolution, ALGORITHM,
-            (void *)workspace, workspace_bytes, &ZERO, y.descriptor, y.data(), bias.descriptor,
-            bias.data(), relu, y.descriptor, y.data()));
-    else
-        CHECK(cudnnConvolutionForward(cudnn, &ALPHA, x.descriptor, x.data(), filter, w.data(),
-                                      convolution, ALGORITHM, (void *)workspace, workspace_bytes,
-                                      &ZERO, y.descriptor, y.data()));
-}
-
-bool is_convolution(const Step &step) { return step.kind == CONV || step.kind == CONV_BIAS_RELU; }
-
+// @end
 void run_step(size_t position) {
     const Step &step = SEQUENCE[position];
-    if (is_convolution(step))
-        convolve();
-    else if (step.kind == BIAS)
-        CHECK(cudnnAddTensor(cudnn, &ONE, bias.descriptor, bias.data(), &ONE, y.descriptor,
-                             y.data()));
-    else if (step.kind == RELU)
-        CHECK(cudnnActivationForward(cudnn, relu, &ONE, y.descriptor, y.data(), &ZERO, y.descriptor,
-                                     y.data()));
-    else if (step.kind == MEMSET)
-        CHECK(cuMemsetD8Async(cleared_by(step), 0, bytes_of(step), stream));
-    else
-        own_kernels[position].launch();
+    if (step.kind == CONV) convolve();
+    // @if bias
+    if (step.kind == BIAS)
+        CHECK(cudnnAddTensor(cudnn, &ONE, bias.descriptor, bias.data(), &ONE, result.descriptor,
+                             result.data()));
+    // @end
+    // @if relu
+    if (step.kind == RELU)
+        CHECK(cudnnActivationForward(cudnn, relu, &ONE, result.descriptor, result.data(), &ZERO,
+                                     result.descriptor, result.data()));
+    // @end
+    // @if memset
+    if (step.kind == MEMSET) CHECK(cuMemsetD8Async(cleared_by(step), 0, bytes_of(step), stream));
+    // @end
+    if (step.kind == RELU_KERNEL) relu_kernel.launch(); // @if relu_kernel
+    if (step.kind == FILL) fills[position].launch(); // @if fill
 }
 
 // ---- The output check ----
 
-double expected_at(const Sizes &output) {
-    const size_t taps = w.count / W[0];
+// @if forward backward_filter
+// Returns the element of x that a tap of the filter meets for one element of y, or 0 for padding.
+double x_under(const Sizes &output, const Sizes &tap) {
     Sizes input = output;
+    input[1] = output[1] / (W[0] / GROUPS) * W[1] + tap[1];
+    for (size_t i = 0, axis = 2; axis < X.size(); i++, axis++) {
+        input[axis] = output[axis] * STRIDE[i] - PAD[i] + tap[axis] * DILATION[i];
+        if (input[axis] < 0 || input[axis] >= X[axis]) return 0;
+    }
+    return x.at(input);
+}
+
+// @end
+// @if forward
+double sum_at(const Sizes &output) {
+    const size_t taps = w.count / W[0];
     double sum = 0;
     for (size_t n = 0; n < taps; n++) {
         const Sizes tap = w.index_of(output[1] * taps + n);
-        input[1] = output[1] / (W[0] / GROUPS) * W[1] + tap[1];
-        bool inside = true;
-        for (size_t i = 0, axis = 2; axis < X.size(); i++, axis++) {
-            input[axis] = output[axis] * STRIDE[i] - PAD[i] + tap[axis] * DILATION[i];
-            inside &= input[axis] >= 0 && input[axis] < X[axis];
-        }
-        if (inside) sum += x.at(input) * w.at(tap);
+        sum += x_under(output, tap) * w.at(tap);
     }
-    sum *= ALPHA;
-    if (fused) sum = std::max(0.0, sum + bias.at(bias.index_of(output[1])));
-    return DATA_TYPE == CUDNN_DATA_INT8 ? std::max(-128.0, std::min(127.0, sum)) : sum;
+    return sum;
+}
+// @end
+// @if backward_data
+double sum_at(const Sizes &input) {
+    const size_t filters = W[0] / GROUPS, taps = w.count / W[0] / W[1];
+    const size_t first_filter = input[1] / W[1] * filters, channel = input[1] % W[1];
+    Sizes output = input;
+    double sum = 0;
+    for (size_t filter = first_filter; filter < first_filter + filters; filter++)
+        for (size_t n = 0; n < taps; n++) {
+            const Sizes tap = w.index_of((filter * W[1] + channel) * taps + n);
+            output[1] = filter;
+            bool lands = true;
+            for (size_t i = 0, axis = 2; axis < X.size(); i++, axis++) {
+                const int64_t start = input[axis] + PAD[i] - tap[axis] * DILATION[i];
+                output[axis] = start / STRIDE[i];
+                lands &= start >= 0 && start % STRIDE[i] == 0 && output[axis] < Y[axis];
+            }
+            if (lands) sum += y.at(output) * w.at(tap);
+        }
+    return sum;
+}
+// @end
+// @if backward_filter
+double sum_at(const Sizes &tap) {
+    const size_t images = Y[0], positions = y.count / images / Y[1];
+    double sum = 0;
+    for (size_t image = 0; image < images; image++)
+        for (size_t n = 0; n < positions; n++) {
+            const Sizes output = y.index_of((image * Y[1] + tap[0]) * positions + n);
+            sum += x_under(output, tap) * y.at(output);
+        }
+    return sum;
+}
+// @end
+
+double expected_at(const Sizes &index) {
+    double value = ALPHA * sum_at(index);
+    value += bias.at(bias.index_of(index[1])); // @if fused
+    value = std::max(0.0, value); // @if conv_bias_relu
+    value = std::max(-128.0, std::min(127.0, value)); // @if int8
+    return value;
 }
 
 bool output_is_right() {
-    // y starts wrong: as NaN, or as a finite number where the fused call may multiply it by 0.
-    CHECK(cuMemsetD8Async(y.address, fused ? 0xf7 : 0xff, y.host.size(), stream));
+    // @if fused
+    // The result starts wrong, but finite, since the fused call may multiply it by 0.
+    CHECK(cuMemsetD8Async(result.address, 0xf7, result.host.size(), stream));
+    // @else
+    // The result starts wrong: all ones is a NaN in every float.
+    CHECK(cuMemsetD8Async(result.address, 0xff, result.host.size(), stream));
+    // @end
     convolve();
-    CHECK(cuMemcpyDtoHAsync(y.host.data(), y.address, y.host.size(), stream));
+    CHECK(cuMemcpyDtoHAsync(result.host.data(), result.address, result.host.size(), stream));
     CHECK(cuStreamSynchronize(stream));
     double squares = 0, largest = 0;
     for (size_t i = 0; i < CHECKED_ELEMENTS; i++) {
-        const Sizes index = y.index_of(y.count > CHECKED_ELEMENTS ? random_bits() % y.count : i);
-        double error = fabs(y.at(index) - expected_at(index)) / TYPICAL_OUTPUT;
-        if (DATA_TYPE == CUDNN_DATA_INT8 && error < 0.501) error = 0; // rounded to a whole number
+        const size_t n = result.count > CHECKED_ELEMENTS ? random_bits() % result.count : i;
+        const Sizes index = result.index_of(n);
+        double error = fabs(result.at(index) - expected_at(index)) / TYPICAL_OUTPUT;
+        if (error < 0.501) error = 0; // int8 is rounded to a whole number. // @if int8
         squares += error * error;
         largest = std::max(largest, error);
     }
@@ -389,27 +464,27 @@ double now_ns() {
 
 void record_event() { CHECK(cuEventRecord(events.at(events_used++), stream)); }
 
-// Returns the host's time in the steps' calls. The flush of a cold cache lies outside the events.
+// Returns the host's time in the steps' calls.
 double submit(int iterations, Pass pass, bool timed) {
     const bool around_steps = timed && pass == QUEUED_CONVOLUTIONS;
-    const bool around_iterations = timed && !around_steps && COLD_CACHE;
-    const bool around_all = timed && !around_steps && !COLD_CACHE;
+    const bool around_iterations = timed && !around_steps; // but not the flush // @if cold
+    const bool around_all = timed && !around_steps; // @if warm
     double host_ns = 0;
-    if (around_all) record_event();
+    if (around_all) record_event(); // @if warm
     for (int i = 0; i < iterations; i++) {
-        if (COLD_CACHE) flush.launch();
-        if (around_iterations) record_event();
+        flush.launch(); // @if cold
+        if (around_iterations) record_event(); // @if cold
         const double began = now_ns();
         for (size_t position = 0; position < SEQUENCE.size(); position++) {
-            const bool bracketed = around_steps && is_convolution(SEQUENCE[position]);
+            const bool bracketed = around_steps && SEQUENCE[position].kind == CONV;
             if (bracketed) record_event();
             run_step(position);
             if (bracketed) record_event();
         }
         host_ns += now_ns() - began;
-        if (around_iterations) record_event();
+        if (around_iterations) record_event(); // @if cold
     }
-    if (around_all) record_event();
+    if (around_all) record_event(); // @if warm
     return host_ns;
 }
 
@@ -442,9 +517,13 @@ bool run_block(int iterations, Pass pass, Sample &sample) {
 
 // Empty if not even one iteration can be queued.
 Sample measure(Pass pass, double pace_ns, double duration_ns) {
-    const int events_each = pass == QUEUED_CONVOLUTIONS ? 2 * SEQUENCE.size() : 2 * COLD_CACHE;
-    const int fitting = MOST_QUEUED / (LAUNCHES_PER_ITERATION + COLD_CACHE + events_each);
-    const double most = pass == STREAM && !COLD_CACHE ? 1e5 : fitting;
+    // @if cold
+    const int events_each = pass == QUEUED_CONVOLUTIONS ? 2 * SEQUENCE.size() : 2;
+    const double most = MOST_QUEUED / (LAUNCHES_PER_ITERATION + 1 + events_each);
+    // @else
+    const int events_each = pass == QUEUED_CONVOLUTIONS ? 2 * SEQUENCE.size() : 0;
+    const double most = pass == STREAM ? 1e5 : MOST_QUEUED / (LAUNCHES_PER_ITERATION + events_each);
+    // @end
     int iterations = std::max(1.0, std::min(most, std::min(BLOCK_NS, duration_ns) / pace_ns));
     Sample sample;
     const double began = now_ns();
@@ -500,10 +579,9 @@ void time_case() {
 int main() {
     setvbuf(stdout, nullptr, _IOLBF, 0); // so that a crash loses no line
     open_device();
-    describe_layer();
-    print_heuristic();
-    allocate_workspace();
-    prepare_steps();
+    make_tensors();
+    prepare_convolution();
+    prepare_steps(); // @if prepared_steps
     const bool right = output_is_right();
     time_case();
     return right ? 0 : 1;

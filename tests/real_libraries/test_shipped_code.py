@@ -8,7 +8,7 @@ import pytest
 from bench.analysis.sweep import SweepResult
 from bench.gpu import cudnn_api as api
 from bench.model.axes import Layout
-from bench.model.candidate import LEGACY_ALGORITHMS, NAMED_ALGORITHMS
+from bench.model.candidate import LEGACY_ALGORITHMS, NAMED_ALGORITHMS, engine_of
 from bench.model.precision import DataType, MathType
 from bench.views.shipping.c_text import algorithm_constant, constant
 from bench.views.shipping.choices import choices_of
@@ -19,6 +19,7 @@ from tests.views.shipping.reproduced import (
     ENOUGH,
     STRICT,
     assert_repeats,
+    built,
     printed_by,
     simulated_libraries,
 )
@@ -128,3 +129,31 @@ def test_a_reproducer_builds_without_warnings_and_takes_the_time_that_the_run_di
     assert "secret" not in source.read_text()
     program = reproducer.build(source, simulated_libraries(), *STRICT, "-O0", "-include", "c.hpp")
     assert_repeats(printed_by(product, program), outcome.rows["heuristic"])
+
+
+# These graphs are among the recorded ones, so a cuDNN that cannot plan without a GPU runs them too.
+WIDE = {"input": "1x32x14x14", "filters": 32, "kernel": 3, "pad": 1}
+GRAPH = WIDE | {"api": "graph"}
+CASES = {
+    "legacy conv_bias": WIDE | {"sequence": ["conv_bias"]},
+    "legacy backward_data": WIDE | {"direction": "backward_data"},
+    "legacy backward_filter": WIDE | {"direction": "backward_filter"},
+    "graph with steps": GRAPH | {"sequence": ["conv", "bias", "relu", "memset"]},
+    "graph conv_bias": GRAPH | {"sequence": ["conv_bias"], "precision": "fp16", "layout": "NHWC"},
+    "graph int8": GRAPH | {"sequence": ["conv_bias_relu"], "precision": "int8", "layout": "NHWC"},
+    "graph backward_data": GRAPH | {"direction": "backward_data", "input": "2x8x21", "stride": 2},
+    "graph backward_filter": GRAPH
+    | {"direction": "backward_filter", "groups": 4, "dilation": 2, "precision": "fp16"},
+}
+
+
+def test_so_do_those_of_engines_gradients_and_fusions(product):
+    layers = [keys | {"name": name.replace(" ", "-")} for name, keys in CASES.items()]
+    run = product.sweep(layers=layers, algorithms="heuristic", **ENOUGH).summary
+    assert len(run.cases) == len(CASES)
+    for case in run.cases:
+        # A recording answers only for a graph that equals the sweep's in every attribute.
+        printed = printed_by(product, built(product, run, case.id), SIM_PLANS="recorded")
+        assert_repeats(printed, case)
+        if engine := engine_of(case.resolved.algorithm):
+            assert str(engine.number) in printed["heuristic_ranks"].split()

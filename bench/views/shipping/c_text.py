@@ -3,14 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from bench.errors import InputError
 from bench.model.axes import Layout
-from bench.model.candidate import LEGACY_ALGORITHMS, Api, Candidate
-from bench.model.case import StepKind
+from bench.model.candidate import LEGACY_ALGORITHMS, Candidate
 from bench.model.operation import Direction
 from bench.model.precision import DataType, MathType
-from bench.model.summary import CaseRecord
-from bench.text import printable
 
 _DATA_TYPES = {
     DataType.FP32: "FLOAT",
@@ -68,13 +64,3 @@ def algorithm_constant(algorithm: Candidate, direction: Direction = Direction.FO
 def _octal(byte: bytes) -> bytes:
     """Returns a byte's octal escape, which unlike a hexadecimal one ends after three digits."""
     return b"\\%03o" % byte[0]
-
-
-def require_legacy_forward(record: CaseRecord) -> None:
-    """Refuses a case that the shipped C would run as another: it has only the forward calls."""
-    usual = record.api is Api.LEGACY and record.direction is Direction.FORWARD
-    if not usual or StepKind.CONV_BIAS in record.sequence:
-        raise InputError(
-            f"bench cannot ship {printable(record.id)}: reproducers cover only the legacy "
-            "API's forward pass, without conv_bias. Pick such cases with --only."
-        )

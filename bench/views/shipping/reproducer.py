@@ -8,27 +8,28 @@ from bench.check.bounds import error_bounds
 from bench.check.operands import quantisation
 from bench.errors import InputError
 from bench.model.axes import Cache
-from bench.model.candidate import NAMED_ALGORITHMS
-from bench.model.case import CONVOLUTIONS, Case, StepKind, at_least_2d
+from bench.model.candidate import LEGACY_ALGORITHMS, Api, engine_of
+from bench.model.case import CONVOLUTIONS, Case, Step, StepKind, at_least_2d
 from bench.model.figure import Figure
+from bench.model.operation import Direction
 from bench.model.precision import DataType
+from bench.model.refusals import refusal
 from bench.model.summary import CaseRecord, Resolved, Summary
 from bench.resources import kernel_source
 from bench.selection import select
 from bench.text import printable, quote
-from bench.views.shipping.c_text import (
-    algorithm_constant,
-    array,
-    comment,
-    constant,
-    require_legacy_forward,
-    string,
-)
+from bench.views.shipping.c_text import algorithm_constant, array, comment, constant, string
+from bench.views.shipping.template import definitions_for, fill
 
 _CUDA = "/usr/local/cuda"
-_CHECKED_ELEMENTS = 4096
+_FEWEST_CHECKED, _MOST_CHECKED = 64, 4096
+_CHECKED_PRODUCTS = 1 << 25  # The reference takes a few seconds for so many.
 _MEAN_SQUARE = 7 / 3  # of numbers spread evenly from 1 to 2
-_OWN_KERNELS = (StepKind.RELU_KERNEL, StepKind.FILL)
+_ALGORITHM_TYPES = {
+    Direction.FORWARD: "cudnnConvolutionFwdAlgo_t",
+    Direction.BACKWARD_DATA: "cudnnConvolutionBwdDataAlgo_t",
+    Direction.BACKWARD_FILTER: "cudnnConvolutionBwdFilterAlgo_t",
+}
 _STREAM_SHARE = 0.25  # of `duration`: about what each of a sweep's passes gets
 _MOST_SHOWN = 8
 _FACTS = ("device", "jetpack", "power_mode", "driver", "cuda", "cudnn")
@@ -67,18 +68,56 @@ def reproducer_source(reproducer: Reproducer, file_name: str) -> str:
         f"Case: {case.id.removeprefix(f'{case.layer}/')}",
         *reproducer.remarks,
     ]
-    needs_steps = case.cache is Cache.COLD or any(s.kind in _OWN_KERNELS for s in case.sequence)
-    sources = ("timing.cu", "steps.cu") if needs_steps else ("timing.cu",)
-    kernels = "\n".join(kernel_source(name).read_text() for name in sources)
-    program = kernel_source("reproducer.cpp").read_text()
-    before, _, rest = program.partition("// @CASE@\n")
-    between, _, after = rest.partition("@KERNELS@\n")
-    constants = "".join(f"{line}\n" for line in _constants(reproducer))
-    return "\n".join([*map(comment, opening), before + constants + between + kernels + after])
+    features = _features(reproducer)
+    kinds = dict.fromkeys(map(_step_name, case.sequence))
+    convolution = kernel_source(f"reproducer_{case.api.value}.cpp").read_text()
+    texts = {
+        "step_kinds": f"enum StepKind {{ {', '.join(kinds)} }};",
+        "case": "\n".join(_constants(reproducer, features)),
+        "kernels": _kernels(case, features),
+        "convolution": fill(convolution, features, {}),
+    }
+    program = fill(kernel_source("reproducer.cpp").read_text(), features, texts)
+    return "\n".join([*map(comment, opening), program])
 
 
-def _constants(reproducer: Reproducer) -> Iterator[str]:
-    case, resolved = reproducer.case, reproducer.resolved
+def _features(reproducer: Reproducer) -> set[str]:
+    """Returns the names by which the templates select the code that this case needs."""
+    case = reproducer.case
+    other_steps = {step.kind.value for step in case.sequence if step.kind not in CONVOLUTIONS}
+    engine = engine_of(reproducer.resolved.algorithm)
+    derived = {
+        "fused": case.fused,
+        "int8": case.precision.storage is DataType.INT8,
+        "variables": bool(case.env),
+        "knobs": bool(engine and engine.knobs),
+        "listed": engine_of(case.algorithm) is None,  # cuDNN's ranking gave the engine
+        "scratch": bool(other_steps & {StepKind.MEMSET.value, StepKind.FILL.value}),
+        "prepared_steps": bool(other_steps) or case.cache is Cache.COLD,
+    }
+    axes = (case.api, case.direction, case.cache, case.convolution)
+    return {each.value for each in axes} | other_steps | {name for name in derived if derived[name]}
+
+
+def _step_name(step: Step) -> str:
+    """Returns the step's name in the program, where a fused convolution is CONV too."""
+    return StepKind.CONV.name if step.kind in CONVOLUTIONS else step.kind.name
+
+
+def _kernels(case: Case, features: set[str]) -> str:
+    """Returns the CUDA source of those of bench's kernels that the program launches."""
+    by_feature = {
+        StepKind.RELU_KERNEL.value: f"bench_relu{8 * case.precision.storage.size_bytes}",
+        StepKind.FILL.value: "bench_fill",
+        Cache.COLD.value: "bench_flush",
+    }
+    wanted = [name for feature, name in by_feature.items() if feature in features]
+    source = "\n".join(kernel_source(name).read_text() for name in ("timing.cu", "steps.cu"))
+    return definitions_for(["bench_gate", "bench_clock_probe", *wanted], source)
+
+
+def _constants(reproducer: Reproducer, features: set[str]) -> Iterator[str]:
+    case = reproducer.case
     shape, precision = at_least_2d(case.run_geometry, case.embedding), case.precision
     sizes = {"X": shape.input, "W": shape.filter, "Y": shape.output}
     sizes |= {"PAD": shape.pad, "STRIDE": shape.stride, "DILATION": shape.dilation}
@@ -87,21 +126,39 @@ def _constants(reproducer: Reproducer) -> Iterator[str]:
     yield f"const int GROUPS = {shape.groups};"
     yield f"const cudnnDataType_t DATA_TYPE = {constant(precision.storage)};"
     yield f"const cudnnDataType_t COMPUTE_TYPE = {constant(precision.accumulation)};"
-    yield f"const cudnnDataType_t BIAS_TYPE = {constant(precision.storage.bias_type)};"
+    if case.bias_bytes:
+        yield f"const cudnnDataType_t BIAS_TYPE = {constant(precision.storage.bias_type)};"
     yield f"const cudnnTensorFormat_t LAYOUT = {constant(case.layout)};"
-    yield f"const cudnnMathType_t MATH_TYPE = {constant(resolved.math)};"
-    yield f"const cudnnConvolutionFwdAlgo_t ALGORITHM = {algorithm_constant(resolved.algorithm)};"
+    yield from _candidate(reproducer)
     given_bytes = -1 if reproducer.workspace_bytes is None else reproducer.workspace_bytes
-    yield f"const long long WORKSPACE_BYTES = {given_bytes}; // -1: what the algorithm requires"
-    steps = (f"{{{step.kind.name}, {step.size_bytes or 0}}}" for step in case.sequence)
+    yield f"const long long WORKSPACE_BYTES = {given_bytes}; // -1: what the call requires"
+    steps = (
+        f"{{{_step_name(step)}, {step.size_bytes or 0}}}"
+        if "scratch" in features
+        else f"{{{_step_name(step)}}}"
+        for step in case.sequence
+    )
     yield f"const std::vector<Step> SEQUENCE = {{{', '.join(steps)}}};"
-    yield f"const bool COLD_CACHE = {str(case.cache is Cache.COLD).lower()};"
-    variables = (f"{{{string(name)}, {string(value)}}}" for name, value in case.env)
-    yield f"const std::vector<Variable> VARIABLES = {{{', '.join(variables)}}};"
+    if case.env:
+        variables = (f"{{{string(name)}, {string(value)}}}" for name, value in case.env)
+        yield f"const std::vector<Variable> VARIABLES = {{{', '.join(variables)}}};"
     yield ""
     yield from _sampling(reproducer)
     yield ""
     yield from _operands(reproducer)
+
+
+def _candidate(reproducer: Reproducer) -> Iterator[str]:
+    """Yields the constants that name the engine and its knobs, or the legacy algorithm."""
+    resolved, direction = reproducer.resolved, reproducer.case.direction
+    if engine := engine_of(resolved.algorithm):
+        yield f"const int64_t ENGINE = {engine.number}; // Its number holds for one cuDNN version."
+        if engine.knobs:
+            yield f"const std::vector<Knob> KNOBS = {{{', '.join(map(array, engine.knobs))}}};"
+    else:
+        algorithm = algorithm_constant(resolved.algorithm, direction)
+        yield f"const cudnnMathType_t MATH_TYPE = {constant(resolved.math)};"
+        yield f"const {_ALGORITHM_TYPES[direction]} ALGORITHM = {algorithm};"
 
 
 def _sampling(reproducer: Reproducer) -> Iterator[str]:
@@ -118,17 +175,18 @@ def _operands(reproducer: Reproducer) -> Iterator[str]:
 
     Floats are sized for an output near 1, and int8 so that its output is exact.
     """
-    shape, precision = reproducer.case.run_geometry, reproducer.case.precision
-    exponent = round(-log2(shape.fan_in * _MEAN_SQUARE**2) / 4)
-    typical = sqrt(shape.fan_in) * _MEAN_SQUARE * 4.0**exponent
-    largest, alpha = 0, 1.0
+    operation, precision = reproducer.case.operation, reproducer.case.precision
+    exponent = round(-log2(operation.terms * _MEAN_SQUARE**2) / 4)
+    typical = sqrt(operation.terms) * _MEAN_SQUARE * 4.0**exponent
+    alpha = 1.0
     if precision.storage is DataType.INT8:
-        quantised = quantisation(reproducer.case.operation)
-        largest, alpha, exponent, typical = quantised.largest, quantised.scale, 0, 1.0
-    elements = min(_CHECKED_ELEMENTS, prod(shape.output))
-    bounds = error_bounds(reproducer.case.operation, precision, reproducer.resolved, elements)
-    yield "// Random floats are 1 to 2 times 2^EXPONENT in size, and random int8 1 to LARGEST_INT8."
-    yield f"const int EXPONENT = {exponent}, LARGEST_INT8 = {max(1, largest)};"
+        quantised = quantisation(operation)
+        alpha, exponent, typical = quantised.scale, 0, 1.0
+        yield f"const int LARGEST_INT8 = {quantised.largest}; // of the random operands"
+    affordable = max(_FEWEST_CHECKED, _CHECKED_PRODUCTS // operation.terms)
+    elements = min(_MOST_CHECKED, affordable, prod(operation.result_shape))
+    bounds = error_bounds(operation, precision, reproducer.resolved, elements)
+    yield f"const int EXPONENT = {exponent}; // Random floats are 1 to 2 times 2^EXPONENT in size."
     yield f"const float ALPHA = {alpha!r};"
     yield "// What rounding can explain, as a fraction of a typical output."
     yield f"const double TYPICAL_OUTPUT = {typical:.3g};"
@@ -138,12 +196,17 @@ def _operands(reproducer: Reproducer) -> Iterator[str]:
 
 def recorded_case(summary: Summary, record: CaseRecord, case: Case) -> Reproducer:
     """Returns what a reproducer needs of a row, given the case that the row stands for."""
-    require_legacy_forward(record)
+    if reason := refusal(case):
+        raise InputError(f"{printable(record.id)} has no call to repeat: {reason}.")
     resolved = record.resolved or Resolved(case.algorithm, case.precision.math)
-    if resolved.algorithm not in NAMED_ALGORITHMS:
+    if case.api is Api.GRAPH:
+        kind, chosen = "engine", engine_of(resolved.algorithm) is not None
+    else:
+        kind, chosen = "algorithm", resolved.algorithm in LEGACY_ALGORITHMS[case.direction]
+    if not chosen:
         raise InputError(
-            f"cuDNN chose no algorithm for {printable(record.id)}, which is {record.status.value}. "
-            "Give a case with a named algorithm."
+            f"cuDNN chose no {kind} for {printable(record.id)}, which is {record.status.value}. "
+            f"Give a case with a named {kind}."
         )
     given_bytes = record.workspace_given_bytes
     return Reproducer(
@@ -177,6 +240,8 @@ def _remarks(summary: Summary, record: CaseRecord) -> Iterator[str]:
     yield f"What bench saw{caveat}:"
     yield from (f"  {name}: {environment[name]}" for name in _FACTS if environment.get(name))
     yield f"  status: {record.status.value}" + (f", {record.reason}" if record.reason else "")
+    if record.resolved and record.resolved.notes:
+        yield f"  numerical notes: {', '.join(record.resolved.notes)}"
     for figure in _FIGURES:
         if (value := record.mean(figure)) is not None:
             yield f"  {figure.value}: {value:.0f}"

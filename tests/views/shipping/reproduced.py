@@ -23,10 +23,10 @@ def simulated_libraries():
 
 
 def built(product, summary, pattern):
-    """Unoptimised, which halves the time that it takes."""
+    """Builds it unoptimised, which halves the time that it takes, and allows no warning."""
     source = Path(product.folder, "case.cpp")
     source.write_text(reproducer_source(reproducer_of(summary, pattern), source.name))
-    return reproducer.build(source, simulated_libraries(), "-O0")
+    return reproducer.build(source, simulated_libraries(), *STRICT, "-O0")
 
 
 def printed_by(product, program, **variables):
@@ -41,6 +41,7 @@ def assert_repeats(printed, record):
     assert printed["device"].startswith("SIMULATED")
     assert int(printed["workspace_required_bytes"]) == record.workspace_required_bytes
     assert int(printed["workspace_given_bytes"]) == record.workspace_given_bytes
+    assert printed.get("engine") == record.resolved.engine
     for figure in ("queued_ns", "conv_ns"):
         assert float(printed[figure]) == pytest.approx(record.mean(Figure(figure)), rel=0.02), (
             figure

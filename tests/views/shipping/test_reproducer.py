@@ -7,7 +7,7 @@ from bench.model.case import Sampling
 from bench.model.summary import Status
 from bench.views.shipping.reproducer import reproducer_source
 from tests.views.shipping.reproduced import ENOUGH, assert_repeats, built, printed_by
-from tests.views.summaries import GEMM, PRECOMP, full_group, record, refused, summary
+from tests.views.summaries import GEMM, PRECOMP, full_group, on_graph, record, refused, summary
 
 LAYERS = [
     {
@@ -43,6 +43,25 @@ LAYERS = [
         "workspace": "required",
     },
 ]
+# No two axes are alike, so that a reference which mixed them up would be wrong.
+UNEVEN = {
+    "input": "2x8x37x50",
+    "filters": 12,
+    "kernel": "3x2",
+    "stride": [2, 3],
+    "pad": [2, 1],
+    "dilation": [1, 2],
+    "groups": 2,
+}
+LAYERS += [
+    UNEVEN | {"name": "biased", "sequence": ["conv_bias"]},
+    UNEVEN
+    | {"name": "dx", "direction": "backward_data", "algorithms": "ALGO_1", "layout": "NHWC"}
+    | {"sequence": ["conv", "bias", "memset:64B"]},
+    UNEVEN
+    | {"name": "dw", "direction": "backward_filter", "algorithms": "heuristic"}
+    | {"precision": "fp16", "sequence": ["conv", "relu"]},
+]
 
 
 def test_it_repeats_every_kind_of_case(product):
@@ -66,6 +85,54 @@ def test_it_shows_a_fault_where_there_is_one_and_sets_the_cases_variables(produc
     assert printed["failed"].startswith("cudnnConvolutionForward: CUDNN_STATUS_")
 
 
+def test_an_engines_program_shows_a_skipped_bias_and_a_refused_engine(product):
+    layer = {"name": "fused", "input": "1x32x14x14", "filters": 32, "kernel": 3, "pad": 1}
+    run = product.sweep(
+        layers=[layer], api="graph", algorithms=["heuristic", "eng999"], sequence=["conv_bias"]
+    ).summary
+    program = built(product, run, "heuristic")
+    printed = printed_by(product, program, SIM_SET="skip_pointwise=1")
+    assert (printed["status"], printed["output"]) == ("1", "WRONG")
+    printed = printed_by(product, built(product, run, "eng999"))
+    assert (printed["status"], printed["engine"]) == ("1", "eng999")
+    assert "of the engine: CUDNN_STATUS_NOT_SUPPORTED" in printed["failed"]
+
+
+CALLS = {
+    *("cudnnConvolutionForward(", "cudnnConvolutionBackwardData(", "cudnnBackendExecute("),
+    *("cudnnConvolutionBackwardFilter(", "cudnnConvolutionBiasActivationForward("),
+    *("cudnnAddTensor(", "cudnnActivationForward(", "cudnnSetTensorNdDescriptor(", "setenv("),
+    *("POINTWISE_ADD", "POINTWISE_RELU_FWD", "KNOB_CHOICE", "ENGINEHEUR", "BWD_DATA_DX"),
+    *("bench_watcher", "bench_relu32", "bench_relu16", "bench_fill", "bench_flush", "// @"),
+}
+
+
+@pytest.mark.parametrize(
+    ("case", "calls"),
+    [
+        (
+            record(GEMM, 5, sequence=["conv"]),
+            {"cudnnConvolutionForward(", "cudnnSetTensorNdDescriptor("},
+        ),
+        (
+            record("ALGO_1", 5, direction="backward_filter", sequence=["conv", "relu_kernel"]),
+            {"cudnnConvolutionBackwardFilter(", "cudnnSetTensorNdDescriptor(", "bench_relu32"},
+        ),
+        (
+            on_graph("eng1", 5, "eng1", direction="backward_data", sequence=["conv"]),
+            {"cudnnBackendExecute(", "BWD_DATA_DX"},
+        ),
+        (
+            on_graph("find", 5, "eng4_k2=3", sequence=["conv_bias"]),
+            {"cudnnBackendExecute(", "POINTWISE_ADD", "KNOB_CHOICE", "ENGINEHEUR"},
+        ),
+    ],
+)
+def test_it_holds_only_the_calls_and_kernels_of_its_case(case, calls):
+    source = reproducer_source(reproducer_of(summary(case), case.id), "case.cpp")
+    assert {call for call in CALLS if call in source} == calls
+
+
 def test_the_runs_text_stays_in_comments():
     text = "x\n#error \\"
     case = record(GEMM, 5, reason=text, kernels=[text])
@@ -81,6 +148,12 @@ def test_the_runs_text_stays_in_comments():
         (full_group(), "FFT", r"matches 3 cases.*\n  block/"),
         (full_group(), "nothing", "--reproducer 'nothing' matches no case"),
         ([refused("heuristic")], "heuristic", "chose no algorithm"),
+        ([refused("rank3", api="graph")], "rank3", "chose no engine"),
+        (
+            [on_graph("find", 5, sequence=["conv_bias"], direction="backward_data")],
+            "find",
+            "only forward",
+        ),
         ([replace(record(GEMM, 5), env={"LD_PRELOAD": "x"})], GEMM, "LD_PRELOAD"),
     ],
 )

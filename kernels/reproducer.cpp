@@ -175,7 +175,6 @@ struct Tensor {
         for (int axis : innermost_first) {
             strides[axis] = count;
             count *= sizes[axis];
-            if (count > INT_MAX) fail("a tensor", "too large for the legacy API"); // @if legacy
         }
         width = type == CUDNN_DATA_FLOAT ? 4 : type == CUDNN_DATA_INT8 ? 1 : 2;
         host.resize(count * width);
@@ -185,7 +184,7 @@ struct Tensor {
     // @if legacy bias relu
     void describe_to_legacy_api() {
         if (descriptor) return;
-        if (count > INT_MAX) fail("a tensor", "too large for the legacy API"); // @if graph
+        if (count > INT_MAX) fail("a tensor", "too large for the legacy API");
         const std::vector<int> dimensions(sizes.begin(), sizes.end());
         const std::vector<int> steps(strides.begin(), strides.end());
         CHECK(cudnnCreateTensorDescriptor(&descriptor));

@@ -40,7 +40,7 @@ def find_installs(plan: Plan, added: Sequence[str]) -> list[CudnnInstall]:
         version = _version(library)
         seen[version] += 1
         label = version if seen[version] == 1 else f"{version}-{seen[version]}"
-        installs.append(CudnnInstall(label, _variables(library)))
+        installs.append(CudnnInstall(label, variables_for(library)))
     return installs
 
 
@@ -67,7 +67,8 @@ def _library(source: str) -> Path:
     )
 
 
-def _variables(library: Path | None) -> dict[str, str]:
+def variables_for(library: Path | None) -> dict[str, str]:
+    """Returns the environment variables that make a worker load that cuDNN, or the usual one."""
     if library is None:
         return {}
     # cuDNN opens its other libraries by bare name, and would otherwise find the installed ones.
@@ -77,7 +78,7 @@ def _variables(library: Path | None) -> dict[str, str]:
 
 def _version(library: Path | None) -> str:
     """Asks a worker for a library's version. That needs no GPU, so a dry run can name its cases."""
-    with closing(WorkerProcess(_variables(library))) as worker:
+    with closing(WorkerProcess(variables_for(library))) as worker:
         try:
             answer = worker.ask(CudnnVersion(), START_TIMEOUT_NS)
         except MachineError:

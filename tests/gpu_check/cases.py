@@ -1,11 +1,13 @@
 """The layers and cases that checks share. It needs no package."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bench.model.axes import Layout
-from bench.model.candidate import Algorithm, Candidate
+from bench.model.candidate import HEURISTIC, Algorithm, Api, Candidate
 from bench.model.case import Case, Sampling, Step, StepKind, WorkspaceRule
 from bench.model.geometry import Geometry
+from bench.model.operation import Direction
 from bench.model.precision import PRESETS
 from tests.gpu_check.findings import Scale
 
@@ -103,7 +105,29 @@ def yardsticks(scale: Scale) -> list[Case]:
     return cases
 
 
+def on_graph(case: Case, direction: Direction = Direction.FORWARD) -> Case:
+    """Returns the case on the graph API, in that direction."""
+    return replace(case, api=Api.GRAPH, direction=direction)
+
+
+def engine_and_backward_yardsticks(scale: Scale) -> list[Case]:
+    """Returns cuDNN's first engine in each direction, and then both legacy backward passes."""
+    name, sampling = {Scale.FULL: "batched", Scale.QUICK: "5x5"}[scale], SAMPLING[scale]
+    engine = case_of(name, HEURISTIC, "fp16", sampling)
+    legacy = case_of(name, Algorithm.ALGO_1, "tf32", sampling)
+    return [
+        *(on_graph(engine, direction) for direction in Direction),
+        replace(legacy, direction=Direction.BACKWARD_DATA),
+        replace(legacy, direction=Direction.BACKWARD_FILTER),
+    ]
+
+
 def name_of(case: Case) -> str:
     """Shorter than its id."""
     sequence = "+".join(step.label for step in case.sequence)
-    return f"{case.layer} {case.precision.name} {case.algorithm} {sequence}"
+    unusual = [
+        axis.value
+        for axis in (case.api, case.direction)
+        if axis not in (Api.LEGACY, Direction.FORWARD)
+    ]
+    return " ".join((case.layer, case.precision.name, case.algorithm, sequence, *unusual))

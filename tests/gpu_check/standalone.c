@@ -5,9 +5,12 @@
  * It loads the libraries in order; NVRTC is optional. Each line of input is a job:
  *
  *     VERB n c h w filters kernel stride pad half math algorithm workspace steps iterations blocks
+ *          direction engine knobs [knob value]...
  *
  * `time` measures `steps` (1: convolution; 3: with ReLU and memset) and `starve` understates the
  * workspace. A workspace of -1 is the required one. Each job prints one line of JSON.
+ * The directions are 0 for forward, 1 for backward data and 2 for backward filter. An engine of -1
+ * runs the legacy algorithm, and any other runs through the graph API with those knobs.
  *
  * There is no gate. Work of a fixed length is put ahead of each block, and the block counts only if
  * its start event has still not fired when the last call has returned. */
@@ -58,6 +61,19 @@ typedef unsigned long long Address;
       size_t *)                                                                                    \
     X(cudnnConvolutionForward, Handle, const void *, Handle, const void *, Handle, const void *,   \
       Handle, int, void *, size_t, const void *, Handle, void *)                                   \
+    X(cudnnGetConvolutionBackwardDataWorkspaceSize, Handle, Handle, Handle, Handle, Handle, int,   \
+      size_t *)                                                                                    \
+    X(cudnnGetConvolutionBackwardFilterWorkspaceSize, Handle, Handle, Handle, Handle, Handle, int, \
+      size_t *)                                                                                    \
+    X(cudnnConvolutionBackwardData, Handle, const void *, Handle, const void *, Handle,            \
+      const void *, Handle, int, void *, size_t, const void *, Handle, void *)                     \
+    X(cudnnConvolutionBackwardFilter, Handle, const void *, Handle, const void *, Handle,          \
+      const void *, Handle, int, void *, size_t, const void *, Handle, void *)                     \
+    X(cudnnBackendCreateDescriptor, int, Handle *)                                                 \
+    X(cudnnBackendSetAttribute, Handle, int, int, int64_t, const void *)                           \
+    X(cudnnBackendGetAttribute, Handle, int, int, int64_t, int64_t *, void *)                      \
+    X(cudnnBackendFinalize, Handle)                                                                \
+    X(cudnnBackendExecute, Handle, Handle, Handle)                                                 \
     X(cudnnActivationForward, Handle, Handle, const void *, Handle, const void *, const void *,    \
       Handle, void *)
 
@@ -76,6 +92,61 @@ static const char *(*cudnnGetErrorString)(int);
 enum { NON_BLOCKING = 1, DEVICE_MAP = 2, SM_MAJOR = 75, SM_MINOR = 76, NOT_READY = 600 };
 enum { NCHW = 0, FLOAT = 0, HALF = 2, CROSS_CORRELATION = 1, RELU = 1, NOT_PROPAGATE_NAN = 0 };
 enum { SPIN_NS = 250000, BALLAST_BYTES = 128 << 20, LONGEST_HOLD = 256, MOST_MISSES = 40 };
+enum { FORWARD, BACKWARD_DATA, BACKWARD_FILTER, MOST_KNOBS = 32, ALIGNMENT_BYTES = 32 };
+
+/* The graph API's numbers. cudnn.h adds CUDNN_ to each name, and _DESCRIPTOR to a BACKEND_ one. */
+enum {
+    BACKEND_CONVOLUTION = 1,
+    BACKEND_ENGINE = 2,
+    BACKEND_ENGINECFG = 3,
+    BACKEND_EXECUTION_PLAN = 5,
+    BACKEND_KNOB_CHOICE = 7,
+    BACKEND_OPERATION_CONVOLUTION_FORWARD = 10,
+    BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER = 11,
+    BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA = 12,
+    BACKEND_OPERATIONGRAPH = 15,
+    BACKEND_VARIANT_PACK = 16,
+    BACKEND_TENSOR = 17,
+    TYPE_HANDLE = 0,
+    TYPE_DATA_TYPE = 1,
+    TYPE_INT64 = 3,
+    TYPE_FLOAT = 4,
+    TYPE_VOID_PTR = 6,
+    TYPE_CONVOLUTION_MODE = 7,
+    TYPE_KNOB_TYPE = 9,
+    TYPE_BACKEND_DESCRIPTOR = 15,
+    ATTR_CONVOLUTION_COMP_TYPE = 100,
+    ATTR_CONVOLUTION_CONV_MODE = 101,
+    ATTR_CONVOLUTION_DILATIONS = 102,
+    ATTR_CONVOLUTION_FILTER_STRIDES = 103,
+    ATTR_CONVOLUTION_POST_PADDINGS = 104,
+    ATTR_CONVOLUTION_PRE_PADDINGS = 105,
+    ATTR_CONVOLUTION_SPATIAL_DIMS = 106,
+    ATTR_ENGINECFG_ENGINE = 300,
+    ATTR_ENGINECFG_KNOB_CHOICES = 302,
+    ATTR_EXECUTION_PLAN_HANDLE = 400,
+    ATTR_EXECUTION_PLAN_ENGINE_CONFIG = 401,
+    ATTR_EXECUTION_PLAN_WORKSPACE_SIZE = 402,
+    ATTR_KNOB_CHOICE_KNOB_TYPE = 600,
+    ATTR_KNOB_CHOICE_KNOB_VALUE = 601,
+    ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA = 700,
+    ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA = 706,
+    ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA = 712,
+    ATTR_OPERATIONGRAPH_HANDLE = 800,
+    ATTR_OPERATIONGRAPH_OPS = 801,
+    ATTR_TENSOR_BYTE_ALIGNMENT = 900,
+    ATTR_TENSOR_DATA_TYPE = 901,
+    ATTR_TENSOR_DIMENSIONS = 902,
+    ATTR_TENSOR_STRIDES = 903,
+    ATTR_TENSOR_UNIQUE_ID = 906,
+    ATTR_VARIANT_PACK_UNIQUE_IDS = 1000,
+    ATTR_VARIANT_PACK_DATA_POINTERS = 1001,
+    ATTR_VARIANT_PACK_WORKSPACE = 1003,
+    ATTR_ENGINE_OPERATION_GRAPH = 1300,
+    ATTR_ENGINE_GLOBAL_INDEX = 1301,
+};
+/* In every direction, an operation's other attributes come this far after its alpha. */
+enum { TO_BETA = 1, TO_CONV_DESC = 2, TO_W = 3, TO_X = 4, TO_Y = 5 };
 
 #define CHECK(call) check(call, #call)
 static void check(int status, const char *call) {
@@ -86,7 +157,10 @@ static void check(int status, const char *call) {
 
 typedef struct {
     int n, c, h, w, filters, kernel, stride, pad, half, math, algorithm, steps, iterations, blocks;
-    long long workspace_bytes;
+    int direction, engine, knob_count, knobs[MOST_KNOBS];
+    long long workspace_bytes, knob_values[MOST_KNOBS];
+    int y_h, y_w;
+    Handle plan, pack;
     Address x, weights, y, workspace;
     size_t y_bytes;
 } Job;
@@ -199,15 +273,150 @@ static void prepare(Job *job) {
     CHECK(cudnnSetConvolutionMathType(convolution, job->math));
     job->x = random_tensor((size_t)job->n * job->c * job->h * job->w, job->half);
     job->weights = random_tensor((size_t)job->filters * job->c * r * r, job->half);
-    job->y_bytes = (size_t)job->n * job->filters * h * w * (job->half ? 2 : 4);
-    CHECK(cuMemAlloc_v2(&job->y, job->y_bytes));
+    size_t y_count = (size_t)job->n * job->filters * h * w;
+    job->y = random_tensor(y_count, job->half); /* A backward pass reads it. */
+    job->y_bytes = y_count * (job->half ? 2 : 4);
+    job->y_h = h;
+    job->y_w = w;
+}
+
+static Handle create(int kind) {
+    Handle descriptor;
+    CHECK(cudnnBackendCreateDescriptor(kind, &descriptor));
+    return descriptor;
+}
+
+static void set(Handle descriptor, int name, int type, int64_t count, const void *values) {
+    CHECK(cudnnBackendSetAttribute(descriptor, name, type, count, values));
+}
+
+static void set_number(Handle descriptor, int name, int64_t number) {
+    set(descriptor, name, TYPE_INT64, 1, &number);
+}
+
+static void set_enum(Handle descriptor, int name, int type, int value) {
+    set(descriptor, name, type, 1, &value);
+}
+
+static void set_part(Handle descriptor, int name, Handle part) {
+    set(descriptor, name, TYPE_BACKEND_DESCRIPTOR, 1, &part);
+}
+
+static Handle finalised(Handle descriptor) {
+    CHECK(cudnnBackendFinalize(descriptor));
+    return descriptor;
+}
+
+static Handle graph_tensor(const Job *job, char id, int64_t n, int64_t c, int64_t h, int64_t w) {
+    int64_t sizes[] = {n, c, h, w}, strides[] = {c * h * w, h * w, w, 1};
+    Handle tensor = create(BACKEND_TENSOR);
+    set_enum(tensor, ATTR_TENSOR_DATA_TYPE, TYPE_DATA_TYPE, job->half ? HALF : FLOAT);
+    set(tensor, ATTR_TENSOR_DIMENSIONS, TYPE_INT64, 4, sizes);
+    set(tensor, ATTR_TENSOR_STRIDES, TYPE_INT64, 4, strides);
+    set_number(tensor, ATTR_TENSOR_UNIQUE_ID, id);
+    set_number(tensor, ATTR_TENSOR_BYTE_ALIGNMENT, ALIGNMENT_BYTES);
+    return finalised(tensor);
+}
+
+static Handle graph_operation(const Job *job) {
+    const int kinds[] = {BACKEND_OPERATION_CONVOLUTION_FORWARD,
+                         BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA,
+                         BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER};
+    const int alphas[] = {ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                          ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                          ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA};
+    int64_t pads[] = {job->pad, job->pad}, strides[] = {job->stride, job->stride}, ones[] = {1, 1};
+    Handle settings = create(BACKEND_CONVOLUTION);
+    set_enum(settings, ATTR_CONVOLUTION_COMP_TYPE, TYPE_DATA_TYPE, FLOAT);
+    set_enum(settings, ATTR_CONVOLUTION_CONV_MODE, TYPE_CONVOLUTION_MODE, CROSS_CORRELATION);
+    set_number(settings, ATTR_CONVOLUTION_SPATIAL_DIMS, 2);
+    set(settings, ATTR_CONVOLUTION_PRE_PADDINGS, TYPE_INT64, 2, pads);
+    set(settings, ATTR_CONVOLUTION_POST_PADDINGS, TYPE_INT64, 2, pads);
+    set(settings, ATTR_CONVOLUTION_DILATIONS, TYPE_INT64, 2, ones);
+    set(settings, ATTR_CONVOLUTION_FILTER_STRIDES, TYPE_INT64, 2, strides);
+
+    Handle operation = create(kinds[job->direction]);
+    int alpha = alphas[job->direction], n = job->n, k = job->filters, r = job->kernel;
+    set(operation, alpha, TYPE_FLOAT, 1, &ONE);
+    set(operation, alpha + TO_BETA, TYPE_FLOAT, 1, &ZERO);
+    set_part(operation, alpha + TO_CONV_DESC, finalised(settings));
+    set_part(operation, alpha + TO_W, graph_tensor(job, 'w', k, job->c, r, r));
+    set_part(operation, alpha + TO_X, graph_tensor(job, 'x', n, job->c, job->h, job->w));
+    set_part(operation, alpha + TO_Y, graph_tensor(job, 'y', n, k, job->y_h, job->y_w));
+    return finalised(operation);
+}
+
+/* Returns cuDNN's status if it refuses the engine. Descriptors live until the program ends. */
+static int build_plan(Job *job, size_t *required) {
+    Handle graph = create(BACKEND_OPERATIONGRAPH), engine = create(BACKEND_ENGINE);
+    Handle configuration = create(BACKEND_ENGINECFG), choices[MOST_KNOBS];
+    int status;
+    set_part(graph, ATTR_OPERATIONGRAPH_OPS, graph_operation(job));
+    set(graph, ATTR_OPERATIONGRAPH_HANDLE, TYPE_HANDLE, 1, &cudnn);
+    set_part(engine, ATTR_ENGINE_OPERATION_GRAPH, finalised(graph));
+    set_number(engine, ATTR_ENGINE_GLOBAL_INDEX, job->engine);
+    if ((status = cudnnBackendFinalize(engine))) return status;
+
+    set_part(configuration, ATTR_ENGINECFG_ENGINE, engine);
+    for (int i = 0; i < job->knob_count; i++) {
+        choices[i] = create(BACKEND_KNOB_CHOICE);
+        set_enum(choices[i], ATTR_KNOB_CHOICE_KNOB_TYPE, TYPE_KNOB_TYPE, job->knobs[i]);
+        set_number(choices[i], ATTR_KNOB_CHOICE_KNOB_VALUE, job->knob_values[i]);
+        finalised(choices[i]);
+    }
+    if (job->knob_count)
+        set(configuration, ATTR_ENGINECFG_KNOB_CHOICES, TYPE_BACKEND_DESCRIPTOR, job->knob_count,
+            choices);
+    if ((status = cudnnBackendFinalize(configuration))) return status;
+
+    job->plan = create(BACKEND_EXECUTION_PLAN);
+    set_part(job->plan, ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+    set(job->plan, ATTR_EXECUTION_PLAN_HANDLE, TYPE_HANDLE, 1, &cudnn);
+    if ((status = cudnnBackendFinalize(job->plan))) return status;
+    int64_t count, bytes;
+    CHECK(cudnnBackendGetAttribute(job->plan, ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, TYPE_INT64, 1,
+                                   &count, &bytes));
+    *required = bytes;
+    return 0;
+}
+
+static Handle variant_pack(const Job *job) {
+    int64_t ids[] = {'x', 'w', 'y'};
+    void *pointers[] = {(void *)job->x, (void *)job->weights, (void *)job->y};
+    void *workspace = (void *)job->workspace;
+    Handle pack = create(BACKEND_VARIANT_PACK);
+    set(pack, ATTR_VARIANT_PACK_UNIQUE_IDS, TYPE_INT64, 3, ids);
+    set(pack, ATTR_VARIANT_PACK_DATA_POINTERS, TYPE_VOID_PTR, 3, pointers);
+    set(pack, ATTR_VARIANT_PACK_WORKSPACE, TYPE_VOID_PTR, 1, &workspace);
+    return finalised(pack);
+}
+
+static int ask_workspace(Job *job, size_t *required) {
+    if (job->engine >= 0) return build_plan(job, required);
+    if (job->direction == BACKWARD_DATA)
+        return cudnnGetConvolutionBackwardDataWorkspaceSize(cudnn, w_shape, y_shape, convolution,
+                                                            x_shape, job->algorithm, required);
+    if (job->direction == BACKWARD_FILTER)
+        return cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnn, x_shape, y_shape, convolution,
+                                                              w_shape, job->algorithm, required);
+    return cudnnGetConvolutionForwardWorkspaceSize(cudnn, x_shape, w_shape, convolution, y_shape,
+                                                   job->algorithm, required);
 }
 
 static int convolve(const Job *job, size_t workspace_bytes) {
-    return cudnnConvolutionForward(cudnn, &ONE, x_shape, (void *)job->x, w_shape,
-                                   (void *)job->weights, convolution, job->algorithm,
-                                   (void *)job->workspace, workspace_bytes, &ZERO, y_shape,
-                                   (void *)job->y);
+    void *x = (void *)job->x, *w = (void *)job->weights, *y = (void *)job->y;
+    void *workspace = (void *)job->workspace;
+    if (job->plan) return cudnnBackendExecute(cudnn, job->plan, job->pack);
+    if (job->direction == BACKWARD_DATA)
+        return cudnnConvolutionBackwardData(cudnn, &ONE, w_shape, w, y_shape, y, convolution,
+                                            job->algorithm, workspace, workspace_bytes, &ZERO,
+                                            x_shape, x);
+    if (job->direction == BACKWARD_FILTER)
+        return cudnnConvolutionBackwardFilter(cudnn, &ONE, x_shape, x, y_shape, y, convolution,
+                                              job->algorithm, workspace, workspace_bytes, &ZERO,
+                                              w_shape, w);
+    return cudnnConvolutionForward(cudnn, &ONE, x_shape, x, w_shape, w, convolution, job->algorithm,
+                                   workspace, workspace_bytes, &ZERO, y_shape, y);
 }
 
 static void iterate(const Job *job) {
@@ -276,11 +485,13 @@ static void starve(const Job *job) {
 static void run_job(const char *verb, Job *job) {
     size_t required = 0;
     prepare(job);
-    int status = cudnnGetConvolutionForwardWorkspaceSize(cudnn, x_shape, w_shape, convolution,
-                                                         y_shape, job->algorithm, &required);
+    int status = ask_workspace(job, &required);
     if (job->workspace_bytes < 0) job->workspace_bytes = required;
     printf("{\"required_bytes\": %zu", required);
-    if (!status && job->workspace_bytes && cuMemAlloc_v2(&job->workspace, job->workspace_bytes))
+    int no_memory =
+        !status && job->workspace_bytes && cuMemAlloc_v2(&job->workspace, job->workspace_bytes);
+    if (!status && job->plan) job->pack = variant_pack(job);
+    if (no_memory)
         printf(", \"problem\": \"the workspace cannot be allocated\"");
     else if (status || (status = convolve(job, job->workspace_bytes)))
         printf(", \"problem\": \"%s (%d)\"", cudnnGetErrorString(status), status);
@@ -296,6 +507,15 @@ static void run_job(const char *verb, Job *job) {
         if (buffers[i]) CHECK(cuMemFree_v2(buffers[i]));
 }
 
+static void read_candidate(Job *job) {
+    int fields = scanf("%d %d %d", &job->direction, &job->engine, &job->knob_count);
+    check(fields != 3 || job->direction < FORWARD || job->direction > BACKWARD_FILTER ||
+              job->knob_count < 0 || job->knob_count > MOST_KNOBS,
+          "reading a job's direction and engine");
+    for (int i = 0; i < job->knob_count; i++)
+        check(scanf("%d %lld", &job->knobs[i], &job->knob_values[i]) != 2, "reading a knob");
+}
+
 int main(int argc, char **argv) {
     load(argc - 1, argv + 1);
     open_gpu();
@@ -308,6 +528,7 @@ int main(int argc, char **argv) {
                            &job.iterations, &job.blocks);
         if (fields == EOF) return 0;
         check(fields != 16 || job.stride < 1, "reading a job");
+        read_candidate(&job);
         run_job(verb, &job);
     }
 }

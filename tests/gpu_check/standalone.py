@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.gpu.build import cached, compiler
-from bench.model.candidate import NAMED_ALGORITHMS
+from bench.model.candidate import LEGACY_ALGORITHMS, Engine
 from bench.model.case import Case
+from bench.model.operation import Direction
 from tests.gpu_check.needs import CUDNN, NVRTC
 from tests.gpu_check.processes import PACKAGE, start
 from tests.gpu_check.survey import find_libraries
@@ -20,7 +21,11 @@ SOURCE = PACKAGE / "standalone.c"
 
 # Whether storage is half, and cudnnMathType_t. Not taken from bench, whose table is under test.
 _PRECISIONS = {"fp32": (0, 3), "tf32": (0, 0), "fp16": (1, 1)}
-_SUB_LIBRARIES = ("ops_infer.so.8", "cnn_infer.so.8", "graph.so.9", "ops.so.9", "cnn.so.9")
+_DIRECTIONS = {Direction.FORWARD: 0, Direction.BACKWARD_DATA: 1, Direction.BACKWARD_FILTER: 2}
+_SUB_LIBRARIES = (
+    *("ops_infer.so.8", "cnn_infer.so.8", "ops_train.so.8", "cnn_train.so.8"),
+    *("graph.so.9", "ops.so.9", "cnn.so.9"),
+)
 
 Answer = dict[str, Any]
 
@@ -34,16 +39,20 @@ class Job:
     workspace_bytes: int | None = None
     iterations: int = 1
     blocks: int = 1
+    engine: Engine | None = None  # It runs in place of the case's algorithm.
 
     def line(self) -> str:
         """As the program reads it."""
         case, shape = self.case, self.case.geometry
+        engine = self.engine or Engine(-1)
         numbers = (
             *(*shape.input, shape.filters, shape.kernel[0], shape.stride[0], shape.pad[0]),
             *_PRECISIONS[case.precision.name],
-            NAMED_ALGORITHMS.index(case.algorithm),
+            0 if self.engine else LEGACY_ALGORITHMS[case.direction].index(case.algorithm),
             -1 if self.workspace_bytes is None else self.workspace_bytes,
             *(len(case.sequence), self.iterations, self.blocks),
+            *(_DIRECTIONS[case.direction], engine.number, len(engine.knobs)),
+            *(number for knob in engine.knobs for number in knob),
         )
         return " ".join(map(str, (self.verb, *numbers))) + "\n"
 

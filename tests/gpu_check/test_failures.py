@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.gpu_check.processes import CHECKOUT
+from tests.gpu_check.processes import CHECKOUT, PACKAGE
 from tests.gpu_check.rehearsal import SCRIPT, finish, programs_working_in, rehearse, start
 
 
@@ -26,6 +26,44 @@ def test_a_wrong_output_fails_its_check_and_the_next_one_still_runs(tmp_path):
     (claim,) = outcome.claims("capture", "failed")
     assert "/WINOGRAD/ws=required is wrong" in claim
     assert claim in outcome.output
+
+
+def test_engines_and_gradients_that_are_slower_in_bench_than_from_c_fail(tmp_path):
+    # Every Python reads this file. Only a worker is started with -c.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\nif '-c' in sys.orig_argv: os.environ['SIM_SET'] = 'kernel_percent=120'\n"
+    )
+    outcome = rehearse(tmp_path, "engines_and_backward", PYTHONPATH=str(tmp_path))
+    assert outcome.status == 1
+    claims = outcome.claims("engines_and_backward", "failed")
+    assert ["ns from C (+" in claim for claim in claims] == [True] * 5
+
+
+def test_a_wrong_gradient_and_a_wrong_engine_fail_with_their_errors_recorded(tmp_path):
+    outcome = rehearse(tmp_path, "error_bounds", SIM_SET="winograd=wrong,skip_pointwise=1")
+    assert outcome.status == 1
+    claims = "\n".join(outcome.claims("error_bounds", "failed"))
+    assert "/WINOGRAD/ws=required/direction=backward_data is wrong" in claims
+    assert "/conv_bias/heuristic/ws=required/api=graph is wrong" in claims
+    assert "fused engines: 0 of 2 cases run" in claims
+    beyond = {row["of"] for row in outcome.rows("error_bounds") if row["max"] > row["max_bound"]}
+    assert beyond >= {"backward_data algorithms", "fused engines"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "says"),
+    [
+        ({"STAND_IN_ENGINE": "eng0"}, 1, "and PyTorch simulated_scudnn_fprop_eng0"),
+        ({"STAND_IN_ENGINE": "eng999"}, 3, "PyTorch's profiler saw no kernel"),
+        ({"STAND_IN_CUDNN": "8600"}, 3, "PyTorch has cuDNN 8.6.0 and bench"),
+    ],
+)
+def test_pytorch_fails_with_other_kernels_and_says_why_it_cannot_be_compared(
+    tmp_path, fault, status, says
+):
+    outcome = rehearse(tmp_path, "pytorch_kernels", PYTHONPATH=str(PACKAGE / "stand_ins"), **fault)
+    assert outcome.status == status
+    assert says in outcome.files["report.txt"].decode()
 
 
 def test_an_event_clock_that_runs_fast_is_caught_by_the_known_lengths(tmp_path):

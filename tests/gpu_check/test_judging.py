@@ -7,7 +7,7 @@ from bench.analysis.idle import LossKind, TimeLost
 from bench.gpu.timer import TimedBlock
 from bench.model.summary import Pass, Repeat
 from bench.worker.figures import PassBlocks
-from tests.gpu_check.checks import agreement, host_delays
+from tests.gpu_check.checks import agreement, host_delays, pytorch_kernels
 from tests.gpu_check.findings import Findings, Result, Scale, Verdict, take_findings
 from tests.gpu_check.planted import Measured
 from tests.gpu_check.report import Report
@@ -96,3 +96,19 @@ def test_a_check_that_finds_nothing_fails(tmp_path):
 def test_the_exit_status_follows_the_required_checks(required, optional, status):
     checks = [Result("a", "?", False, required), Result("b", "?", True, optional)]
     assert Report("now", "3.10", Scale.FULL, [], checks=checks).exit_status == status
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "verdict"),
+    [
+        (["_Z4convILi1EEvv", "b"], ["b", "void conv<1>()", "at::native::fill"], Verdict.PASSED),
+        (["_Z4convILi1EEvv"], ["void conv<2>()"], Verdict.FAILED),
+        (["b"], ["b", "b"], Verdict.FAILED),
+        (["b"], ["at::native::conv_depthwise2d"], Verdict.INCONCLUSIVE),
+        (["(unnamed)"], ["b"], Verdict.INCONCLUSIVE),
+        (None, ["b"], Verdict.INCONCLUSIVE),
+    ],
+)
+def test_pytorchs_cudnn_kernels_must_be_ours_by_their_whole_names(tmp_path, ours, theirs, verdict):
+    pytorch_kernels.judge(Findings(tmp_path), "case", ours, theirs)
+    assert verdict_in(tmp_path) is verdict

@@ -1,5 +1,7 @@
 """Every check, end to end. Nothing asserted here depends on how fast the host is."""
 
+import json
+
 import pytest
 
 from tests.gpu_check.processes import PACKAGE
@@ -29,7 +31,13 @@ def test_every_check_runs_on_the_simulator_and_finds_what_was_put_there(tmp_path
     assert len(outcome.claims("host_delays", "passed")) >= 8
     assert len(outcome.claims("agreement", "passed")) == 2
     assert len(outcome.claims("events_against_cupti", "passed")) == 6
-    assert len(outcome.claims("reproducer", "passed")) == 2
+    assert len(outcome.claims("reproducer", "passed")) == 4
+    assert len(outcome.claims("engines_and_backward", "passed")) == 5
+    assert len(outcome.claims("error_bounds", "passed")) == 6
+    assert all(0 < row["rms"] < row["rms_bound"] for row in outcome.rows("error_bounds"))
+    assert len(outcome.claims("pytorch_kernels", "passed")) == 6
+    cut = json.loads(outcome.files["orin_cut/run/summary.json"])
+    assert {case["sampling"]["extra_repeats"] for case in cut["cases"]} == {0}
     assert "host_bound" in outcome.rows("planted_causes")[1]["causes"]
     assert int(outcome.checks["gpu_tests"]["answers"][0].split()[0]) >= 30
     assert [row["depth"] for row in outcome.rows("queue_depth")] == [899] * 3  # and the gate

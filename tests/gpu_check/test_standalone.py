@@ -25,3 +25,25 @@ def test_the_constants_that_it_declares_are_those_of_nvidias_headers():
     for header, names in (("cuda.h", IN_CUDA_H), ("cudnn.h", IN_CUDNN_H)):
         claims = [f"{theirs} == {declared[ours]}" for ours, theirs in names.items()]
         assert untrue(claims, header) == []
+
+
+def test_so_are_those_of_the_graph_api():
+    source = SOURCE.read_text()
+    named = re.findall(r"\b((?:BACKEND|TYPE|ATTR)_[A-Z0-9_]+) = (\d+)", source)
+    claims = [
+        f"CUDNN_{name}{'_DESCRIPTOR' if name.startswith('BACKEND') else ''} == {number}"
+        for name, number in named
+    ]
+    offsets = dict(re.findall(r"\bTO_([A-Z_]+) = (\d+)", source))
+    for direction, tensors in {
+        "FORWARD": ("W", "X", "Y"),
+        "BWD_DATA": ("W", "DX", "DY"),
+        "BWD_FILTER": ("DW", "X", "DY"),
+    }.items():
+        prefix = f"CUDNN_ATTR_OPERATION_CONVOLUTION_{direction}"
+        claims += [
+            f"{prefix}_{name} == {prefix}_ALPHA + {offsets[name.removeprefix('D')]}"
+            for name in ("BETA", "CONV_DESC", *tensors)
+        ]
+    assert named
+    assert untrue(claims, "cudnn.h") == []

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import median
 
+from bench.model.candidate import engine_of
+from bench.model.case import Case
 from bench.model.summary import Pass, Repeat
 from bench.runner.messages import Ready
 from bench.runner.process import RestartingWorker
@@ -36,8 +38,13 @@ class Pair:
 
 
 def run(findings: Findings, scale: Scale) -> None:
-    """Only one of the two has the GPU open at a time."""
-    readies = ready_cases(findings, yardsticks(scale))
+    """Compares the legacy API's forward pass."""
+    compare_with_c(findings, scale, yardsticks(scale))
+
+
+def compare_with_c(findings: Findings, scale: Scale, cases: list[Case]) -> None:
+    """Times the cases with bench and from C. Only one of the two has the GPU open at a time."""
+    readies = ready_cases(findings, cases)
     pairs: dict[str, list[Pair]] = {name_of(ready.case): [] for ready in readies}
     for _ in range(_ROUNDS[scale]):
         with RestartingWorker() as worker:
@@ -49,6 +56,11 @@ def run(findings: Findings, scale: Scale) -> None:
             if "queued_ns" not in answer:
                 findings.expect(False, f"{name}: the C program gave no time: {answer}")
                 continue
+            if answer["required_bytes"] != ready.choice.required_bytes:
+                needs = (
+                    f"{ready.choice.required_bytes} bytes, and {answer['required_bytes']} from C"
+                )
+                findings.expect(False, f"{name}: the workspace needs {needs}")
             assert repeat.queued_ns is not None
             bench_mhz = repeat.passes[Pass.QUEUED].gpu_mhz
             pair = Pair(repeat.queued_ns, answer["queued_ns"], bench_mhz, answer.get("gpu_mhz"))
@@ -77,4 +89,5 @@ def _same_work(ready: Ready, repeat: Repeat) -> Job:
     """The same workspace, blocks of the same length, and about as many of them."""
     iterations = ready.chunk.iterations
     blocks = min(_MOST_BLOCKS, -(-repeat.passes[Pass.QUEUED].iterations // iterations))
-    return Job("time", ready.case, ready.choice.given_bytes, iterations, blocks)
+    engine = engine_of(ready.choice.resolved.algorithm)
+    return Job("time", ready.case, ready.choice.given_bytes, iterations, blocks, engine)

@@ -53,6 +53,7 @@ def cut(scale: Scale) -> dict[str, Any]:
     block, ladder = layers["block2"], layers["ladder"]
     ladder["sequence"] = config["sequence"]
     config.update(name="orin-cut", layers=[block, ladder], workspace=[0, "256MiB"], repeats=3)
+    config.update(extra_repeats=0)  # Added repeats could double the time that it takes.
     if scale is Scale.QUICK:
         config.update(precision="tf32", workspace="256MiB", repeats=2, duration="4ms", warmup="0ms")
         block.update(input="1x8x8x8", filters=8)

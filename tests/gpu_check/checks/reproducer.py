@@ -8,18 +8,20 @@ from bench.runner.messages import Ready
 from bench.runner.process import RestartingWorker
 from bench.views.shipping.reproducer import Reproducer, reproducer_source
 from tests.gpu_check import reproducer
-from tests.gpu_check.cases import name_of, yardsticks
+from tests.gpu_check.cases import engine_and_backward_yardsticks, name_of, yardsticks
 from tests.gpu_check.checks.agreement import Pair, judge
 from tests.gpu_check.findings import Findings, Scale
 from tests.gpu_check.survey import find_libraries
 from tests.gpu_check.workers import ready_cases, time_once
 
-_CASES = {Scale.FULL: 3, Scale.QUICK: 1}
 
 
 def run(findings: Findings, scale: Scale) -> None:
     """Only one of the two has the GPU open at a time."""
-    for ready in ready_cases(findings, yardsticks(scale)[-_CASES[scale] :]):
+    engine, *_, gradient = engine_and_backward_yardsticks(scale)
+    forward = yardsticks(scale)
+    cases = [*forward[-3:], engine, gradient] if scale is Scale.FULL else [forward[-1], engine]
+    for ready in ready_cases(findings, cases):
         name = name_of(ready.case)
         printed = _run_reproducer(ready)
         findings.row("What it printed", {"case": name, **printed})

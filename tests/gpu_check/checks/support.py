@@ -37,8 +37,8 @@ def run(findings: Findings, scale: Scale) -> None:
                         errors[algorithm].append((probed.error, f"{name} {layout.value}"))
                 findings.row("Support (-: unsupported)", cells)
             for algorithm_name, found in errors.items():
-                error, where = max(found, key=lambda entry: _share_of_bound(entry[0]))
-                closest = max(closest, _share_of_bound(error))
+                error, where = max(found, key=lambda entry: share_of_bound(entry[0]))
+                closest = max(closest, share_of_bound(error))
                 worst = {"precision": precision, "algorithm": algorithm_name, "layer": where}
                 figures = ("rms", "rms_bound", "max", "max_bound")
                 findings.row(
@@ -49,7 +49,8 @@ def run(findings: Findings, scale: Scale) -> None:
     findings.answer(f"{ran} of {tried} cases run. The worst error is {closest:.0%} of its bound.")
 
 
-def _share_of_bound(error: OutputError) -> float:
+def share_of_bound(error: OutputError) -> float:
+    """Returns the larger of the two errors, each as a fraction of its bound."""
     if error.rms is None or error.max is None:
         return float("inf")
     if not error.max_bound:

@@ -193,6 +193,19 @@ def test_an_emulated_winograd_filter_gradient_passes_with_room(images, size, pre
     assert error.max * 2 < error.max_bound
 
 
+@pytest.mark.parametrize("name", ["tf32", "fp16", "bf16"])
+def test_the_winograd_engine_that_has_no_note_passes_and_no_other_may_err_so_much(name):
+    precision = PRESETS[name]
+
+    def passes(engine):
+        resolved = Resolved.of_engine(engine, precision.math)
+        return emulated_error(winograd_filter_gradient, precision, resolved, 16, 28).acceptable
+
+    assert passes(Engine(17))
+    assert passes(Engine(17, ((25, 1),)))
+    assert not passes(Engine(1))
+
+
 def test_only_a_candidate_that_splits_its_sums_may_round_their_parts():
     precision = PRESETS["bf16"]
 
@@ -216,5 +229,5 @@ def test_an_engine_gets_the_bounds_of_the_algorithm_that_its_notes_name():
         return compare(ones, ones, operation, precision, resolved).rms_bound
 
     for algorithm, notes in (("GEMM", []), ("FFT", ["FFT"]), ("WINOGRAD", ["WINOGRAD_TILE_6x6"])):
-        engine = Resolved.of_engine(Engine(4), precision.math, notes)
+        engine = Resolved.of_engine(Engine(2), precision.math, notes)
         assert bound(engine) == bound(Resolved(algorithm, precision.math))

@@ -67,7 +67,8 @@ class GraphConvolution(Resource):
         if not candidates:
             return list(self.heuristic())
         calls = {each: self.conv_call(each, tensors, workspace) for each in candidates}
-        times_ns = _least_times_ns(_those_that_run(calls), self._context.stream)
+        stream = self._context.stream
+        times_ns = _least_times_ns(_those_that_run(calls, stream), stream)
         return sorted(times_ns, key=times_ns.__getitem__)
 
     def workspace_bytes(self, choice: Resolved) -> int:
@@ -139,8 +140,11 @@ def _engine(choice: Resolved) -> Engine:
     return engine
 
 
-def _those_that_run(calls: dict[Resolved, Call]) -> dict[Resolved, Call]:
-    """Makes each call once, which also loads its kernels, and drops those that cuDNN refuses."""
+def _those_that_run(calls: dict[Resolved, Call], stream: Stream) -> dict[Resolved, Call]:
+    """Makes each call once, which also loads its kernels, and drops those that cuDNN refuses.
+
+    A fault on the GPU ends the search. It waits after each call, to name the engine at fault.
+    """
     running, refusals = {}, []
     for choice, call in calls.items():
         try:
@@ -148,6 +152,11 @@ def _those_that_run(calls: dict[Resolved, Call]) -> dict[Resolved, Call]:
             running[choice] = call
         except CaseError as error:
             refusals.append(error)
+        try:
+            stream.synchronize()
+        except CaseError as error:
+            reason = f"{choice.engine} failed in the search: {error}; try algorithms: all"
+            raise CaseError(error.status, reason) from None
     if not running:
         raise refusals[0]
     return running
@@ -157,7 +166,6 @@ def _least_times_ns(calls: dict[Resolved, Call], stream: Stream) -> dict[Resolve
     """Times single calls on an idle GPU, in turns, and returns the least time of each."""
     times_ns: dict[Resolved, int] = {}
     record = stream.record_call()
-    stream.synchronize()
     with EventPool() as pool:
         events = pool.take(2)
         for round_index in range(_SEARCH_ROUNDS):

@@ -147,3 +147,18 @@ def test_a_search_passes_over_an_engine_that_fails_to_run_and_leaves_nothing_beh
             assert set(provider.find(tensors, workspace)) == set(others)
             assert len(others) == 2
         assert [simulator.sim_count(name) for name in (b"descriptors", b"events")] == [0, 0]
+
+
+@simulated(overrides="winograd=sticky")
+def test_a_search_names_the_engine_that_faults_on_the_gpu():
+    case = graph_case(precision="fp32")
+    with (
+        GpuContext() as context,
+        open_provider(context, case) as provider,
+        open_tensors(context, case) as tensors,
+        context.workspace.lend(1 << 24, 0) as workspace,
+    ):
+        candidates = provider.search_space(workspace.size_bytes)
+        faulty = next(each for each in candidates if "WINOGRAD" in each.notes)
+        with pytest.raises(CaseError, match=f"^{faulty.engine} failed in the search: .*ILLEGAL"):
+            provider.find(tensors, workspace)

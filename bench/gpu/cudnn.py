@@ -16,7 +16,8 @@ from bench.model.summary import Status
 
 # The forwarder aborts the process when it cannot open one of these, so they are opened first.
 SUB_LIBRARIES = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}
-# Backward passes need these too. An install that is meant for inference may lack them.
+# A filter's gradient needs these too. An install that is meant for inference may lack them, and
+# still run backward-data, which is how a transposed convolution runs.
 TRAINING_SUB_LIBRARIES = {8: ("ops_train", "cnn_train"), 9: ()}
 
 # By major version. ARCH_MISMATCH counts as unsupported, since one data type or algorithm can get
@@ -62,7 +63,7 @@ class Cudnn:
         return int(self._functions["cudnnGetCudartVersion"]())
 
     def load_training_libraries(self) -> None:
-        """Opens the parts of cuDNN that only backward passes need."""
+        """Opens the parts of cuDNN that only a filter's gradient needs."""
         self._load_sub_libraries(TRAINING_SUB_LIBRARIES[self.major])
 
     def has(self, name: str) -> bool:

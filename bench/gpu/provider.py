@@ -76,7 +76,7 @@ def open_provider(context: GpuContext, case: Case) -> AbstractContextManager[Pro
     """Describes a case to cuDNN, and returns its provider for use in a `with` statement."""
     if reason := refusal(case):
         raise CaseError(Status.UNSUPPORTED, reason)
-    if case.direction is not Direction.FORWARD:
+    if case.direction is Direction.BACKWARD_FILTER:
         context.cudnn.load_training_libraries()
     if case.api is Api.GRAPH:
         return GraphConvolution(context, case)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import sys
 from itertools import islice
+from pathlib import Path
 from types import SimpleNamespace
 
 from bench.gpu.backend import Backend
@@ -13,9 +14,11 @@ from bench.gpu.backend_api import (
     DescriptorType,
 )
 from bench.gpu.cudnn import load_cudnn
+from bench.gpu.cudnn_api import FUNCTIONS, PROTOTYPES
 from bench.gpu.failure import CaseError
 from bench.gpu.loop import replay
 from bench.gpu.planner import Planner, profile_in
+from bench.model.candidate import Engine
 
 ADDRESSES = {
     name: 0x7F00_0000_1000 + 0x1000 * index for index, name in enumerate(["x", "w", "y", "bias"])
@@ -129,3 +132,21 @@ def execute_with_null_handle(cases, profile):
             except CaseError as error:
                 outcomes.append((choice.engine, str(error), held))
     return outcomes
+
+
+def notes_of_engines(numbered_cases, profile):
+    """The notes of one engine for each case, given as a pair of its number and the case."""
+    notes = []
+    for number, case in numbered_cases:
+        with Planner(load_cudnn(), case, _device(profile)) as planner:
+            notes.append(planner.notes(Engine(number)))
+    return notes
+
+
+def trains_after(case, profile):
+    """Says whether cuDNN 8 loads its training library for a case's direction, in either API."""
+    cudnn = load_cudnn()
+    for name in FUNCTIONS[case.direction]:
+        assert cudnn.status_of(name, *(0 for _ in PROTOTYPES[name][1:]))
+    _first_plans(case, profile, 1)
+    return "libcudnn_cnn_train" in Path("/proc/self/maps").read_text()

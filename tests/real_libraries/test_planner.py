@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bench.check.bounds import error_bounds
 from bench.gpu.backend_api import FIRST_WITH_DEVICE_PROFILES
 from bench.gpu.failure import CaseError
 from bench.gpu.planner import MOST_KNOBS, Planner, objection_to
@@ -15,7 +16,7 @@ from bench.model.case import Case, Step, StepKind
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS
-from bench.model.summary import Status
+from bench.model.summary import Resolved, Status
 from tests.child import on_real_libraries
 from tests.real_libraries import on_planner
 from tests.real_libraries.on_planner import ADDRESSES, WORKSPACE
@@ -43,6 +44,12 @@ def release():
 def from_a_profile(release):
     if release < FIRST_WITH_DEVICE_PROFILES:
         pytest.skip("this cuDNN plans for no particular GPU")
+
+
+@pytest.fixture
+def cudnn_8(release):
+    if release >= (9,):
+        pytest.skip("it needs cuDNN 8")
 
 
 def first_plans(cases, count=1):
@@ -100,6 +107,37 @@ def test_precision_and_determinism_filter_the_ranking_and_keep_its_order():
         assert kept == [each for each in everything if note not in each[1]]
         assert 0 < len(kept) < len(everything)
     assert len({name for name, *_ in everything}) == len(everything)
+
+
+@pytest.mark.usefixtures("cudnn_8")
+def test_an_engine_keeps_the_bounds_of_its_transform_where_cudnn_drops_the_note():
+    line = Geometry((2, 32, 200), 64, (9,), (1,), (1,), (1,))
+    tiled_ffts = [
+        (4, {}),
+        (13, {"step": StepKind.CONV_BIAS_RELU}),
+        (5, {"direction": Direction.BACKWARD_DATA}),
+    ]
+    on_images = [(number, graph_case(PLAIN, **axes)) for number, axes in tiled_ffts]
+    unnoted = [(number, graph_case(line, **axes)) for number, axes in tiled_ffts]
+    unnoted.append((17, graph_case(direction=Direction.BACKWARD_FILTER)))
+    notes = on_real_libraries(on_planner.notes_of_engines, on_images + unnoted, None)
+    assert notes == [("FFT",)] * 3 + [()] * 4
+
+    for (number, case), transform in zip(unnoted, ["FFT"] * 3 + ["WINOGRAD"], strict=True):
+        math = case.precision.math
+        engine, algorithm = (
+            error_bounds(case.operation, case.precision, resolved, 1000)
+            for resolved in (Resolved.of_engine(Engine(number), math), Resolved(transform, math))
+        )
+        assert engine == algorithm
+
+
+@pytest.mark.usefixtures("cudnn_8")
+@pytest.mark.parametrize("direction", Direction)
+def test_only_a_filters_gradient_needs_the_training_libraries(direction):
+    case = graph_case(next(iter(LAYERS)), direction=direction)
+    trains = on_real_libraries(on_planner.trains_after, case, None)
+    assert trains == (direction is Direction.BACKWARD_FILTER)
 
 
 def test_an_engine_that_rounds_its_inputs_is_always_removed():

@@ -117,13 +117,15 @@ def test_a_backward_case_is_traced_and_diagnosed(product):
     assert "larger" in diagnosis["cases"][0]["trials"]["rounds"][0]["readings"]
 
 
-def test_cudnn_8_without_its_training_libraries_runs_only_forward(product):
+def test_cudnn_8_without_its_training_libraries_runs_all_but_the_filters_gradient(product):
     copy = shutil.copytree(build.build(), product.folder / "lib", symlinks=True)
     if not (library := copy / "libcudnn_cnn_train.so.8").exists():
         pytest.skip("only cuDNN 8 has libraries for training")
     library.write_bytes(b"")
     variables = {"LD_LIBRARY_PATH": str(copy)}
-    assert product.sweep(variables=variables, **BRIEF).status == 0
+    settings = {"algorithms": [1], "variables": variables, **BRIEF}
+    outcome = product.sweep(direction=["forward", "backward_data"], **settings)
+    assert [each.status for each in outcome.summary.cases] == [Status.OK, Status.OK]
     shutil.rmtree(product.out)
-    outcome = product.sweep(direction=BACKWARD, algorithms=[1], variables=variables, **BRIEF)
+    outcome = product.sweep(direction="backward_filter", **settings)
     assert library.name in outcome.stderr

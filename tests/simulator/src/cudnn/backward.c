@@ -2,6 +2,7 @@
  * share, and so is checked as strictly as a forward call. */
 #include "dnn.h"
 
+/* cuDNN 8 keeps backward-data in its inference library, and only backward-filter apart. */
 #define TRAINING_CALL \
     DNN_CALL;         \
     dnn_load_training_libraries()
@@ -11,7 +12,7 @@ cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(
     cudnnTensorDescriptor_t dy_descriptor, cudnnConvolutionDescriptor_t conv,
     cudnnTensorDescriptor_t dx_descriptor, cudnnConvolutionBwdDataAlgo_t algorithm,
     size_t *bytes) {
-    TRAINING_CALL;
+    DNN_CALL;
     Layer layer = {BACKWARD_DATA, dx_descriptor, w_descriptor, conv, dy_descriptor};
     return dnn_workspace(handle, &layer, algorithm, bytes);
 }
@@ -21,7 +22,7 @@ cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(
     cudnnTensorDescriptor_t dy_descriptor, cudnnConvolutionDescriptor_t conv,
     cudnnTensorDescriptor_t dx_descriptor, int requested, int *returned,
     cudnnConvolutionBwdDataAlgoPerf_t *results) {
-    TRAINING_CALL;
+    DNN_CALL;
     Layer layer = {BACKWARD_DATA, dx_descriptor, w_descriptor, conv, dy_descriptor};
     return dnn_heuristic(handle, &layer, (Ranking){requested, returned, results});
 }
@@ -31,7 +32,7 @@ cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(
     cudnnTensorDescriptor_t dy_descriptor, const void *dy, cudnnConvolutionDescriptor_t conv,
     cudnnTensorDescriptor_t dx_descriptor, void *dx, int requested, int *returned,
     cudnnConvolutionBwdDataAlgoPerf_t *results, void *workspace, size_t workspace_bytes) {
-    TRAINING_CALL;
+    DNN_CALL;
     Layer layer = {BACKWARD_DATA, dx_descriptor, w_descriptor, conv, dy_descriptor};
     Buffers buffers = {w, dy, dx, workspace, workspace_bytes};
     return dnn_find(handle, &layer, &buffers, (Ranking){requested, returned, results});
@@ -42,7 +43,7 @@ cudnnStatus_t cudnnConvolutionBackwardData(
     cudnnTensorDescriptor_t dy_descriptor, const void *dy, cudnnConvolutionDescriptor_t conv,
     cudnnConvolutionBwdDataAlgo_t algorithm, void *workspace, size_t workspace_bytes,
     const void *beta, cudnnTensorDescriptor_t dx_descriptor, void *dx) {
-    TRAINING_CALL;
+    DNN_CALL;
     Layer layer = {BACKWARD_DATA, dx_descriptor, w_descriptor, conv, dy_descriptor};
     Buffers buffers = {w, dy, dx, workspace, workspace_bytes};
     return dnn_convolve(handle, alpha, beta, &layer, algorithm, &buffers, (Fusion){0});

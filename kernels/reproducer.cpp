@@ -544,10 +544,11 @@ double prepare_timing() {
     shared->open = 1;
     gate.launch();
     CHECK(cuStreamSynchronize(stream)); // before run_block closes the gate
-    Sample first, second;
-    run_block(1, STREAM, first);
-    run_block(1, STREAM, second);
-    return std::max(1000.0, second.total_ns);
+    Sample tries; // The first loads kernels, and any other may be disturbed.
+    for (int i = 0; i < 4; i++) run_block(1, STREAM, tries);
+    double least_ns = INFINITY;
+    for (double span_ns : tries.spans_ns) least_ns = std::min(least_ns, span_ns);
+    return std::max(1000.0, least_ns);
 }
 
 void print_pass(const char *name, const Sample &sample) {

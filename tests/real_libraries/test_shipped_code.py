@@ -149,11 +149,13 @@ CASES = {
 
 def test_so_do_those_of_engines_gradients_and_fusions(product):
     layers = [keys | {"name": name.replace(" ", "-")} for name, keys in CASES.items()]
-    run = product.sweep(layers=layers, algorithms="heuristic", **ENOUGH).summary
+    slow = "kernel_percent=2000"  # A block's own cost then cannot show, however short it is.
+    run = product.sweep(overrides=slow, layers=layers, algorithms="heuristic", **ENOUGH).summary
     assert len(run.cases) == len(CASES)
     for case in run.cases:
         # A recording answers only for a graph that equals the sweep's in every attribute.
-        printed = printed_by(product, built(product, run, case.id), SIM_PLANS="recorded")
+        program = built(product, run, case.id)
+        printed = printed_by(product, program, SIM_PLANS="recorded", SIM_SET=slow)
         assert_repeats(printed, case)
         if engine := engine_of(case.resolved.algorithm):
             assert str(engine.number) in printed["heuristic_ranks"].split()

@@ -15,7 +15,6 @@ from tests.gpu_check.survey import find_libraries
 from tests.gpu_check.workers import ready_cases, time_once
 
 
-
 def run(findings: Findings, scale: Scale) -> None:
     """Only one of the two has the GPU open at a time."""
     engine, *_, gradient = engine_and_backward_yardsticks(scale)

@@ -44,6 +44,8 @@ def assert_repeats(printed, record):
     assert printed.get("engine") == record.resolved.engine
     for figure in ("queued_ns", "conv_ns"):
         assert float(printed[figure]) == pytest.approx(record.mean(Figure(figure)), rel=0.02), (
-            figure
+            figure,
+            record.id,
+            printed,
         )
     assert float(printed["stream_ns"]) > 0.95 * float(printed["queued_ns"])

@@ -1,6 +1,6 @@
 """Formats sizes, times and shapes as text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _BYTE_UNITS = (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10))
 _TIME_UNITS = (("h", 3600e9), ("min", 60e9), ("s", 1e9), ("ms", 1e6), ("µs", 1e3))
@@ -33,6 +33,21 @@ def format_needed_bytes(size_bytes: int) -> str:
 def format_ns(time_ns: float) -> str:
     """Formats a time to three significant figures."""
     return _scaled(time_ns, _TIME_UNITS, "ns")
+
+
+def format_moment(time_ns: int) -> str:
+    """Formats a moment finely enough for it to be found in a trace viewer."""
+    return format_moments([time_ns])[0]
+
+
+def format_moments(times_ns: Sequence[int]) -> list[str]:
+    """Formats moments in one unit, with as many decimals as it takes to tell them apart."""
+    unit, scale, least = ("s", 1e9, 4) if max(times_ns) >= 1e9 else ("ms", 1e6, 3)
+    for decimals in range(least, 10):
+        texts = [f"{time_ns / scale:.{decimals}f} {unit}" for time_ns in times_ns]
+        if len(set(texts)) == len(set(times_ns)):
+            break
+    return texts
 
 
 def format_shape(sizes: Iterable[int]) -> str:

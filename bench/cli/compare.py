@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench.cli.compare_traces import TraceOptions, compare_two_traces, is_trace
 from bench.cli.html import HtmlOption, save_page
-from bench.cli.output import check_outputs, write_output
+from bench.cli.output import STDOUT, check_outputs, write_or_print
 from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 from bench.files.decoding import UNDECODABLE, decode
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from bench.model.summary import Summary
     from bench.render.document import NextStep
 
-_STDOUT = "-"
 _EVERY_REGRESSION = "slower,lost,wrong,missing"
 
 
@@ -28,7 +28,8 @@ def compare(
     old: Annotated[
         str,
         typer.Argument(
-            metavar="OLD", help="A run folder or its summary.json. RUN@LABEL picks one cuDNN."
+            metavar="OLD",
+            help="A run folder, its summary.json or a trace. RUN@LABEL picks one cuDNN.",
         ),
     ],
     new: Annotated[
@@ -67,21 +68,34 @@ def compare(
     junit: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write JUnit XML too; - prints it instead.")
     ] = None,
+    skip_warmup: Annotated[
+        bool, typer.Option("--skip-warmup", help="Of two traces, leave out the start-up.")
+    ] = False,
     html: HtmlOption = None,
     full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Say what got worse between two runs, why, and what to do. Needs no GPU."""
+    """Say what got worse between two runs or two traces, why, and what to do. Needs no GPU."""
     from bench.analysis.comparison.policy import Policy, parse_fail_on, parse_gate, parse_thresholds
     from bench.analysis.comparison.runs import compare_runs
     from bench.cli.sources import collector_paused
     from bench.render.terminal import print_document
     from bench.views.compare.document import comparison_document, comparison_screen
 
-    if [json, markdown == _STDOUT, junit == _STDOUT].count(True) > 1:
+    if [json, markdown == STDOUT, junit == STDOUT].count(True) > 1:
         raise InputError("Only one format can be printed. Give --markdown and --junit a file.")
-    files = [Path(name) for name in (markdown, junit) if name is not None and name != _STDOUT]
+    files = [Path(name) for name in (markdown, junit) if name is not None and name != STDOUT]
     check_outputs([*files, html], [Path(each) for each in (old, new, accept) if each])
+    if new is not None and is_trace(old) and is_trace(new):
+        for_runs = {"--only": only, "--accept": accept, "--junit": junit, "--html": html}
+        if given := [
+            name for name, value in (for_runs | {"--gate": gate != "all"}).items() if value
+        ]:
+            raise InputError(f"{given[0]} is for runs, and these are traces. Leave it out.")
+        options = TraceOptions(threshold or (), fail_on, skip_warmup, markdown, full, json)
+        raise typer.Exit(0 if compare_two_traces(old, new, options) else 1)
+    if skip_warmup:
+        raise InputError("--skip-warmup is for two traces. A run has no start-up, so leave it out.")
     policy = Policy(
         thresholds=parse_thresholds(threshold or ()),
         only=only or (),
@@ -99,7 +113,7 @@ def compare(
 
             save_page(html, comparison_page(comparison))
         _export(comparison, markdown, junit, json)
-        if not json and _STDOUT not in (markdown, junit):
+        if not json and STDOUT not in (markdown, junit):
             again = [
                 *filter(None, (old, new)),
                 *(word for each in threshold or () for word in ("--threshold", each)),
@@ -184,15 +198,10 @@ def _export(comparison: "Comparison", markdown: str | None, junit: str | None, j
     from bench.views.compare.exports import comparison_data, render_junit
 
     if markdown is not None:
-        _write(markdown, render_markdown(comparison_document(comparison, full_ids=True)).encode())
+        write_or_print(
+            markdown, render_markdown(comparison_document(comparison, full_ids=True)).encode()
+        )
     if junit is not None:
-        _write(junit, render_junit(comparison))
+        write_or_print(junit, render_junit(comparison))
     if json:
-        _write(_STDOUT, msgspec.json.encode(comparison_data(comparison)) + b"\n")
-
-
-def _write(name: str, data: bytes) -> None:
-    if name == _STDOUT:
-        sys.stdout.buffer.write(data)
-    else:
-        write_output(Path(name), data, make_folder=True)
+        write_or_print(STDOUT, msgspec.json.encode(comparison_data(comparison)) + b"\n")

@@ -6,6 +6,7 @@ through `write_output`.
 
 import errno
 import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _VALUABLE = {
     FileKind.CUDNN_LOG: "a cuDNN log",
     FileKind.SHAPE_TABLE: "a table of layers",
 }
+
+STDOUT = "-"  # This stands for standard output in place of a file.
 
 
 def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -131,3 +134,11 @@ def _is_own_output(head: bytes) -> bool:
     from bench.views.history.exports import EXPORT_START
 
     return head.startswith((PAGE_START, JUNIT_START, GAPS_CSV_START, PERFETTO_START, EXPORT_START))
+
+
+def write_or_print(name: str, data: bytes) -> None:
+    """Writes a file and any folder that it needs, or prints the data if the name is STDOUT."""
+    if name == STDOUT:
+        sys.stdout.buffer.write(data)
+    else:
+        write_output(Path(name), data, make_folder=True)

@@ -4,7 +4,7 @@ Each `name` column holds positions in `Timeline.names`. Rows may be in any order
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import ClassVar
@@ -110,6 +110,13 @@ class Ranges(HostSpans):
 
 
 @dataclass(frozen=True, eq=False)
+class Layers(HostSpans):
+    """A table of a framework's convolution operators. Each is named for its layer's shapes."""
+
+    complete: Ints  # 1 if the name also has the strides, padding, dilation and groups
+
+
+@dataclass(frozen=True, eq=False)
 class Overheads(HostSpans):
     """A table of the profiler's own overhead records. A thread of NONE stands for every thread."""
 
@@ -173,6 +180,7 @@ class Timeline:
     waits: Waits
     switches: Switches
     recorded: Spans  # where recording had pauses, the stretches between them; else empty
+    layers: Layers = field(default_factory=lambda: Layers.joined([]))
 
     @cached_property
     def origin_ns(self) -> int:

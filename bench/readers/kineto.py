@@ -15,6 +15,7 @@ from bench.files.kinds import RECORD_WITH_NSYS
 from bench.model.columns import NONE
 from bench.model.timeline import (
     Calls,
+    Layers,
     OpKind,
     Ops,
     Overheads,
@@ -25,6 +26,7 @@ from bench.model.timeline import (
     Waits,
 )
 from bench.readers.chrome_events import Event, EventReader, usable_numbers
+from bench.readers.torch_layers import OUTER_OPERATORS, layer_name
 from bench.trace.api import copy_direction
 
 _OPS = {
@@ -54,6 +56,10 @@ class _Args(msgspec.Struct, gc=False):
     bytes: Any = NONE
     wait_on_stream: Any = NONE
     wait_on_cuda_event_record_corr_id: Any = NONE
+    # These are decoded only for convolutions. The oldest traces spell the first with a small d.
+    dims: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="Input Dims")
+    old_dims: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="Input dims")
+    values: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="Concrete Inputs")
 
 
 _NO_ARGS = _Args()
@@ -107,6 +113,8 @@ def read_kineto(content: bytes | bytearray, path: Path) -> Timeline:
 
 class _Reader(EventReader):
     def add(self, category: str, events: Sequence[_Event]) -> None:
+        if _RANGES.get(category) is RangeKind.OPERATOR:
+            self._add_layers([event for event in events if event.name in OUTER_OPERATORS])
         if category in _OPS:
             self._add_ops(_OPS[category], events)
         elif category in _CALLS:
@@ -141,6 +149,17 @@ class _Reader(EventReader):
             columns["direction"] = [copy_direction(name) for name in names]
             columns["pageable"] = ["Pageable" in name for name in names]
         self.builder.add(Ops.of(kind=kind, **columns, **self.spans(events)))
+
+    def _add_layers(self, events: Sequence[_Event]) -> None:
+        named = []
+        for event in events:
+            args = event.args or _NO_ARGS
+            dims = bytes(args.dims) or bytes(args.old_dims)
+            if name := layer_name(str(event.name), dims, bytes(args.values)):
+                named.append((event, name))
+        columns = self.host_spans([event for event, _ in named])
+        columns["name"] = self.builder.names(name.text for _, name in named)
+        self.builder.add(Layers.of(complete=[name.complete for _, name in named], **columns))
 
     def _add_waits(self, syncs: Sequence[_Args]) -> None:
         waits = [each for each in syncs if NONE not in (each.stream, each.wait_on_stream)]

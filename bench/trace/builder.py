@@ -11,6 +11,7 @@ from bench.model.columns import Columns, Ints, groups
 from bench.model.summary import CaseRecord
 from bench.model.timeline import (
     Calls,
+    Layers,
     OpKind,
     Ops,
     Overheads,
@@ -52,7 +53,7 @@ class TimelineBuilder:
         return np.array([codes.setdefault(text, len(codes)) for text in texts], np.int64)
 
     def add(self, table: Columns) -> None:
-        """Adds Ops, Calls, Ranges, Overheads, Waits, Switches, or the Spans that were recorded."""
+        """Adds one of a timeline's tables. Plain Spans are the stretches that were recorded."""
         self._tables[type(table)].append(table)
 
     def op(self, name: str, start_ns: int, end_ns: int, **columns: int) -> None:
@@ -93,6 +94,7 @@ class TimelineBuilder:
             waits=self._joined(Waits),
             switches=self._joined(Switches),
             recorded=self._joined(Spans),
+            layers=_finished(self._joined(Layers)),
         )
 
     def _row(

@@ -13,10 +13,11 @@ from bench.trace.findings import copies, host, kernels, queue, recording, waitin
 from bench.trace.findings.evidence import LEAST_SHARE_OF_SPAN, TraceEvidence
 from bench.trace.findings.summary import summary_findings
 from bench.trace.kinds import busy_by_kind
+from bench.trace.layers import costliest_layers
 from bench.trace.replay.predict import predict
 from bench.trace.replay.questions import Question
 from bench.trace.steps import find_steps
-from bench.units import format_ns
+from bench.units import format_moment
 
 HEALTHY_IDLE_SHARE = 0.05
 
@@ -89,6 +90,7 @@ def explain_with_ops(
         replace(
             usage,
             busy_by_kind=busy_by_kind(analysis.linked, evidence.busy_ns, device),
+            layers=costliest_layers(analysis, evidence.busy_ns, device),
             step=steps[device].summary() if device in steps else None,
             replay=predictions.replays[device],
         )
@@ -176,9 +178,9 @@ def _scope_notes(evidence: TraceEvidence) -> list[str]:
     if scope.range is not None:
         parts.append(f"in the range '{scope.range}'")
     if scope.from_ns is not None:
-        parts.append(f"from {format_ns(analysis.timeline.since_origin_ns(scope.from_ns))}")
+        parts.append(f"from {format_moment(analysis.timeline.since_origin_ns(scope.from_ns))}")
     if scope.to_ns is not None:
-        parts.append(f"up to {format_ns(analysis.timeline.since_origin_ns(scope.to_ns))}")
+        parts.append(f"up to {format_moment(analysis.timeline.since_origin_ns(scope.to_ns))}")
     if scope.skip_warm_up and analysis.warm_up_end_ns is not None:
         parts.append(f"after start-up, which ends at {evidence.moment(analysis.warm_up_end_ns)}")
     notes = [f"Counting only the time {' and '.join(parts)}."] if parts else []

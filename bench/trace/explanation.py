@@ -179,6 +179,15 @@ class PairIdle(Struct, frozen=True):
     cause: GapCause
 
 
+class LayerTime(Struct, frozen=True):
+    """The busy time of one convolution layer's operators, forward and backward together."""
+
+    layer: str  # as in a case's id
+    busy_ns: int
+    calls: int
+    sweepable: bool  # whether the trace holds enough of it for `sweep`
+
+
 class Spread(Struct, frozen=True):
     """The distribution of one time over many launches."""
 
@@ -219,6 +228,7 @@ class DeviceUsage(Struct, frozen=True):
     pairs: list[PairIdle] = []
     launches: LaunchTimes | None = None
     busy_by_kind: dict[KernelKind, int] = {}
+    layers: list[LayerTime] = []
     step: Step | None = None
     replay: Replay = Replay(None, False, reason="A summary has no timestamps.")
 

@@ -8,8 +8,8 @@ import re
 
 import numpy as np
 
-from bench.model.columns import NONE, Ints, pick
-from bench.model.timeline import RangeKind, Timeline
+from bench.model.columns import NONE, Ints, Mask, pick
+from bench.model.timeline import HostSpans, RangeKind, Timeline
 from bench.trace.intervals import Nest
 from bench.trace.linked import Linked, by_thread
 
@@ -24,13 +24,21 @@ def range_names(
 ) -> Ints:
     """Names the innermost range that covers half of each interval, on the thread of its call."""
     ranges = linked.timeline.ranges
+    rows = innermost_rows(linked, ranges, np.isin(ranges.kind, kinds), call, start_ns, end_ns)
+    return pick(ranges.name, rows)
+
+
+def innermost_rows(
+    linked: Linked, ranges: HostSpans, chosen: Mask, call: Ints, start_ns: Ints, end_ns: Ints
+) -> Ints:
+    """Returns the innermost chosen row that covers half of each interval, on its call's thread."""
     found = np.full(len(call), NONE)
-    threads = by_thread(ranges, np.isin(ranges.kind, kinds))
+    threads = by_thread(ranges, chosen)
     if threads:
         for thread, rows in linked.threads(call).items():
             if (own := threads.get(thread)) is not None:
                 nest = Nest(ranges.start_ns[own], ranges.end_ns[own])
-                found[rows] = pick(ranges.name[own], nest.innermost(start_ns[rows], end_ns[rows]))
+                found[rows] = pick(own, nest.innermost(start_ns[rows], end_ns[rows]))
     return found
 
 

@@ -14,7 +14,7 @@ from bench.text import elide
 from bench.trace.intervals import IntervalSet
 from bench.trace.linked import Linked
 from bench.trace.ranges import family
-from bench.units import format_ns
+from bench.units import format_moments
 
 _SUGGESTIONS = 5
 
@@ -57,11 +57,10 @@ def windows(linked: Linked, scope: Scope, warm_up_end_ns: int | None) -> dict[in
         if len(window.start_ns):
             found[device] = window
     if not found:
-        origin_ns = timeline.origin_ns
+        first, last = format_moments([each - timeline.origin_ns for each in (first_ns, last_ns)])
         raise InputError(
             "Nothing is left to explain in that part of the trace. The GPU works from "
-            f"{format_ns(first_ns - origin_ns)} to {format_ns(last_ns - origin_ns)}: widen "
-            "--from and --to, or drop --range or --skip-warmup."
+            f"{first} to {last}: widen --from and --to, or drop --range or --skip-warmup."
         )
     return found
 

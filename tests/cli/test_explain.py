@@ -1,13 +1,17 @@
 import csv
 import json
+import shlex
 
 import pytest
 from typer.testing import CliRunner
 
 from bench.cli.app import app
 from bench.errors import InputError
+from bench.model.timeline import RangeKind
+from bench.units import format_ns
+from tests.cli.in_process import bench
 from tests.trace import stories
-from tests.trace.files import write_nsys
+from tests.trace.files import kineto_text, write_nsys
 from tests.trace.program import MS, US, Program
 
 HOSTILE = "=\x1b[2J[red]<b>|*x*"
@@ -22,18 +26,21 @@ def trace(tmp_path):
     return write_nsys(stories.profiling_sync().timeline(), tmp_path / "trace.sqlite")
 
 
-def test_one_screen_holds_everything_with_the_verdict_first(trace):
+def test_one_screen_holds_the_answer_with_the_verdict_first(trace):
     lines = explain(trace).splitlines()
     assert "The main cause is a synchronise that drains the queue" in lines[0]
     assert len(lines) <= 50
     assert max(map(len, lines)) <= 100
     text = " ".join(" ".join(lines).split())
     parts = (
-        *("SIMULATED", "busy", "Remedy:", "by cause", "drained the queue: sync", "Largest gaps"),
-        *("by range", "by pair", "host call", "queue wait", "GPU time", "cannot show"),
+        *("SIMULATED", "busy", "Remedy:", "by cause", "drained the queue: sync", "by kind"),
+        *("Largest gaps", "by range", "by pair", "host call", "queue wait", "GPU time"),
+        "cannot show",
     )
-    positions = [text.index(part) for part in parts]
+    everything = " ".join(explain(trace, "--full").split())
+    positions = [everything.index(part) for part in parts]
     assert positions == sorted(positions)
+    assert {part for part in parts if part not in text} <= {"Largest gaps", "by range", "by pair"}
     assert "computeOffsetsKernel [helper: offsets]" in " ".join(explain(trace, "--top", 9).split())
 
 
@@ -95,6 +102,8 @@ def test_every_gpu_is_summed_up_and_the_idlest_is_detailed(tmp_path):
     [
         (["--from", "5"], "has no unit"),
         (["--from", "2s", "--to", "1s"], "is not before"),
+        (["--faster", "head"], "PATTERN=FACTOR"),
+        (["--without", "nothing"], "No range, kernel or CUDA call"),
         (["--only", "x"], "picks a case of a run"),
         (["--perfetto", "trace.sqlite"], "is the input"),
         (["--csv", "no/such/folder"], "Cannot write"),
@@ -111,3 +120,68 @@ def test_bad_input_exits_with_status_2(product):
     outcome = product.run("explain", "empty")
     assert (outcome.status, outcome.stdout) == (2, "")
     assert "empty is empty" in outcome.stderr
+
+
+def test_each_fix_has_its_gain_and_a_question_is_answered_first(trace):
+    lines = explain(trace, "--without", "head", "--faster", "scudnn=2").splitlines()
+    assert len(lines) <= 50
+    text = " ".join(" ".join(lines).split())
+    assert text.startswith("Without 'head' (6 ranges) and with 'scudnn' (54 GPU operations) 2× as")
+    assert "Drop the waits: a step would go from 5.93 ms to about 4.91 ms (1.2× faster)." in text
+    assert all(part in text for part in ("All together", "the GPU is the limit", "Assumes:"))
+
+    (device,) = json.loads(explain(trace, "--json", "--without", "head"))["devices"]
+    assert device["replay"]["trusted"]
+    assert device["replay"]["span_ns"] == pytest.approx(device["span_ns"], rel=0.01)
+    kinds = [each["kind"] for each in device["replay"]["what_if"]]
+    assert kinds == ["sync_drains_queue", "launch_bound", "all", "asked"]
+
+
+def test_a_question_about_an_untrusted_trace_gets_the_reason(tmp_path):
+    program = stories.healthy(5)
+    program.gpu_ns += 10 * MS
+    program.launch("held up", MS)
+    text = explain(write_nsys(program.timeline(), tmp_path / "trace"), "--without", "held up")
+    assert text.startswith("Your question cannot be answered. Replayed unchanged")
+    assert "would go" not in text
+
+
+def test_one_figure_has_one_value(tmp_path):
+    """The host's work is part of one long gap and all of many short ones, late in a long trace."""
+    program = Program(start_ns=43_300 * MS)
+    for number in range(40):
+        program.launch("kernel", 5 * US)
+        program.work(4 * MS if number == 20 else 50 * US)
+        if number == 20:
+            program.call("cudaMalloc", MS)
+    trace = write_nsys(program.timeline(), tmp_path / "trace")
+    text = " ".join(explain(trace).split())
+    findings, causes = text.partition("Idle time by cause")[::2]
+    assert "from 43.3000 s to 43.3071 s" in findings
+    assert "outside CUDA in 1 pause" in findings
+    assert not any(figure in findings for figure in (" 4 ms", " 5 ms", "of idle time"))
+    (device,) = json.loads(explain(trace, "--json"))["devices"]
+    assert f"host_work {format_ns(device['causes']['host_work'])}" in causes
+
+
+def test_the_costliest_layers_come_with_the_sweep_that_tests_them(tmp_path):
+    program = Program()
+    for channels in (8, 32, 16, 4):
+        with program.range("aten::convolution", RangeKind.OPERATOR):
+            program.launch(stories.CONVOLUTION, channels * 10 * US)
+    document = json.loads(kineto_text(program.timeline()).replace('"ts": 17', '"ts": '))
+    operators = [each for each in document["traceEvents"] if each.get("cat") == "cpu_op"]
+    for event, channels in zip(operators, (8, 32, 16, 4), strict=True):
+        event["args"] = {
+            "Input Dims": [[1, channels, 9, 9], [6, channels, 3, 3], *[[]] * 7],
+            "Input type": ["float", "float", *[""] * 7],
+            "Concrete Inputs": ["", "", "", "[2, 2]", "[1, 1]", "[1, 1]", "False", "[0, 0]", "1"],
+        }
+    trace = tmp_path / "trace.json"
+    trace.write_text(json.dumps(document))
+    line = explain(trace).partition("Test the layers")[2].replace("\\\n", "")
+    words = shlex.split(line)
+    plan = bench(*words[words.index("sweep") :], "--dry-run", "--json").stdout
+    assert {case["id"].split("/")[1] for case in json.loads(plan)["cases"]} == {
+        f"1x{channels}x9x9" for channels in (32, 16, 8)
+    }

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tests.gpu_check.needs import COMMAND_LINE, MEASURING, STAND_ALONE
 
+_TRACING = ("numpy", "msgspec", "torch")
+
 
 @dataclass(frozen=True)
 class Check:
@@ -38,6 +40,7 @@ CHECKS = (
     Check("standalone_times", "What does each algorithm take, from C alone?", 30, STAND_ALONE),
     Check("reproducer", "Does a case's reproducer measure the same time?", 75, MEASURING, True),
     Check("pytorch_kernels", "Does PyTorch launch our kernels?", 60, (*MEASURING, "torch"), True),
+    Check("predictions", "Do predicted gains come true in PyTorch?", 45, _TRACING, True),
     Check("peer_cupyx", "What does cupyx.profiler.benchmark say?", 30, (*MEASURING, "cupy"), True),
     Check("peer_triton", "What does do_bench say?", 45, (*MEASURING, "triton", "torch"), True),
 )

@@ -47,6 +47,7 @@ def test_every_check_runs_on_the_simulator_and_finds_what_was_put_there(tmp_path
     assert {row["DIRECT"] for row in outcome.rows("support")} == {"-"}
     assert outcome.claims("variants", "passed") == ["9 of 21 cases run, with the right output"]
     assert len(outcome.claims("cold_cache", "passed")) == 2
+    assert len(outcome.claims("predictions", "passed")) == 5
     for name, column in (("peer_cupyx", "cupyx_gpu_ns"), ("peer_triton", "do_bench_ns")):
         rows = outcome.rows(name)
         assert len(rows) == 2

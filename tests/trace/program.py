@@ -13,6 +13,7 @@ MS = 1000 * US
 LAUNCH_NS = 5 * US
 LATENCY_NS = 3 * US  # from a launch's return to an idle GPU's start
 FLOOR_NS = 1500
+GRAPH_FLOOR_NS = 800
 WAKE_NS = 4 * US  # from the GPU's finish to a wait's return
 
 SOURCE = TraceSource("made up", origin_ns=0)
@@ -41,6 +42,15 @@ class Program:
 
     def launch(self, kernel, time_ns, blocking=False, call_ns=LAUNCH_NS):
         self._submit("cudaLaunchKernel", call_ns, blocking, kernel, time_ns)
+
+    def launch_graph(self, kernels):
+        """Launches kernels, given as names and times, with one call."""
+        self.call("cudaGraphLaunch", 2 * LAUNCH_NS)
+        self.gpu_ns = max(self.gpu_ns, self.host_ns + LATENCY_NS - GRAPH_FLOOR_NS)
+        for kernel, time_ns in kernels:
+            start_ns = self.gpu_ns + GRAPH_FLOOR_NS
+            self.gpu_ns = start_ns + time_ns
+            self.builder.op(kernel, start_ns, self.gpu_ns, correlation=self.correlation, stream=7)
 
     def copy(self, direction, size_bytes, time_ns, pageable=False, call="cudaMemcpyAsync"):
         self._submit(

@@ -123,3 +123,36 @@ def test_traces_with_no_kernels_say_so(file):
 def test_a_visual_profiler_session_is_refused():
     with pytest.raises(InputError, match="Visual Profiler session"):
         read_trace(TRACES / "nvprof_sqlite/not_a_trace_session_xml.nvvp")
+
+
+def test_unchanged_replays_give_the_recorded_spans():
+    files = {row["file"] for row in expected_rows()}
+    devices = {(file, each.id): each for file in files for each in explanation_of(file).devices}
+    replayed = {key: each for key, each in devices.items() if each.replay.span_ns is not None}
+    errors = [
+        abs(each.replay.span_ns / each.span_ns - 1)
+        for each in replayed.values()
+        if each.replay.trusted
+    ]
+    assert len(errors) >= 19
+    assert len(replayed) - len(errors) <= 2
+    assert sum(errors) / len(errors) <= 0.01
+
+
+def test_a_busy_gpu_is_told_of_its_transposes_and_its_batch_norm():
+    explanation = explanation_of("nsys_sqlite/a4000_resnet101_cudnn.sqlite")
+    (device,) = explanation.devices
+    for kind, share in (("layout_transposes", 0.05), ("unfused_batch_norm", 0.13)):
+        assert findings(explanation)[kind].busy_ns / device.busy_ns == pytest.approx(
+            share, abs=0.005
+        )
+        assert 1 - device.replay.of(kind).span_ns / device.span_ns == pytest.approx(share, abs=0.01)
+
+
+def test_the_costliest_layers_come_from_new_and_old_shapes():
+    (layer,) = explanation_of("kineto/h100_vit_2025.json.gz").devices[0].layers
+    assert (layer.layer, layer.sweepable) == ("4x3x224x224/f768-k16x16-s16x16-p0x0-d1x1-g1", True)
+    for file in ("v100_resnet50_workers0_2021", "resnet50_bare_array_2020"):
+        layers = explanation_of(f"kineto/{file}.json.gz").devices[0].layers
+        assert len(layers) == 23
+        assert not any(each.sweepable for each in layers)

@@ -47,5 +47,5 @@ def test_times_count_from_the_origin_or_are_on_an_epoch_clock():
 
 
 def test_a_stretch_with_no_gpu_work_says_where_the_work_is():
-    with pytest.raises(InputError, match=r"works from 1\.01 ms to 41\.3 ms"):
+    with pytest.raises(InputError, match=r"works from 1\.008 ms to 41\.306 ms"):
         stories.healthy().explained(from_ns=500 * MS)

@@ -5,12 +5,13 @@ import pytest
 from bench.model.timeline import CopyDirection, OpKind, TraceSource
 from bench.trace.analysis import analyse
 from bench.trace.builder import TimelineBuilder
-from bench.trace.explain import explain
+from bench.trace.explain import explain, explain_with_ops
 from bench.views.explain import page as trace
 from bench.views.explain.document import trace_glance
 from tests.browser import Tab
 from tests.cli.in_process import bench
 from tests.shared import TRACES, needs_shared
+from tests.trace import stories
 from tests.views.runs import HOSTILE, page_data, page_markup
 from tests.views.summaries import shown
 
@@ -203,3 +204,21 @@ def test_a_real_traces_page_draws_all_of_its_idle_time(name, idle_ns, tmp_path):
     devices = page_data((tmp_path / "page.html").read_bytes())["devices"]
     drawn_ns = sum(sum(device["scene"]["lanes"][-1]["lengths"]) for device in devices)
     assert drawn_ns == pytest.approx(idle_ns, rel=0.002)
+
+
+def test_the_predicted_timeline_lies_under_the_recorded_one_and_ends_sooner(browser, tmp_path):
+    analysis = analyse(stories.profiling_sync().timeline())
+    explanation, predicted = explain_with_ops(analysis)
+    (device,) = explanation.devices
+    (tmp_path / "trace.html").write_bytes(trace.trace_page(explanation, analysis, "t", predicted))
+    with Tab(browser, tmp_path / "trace.html") as tab:
+        assert "Predicted, with every remedy: 1.2× faster" in tab.text("#timeline .infolayer")
+        assert "Drop the waits: a step would go from" in tab.text("#findings")
+        assert "convolution" in tab.text("#busy")
+        kernels = tab.traces("timeline")["kernel"]
+        points = [(y, x) for x, y in zip(kernels["x"], kernels["y"], strict=True) if x is not None]
+        upper, lower = min(points)[0], max(points)[0]
+        ends_ms = [max(x for y, x in points if y == level) for level in (upper, lower)]
+        spans_ns = (device.span_ns, device.replay.of("all").span_ns)
+        expected_ms = [(device.first_start_ns + span_ns) / MS for span_ns in spans_ns]
+        assert ends_ms == pytest.approx(expected_ms, rel=0.01)

@@ -64,16 +64,13 @@ def pageable_async_copy(evidence: TraceEvidence) -> TraceFinding | None:
     others = (
         f"; {len(calls):,} such calls took {format_ns(took_ns.sum())}" if len(calls) > 1 else ""
     )
-    removed_ns = evidence.total_ns(cost_ns)
     copy = f"{evidence.call_name(worst)}{size} {way} pageable memory{evidence.made_in(worst)}"
     moment = evidence.moment(linked.calls.start_ns[worst[0]])
     return TraceFinding(
         FindingKind.PAGEABLE_ASYNC_COPY,
-        f"A {copy} blocked the host for {format_ns(took_ns.max())} at {moment}{others}. Fixing "
-        f"that would remove at most {format_ns(removed_ns)} of idle time, and would not remove "
-        f"the other {format_ns(evidence.idle_ns - removed_ns)}.",
+        f"A {copy} blocked the host for {format_ns(took_ns.max())} at {moment}{others}.",
         f"{_PIN}, so that the call can return at once.",
-        removed_ns,
+        evidence.total_ns(cost_ns),
         call_place(evidence.analysis, op),
     )
 

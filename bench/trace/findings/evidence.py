@@ -15,7 +15,7 @@ from bench.trace.intervals import IntervalSet
 from bench.trace.kinds import busy_shares_ns
 from bench.trace.places import costliest_gap, typical_gaps
 from bench.trace.ranges import WHOLE_STEP, family, ranges_of_calls
-from bench.units import format_ns
+from bench.units import format_moment
 
 LEAST_SHARE_OF_SPAN = 0.02
 LEAST_SHARE_OF_IDLE = 0.05
@@ -144,7 +144,7 @@ class TraceEvidence:
 
     def moment(self, time_ns: int) -> str:
         """Formats a moment as --from and --to take it."""
-        return format_ns(time_ns - self.analysis.timeline.origin_ns)
+        return format_moment(time_ns - self.analysis.timeline.origin_ns)
 
     def shares(self, names: Ints, weights: Ints) -> list[tuple[str, float]]:
         """Returns the few names that hold a notable share of the weight, with their shares."""

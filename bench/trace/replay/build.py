@@ -16,6 +16,7 @@ from bench.trace.replay.waits import (
 )
 
 ASSUMED_QUEUE_DEPTH = 1024
+LONGEST_DELAY_NS = 200_000  # No launch takes longer to arrive, nor a thread to wake.
 
 _SLOW_LAUNCH_FACTOR = 3
 _NEARLY_FULL = 0.8  # of the deepest queue that was seen
@@ -44,7 +45,7 @@ def build_graph(stretch: Stretch, order: HostOrder, blocking: Mask) -> ReplayGra
     resumed_ns = _resumed_ns(stretch, Spans(inside.start_ns + lead_ns, inside.end_ns), awaited)
     tail_ns = np.where(held, 0, inside.end_ns - resumed_ns)
     woken = linked.calls_of(CallKind.SYNC) & (resumed_ns > inside.start_ns)
-    wake_ns = median(tail_ns[woken])
+    wake_ns = _usual_delay_ns(tail_ns[woken])
     tail_ns[woken] = wake_ns
 
     floor_ns = stretch.analysis.floor.time_ns
@@ -90,7 +91,12 @@ def _latency_ns(stretch: Stretch, blocking: Mask) -> int:
     """Returns the median time from a launch's return to its start, where its stream was free."""
     linked = stretch.linked
     free = linked.has_launch & ~blocking & (stretch.stream_free_ns <= linked.called_ns)
-    return median((linked.ops.start_ns - linked.submitted_ns)[free])
+    return _usual_delay_ns((linked.ops.start_ns - linked.submitted_ns)[free])
+
+
+def _usual_delay_ns(delays_ns: Ints) -> int:
+    """Returns the median of the plausible delays, so that one stall among few is no constant."""
+    return median(delays_ns[delays_ns <= LONGEST_DELAY_NS])
 
 
 def _pending(stretch: Stretch) -> Ints:

@@ -160,7 +160,8 @@ def _act_out(
         if kind in (ALL, ASKED):
             origin_ns = recording.stretch.origin_ns
             moved = {"start_ns": times.start_ns + origin_ns, "end_ns": times.end_ns + origin_ns}
-            ops = replace(recording.linked.ops, **moved).take(~graph.ops.dropped)
+            shown = ~graph.ops.dropped & recording.analysis.counted[recording.stretch.op_rows]
+            ops = replace(recording.linked.ops, **moved).take(shown)
     return outcomes, ops
 
 

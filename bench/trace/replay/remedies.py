@@ -251,7 +251,7 @@ _REMEDIES = {
         _release_streams,
     ),
     FindingKind.LAYOUT_TRANSPOSES: Remedy(
-        "Keep tensors in NHWC",
+        "Avoid the layout transposes",
         "every transpose goes, and the other kernels take as long as they did",
         partial(_spare_kernels, FindingKind.LAYOUT_TRANSPOSES),
     ),

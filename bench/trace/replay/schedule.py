@@ -1,5 +1,7 @@
 """Replays a graph: works out when each operation starts and ends."""
 
+# ruff: noqa: FURB136 (a call of `max` is slow in the inner loop)
+
 import numpy as np
 
 from bench.model.columns import NONE
@@ -11,8 +13,7 @@ def schedule(graph: ReplayGraph) -> Spans:
     """Returns the start and the end of every op.
 
     Everything depends only on earlier calls and ops, so one pass in order is enough. The pass reads
-    lists, whose single items Python reaches much faster than those of arrays, and spells out the
-    commonest `max`, which takes a third less time.
+    lists, whose single items Python reaches much faster than those of arrays.
     """
     calls, ops = graph.calls, graph.ops
     latency_ns, depth = graph.constants.latency_ns, graph.constants.queue_depth

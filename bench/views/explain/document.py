@@ -1,16 +1,16 @@
 """Shows an explanation as a document: the verdict, the findings, then the figures behind them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench.render.document import Bullets, Document, Paragraph, Role, Table
-from bench.render.numbers import percent
+from bench.render.document import Bullets, Document, Lines, NextStep, Paragraph, Role, Table
 from bench.render.screen import (
     SCREEN_LINES,
     Elastic,
     Part,
+    closing,
     elastic_list,
     fit,
     more,
@@ -19,16 +19,17 @@ from bench.render.screen import (
 )
 from bench.text import counted, elide, listed
 from bench.trace.analysis import Analysis
-from bench.trace.explanation import DeviceUsage, Explanation, FindingKind, TraceFinding
+from bench.trace.explain import HEALTHY_IDLE_SHARE
+from bench.trace.explanation import ASKED, DeviceUsage, Explanation, FindingKind, TraceFinding
 from bench.trace.places import time_slices
-from bench.units import format_ns
-from bench.views.explain import tables
+from bench.units import format_moments, format_ns
+from bench.views.explain import predictions, tables
 from bench.views.picture.text import sparkline
 
 TOP = 3  # rows of each list that fit one screen
 MOST_ROWS = 50  # An explanation holds no more gaps, ranges or pairs than this.
 
-_SIMULATED = "SIMULATED: every number here is made up, and says nothing about a real GPU."
+SIMULATED = "SIMULATED: every number here is made up, and says nothing about a real GPU."
 _HARMLESS = (FindingKind.DEEP_QUEUE,)
 _LONGEST_CASE = 300
 _GLANCE_WIDTH = 45  # which leaves room for the key
@@ -36,45 +37,85 @@ _GLYPHS = np.array(list("█~_·"))
 _KEY = "█ busy, ~ host late, _ other idle"
 
 
-def explain_document(
-    explanation: Explanation, name: str, top: int = TOP, picture: Sequence[Paragraph] = ()
-) -> Document:
-    """Returns the document about the trace called `name`, with `top` rows in each list.
+@dataclass(frozen=True)
+class Extras:
+    """What only the command line can add to a document."""
 
-    A terminal passes the lines of `trace_glance` as the `picture`.
-    """
-    return whole(_parts(explanation, name, top, picture))
+    picture: Sequence[Paragraph] = ()  # the lines of `trace_glance`
+    steps: Sequence[NextStep] = ()
+    asked: bool = False  # whether --without or --faster was given
+
+
+NO_EXTRAS = Extras()
+
+
+def explain_document(
+    explanation: Explanation, name: str, top: int = TOP, extras: Extras = NO_EXTRAS
+) -> Document:
+    """Returns the document about the trace called `name`, with `top` rows in each list."""
+    return whole(_parts(explanation, name, top, extras))
 
 
 def explain_screen(
-    explanation: Explanation, name: str, picture: Sequence[Paragraph], lines: int = SCREEN_LINES
+    explanation: Explanation, name: str, extras: Extras, lines: int = SCREEN_LINES
 ) -> Document:
     """Returns the document with `TOP` rows in each list, or fewer if it would not fit a screen."""
-    return fit(_parts(explanation, name, TOP, picture), lines)
+    return fit(_parts(explanation, name, TOP, extras), lines)
 
 
-def _parts(
-    explanation: Explanation, name: str, top: int, picture: Sequence[Paragraph]
-) -> list[Part]:
+def _parts(explanation: Explanation, name: str, top: int, extras: Extras) -> list[Part]:
     parts: list[Part] = [
-        Paragraph(explanation.verdict, Role.STRONG),
-        _sources(explanation, name, picture),
+        Lines(list(answer_lines(explanation, extras.asked))),
+        _sources(explanation, name, extras.picture),
     ]
     if findings := len(explanation.findings[:top]):
         parts.append(
-            Elastic(lambda count: [Bullets(list(_findings(explanation, count)))], findings)
+            Elastic(lambda count: [Bullets(list(_findings(explanation, count)))], findings, least=2)
         )
 
     timed = explanation.idlest_first if explanation.has_activity else []
     detailed = timed if top > TOP else timed[:1]
     for device in detailed:
         marks = [f"GPU {device.id}"] * (len(timed) > 1) + ["SIMULATED"] * explanation.simulated
-        found = [_marked(table, marks) for table in tables.device_tables(explanation, device, top)]
-        # The causes come first. They add up to the idle time, so none of their rows can go.
-        parts += (replace(optional(causes), least=1) for causes in found[:1])
-        parts += map(_ranking, found[1:])
+        parts += _tables(explanation, device, top, marks)
     notes = list(_notes(explanation, detailed, len(timed) - len(detailed), top))
-    return [*parts, elastic_list(Bullets(notes), "note", least=len(notes))]
+    return [*parts, elastic_list(Bullets(notes), "note"), *closing(extras.steps)]
+
+
+def answer_lines(explanation: Explanation, asked: bool) -> Iterator[Paragraph]:
+    """Yields the answer to any question that was asked, the verdict, and the gain of every fix."""
+    device = predictions.subject_of(explanation)
+    if device and (what_if := device.replay.of(ASKED)):
+        result = predictions.result_sentence(device, what_if)
+        yield Paragraph(f"{result} That assumes that {what_if.assumes}.", Role.STRONG)
+    elif asked:
+        reason = device.replay.reason if device else "The trace holds no GPU work."
+        yield Paragraph(f"Your question cannot be answered. {reason}", Role.WARNING)
+    yield Paragraph(explanation.verdict, Role.STRONG)
+    if device and (together := predictions.together_sentence(device)):
+        yield Paragraph(together, Role.STRONG)
+
+
+def _tables(
+    explanation: Explanation, device: DeviceUsage, top: int, marks: list[str]
+) -> Iterator[Part]:
+    """Yields a device's tables. Those of its busy time come first if it is seldom idle."""
+    idle = [_marked(table, marks) for table in tables.device_tables(explanation, device, top)]
+    # The causes add up to the idle time, so none of their rows can go.
+    causes = [replace(optional(table), least=1) for table in idle[:1]]
+    busy: list[Part] = []
+    if device.busy_by_kind:
+        busy.append(
+            Elastic(
+                lambda count: [_marked(tables.kind_table(device, count), marks)] if count else [],
+                len(device.busy_by_kind),
+                least=2 if device.idle_share > HEALTHY_IDLE_SHARE else len(device.busy_by_kind),
+            )
+        )
+    if device.layers:
+        busy.append(replace(_ranking(_marked(tables.layer_table(device, top), marks)), least=1))
+    yield from (*causes, *busy) if device.idle_share > HEALTHY_IDLE_SHARE else (*busy, *causes)
+    yield from map(_ranking, idle[1:])
 
 
 def _sources(explanation: Explanation, name: str, picture: Sequence[Paragraph]) -> Elastic:
@@ -85,18 +126,30 @@ def _sources(explanation: Explanation, name: str, picture: Sequence[Paragraph]) 
     cautions = explanation.cautions
 
     def show(count: int) -> Document:
-        lines = [Paragraph(_SIMULATED, Role.WARNING)] if explanation.simulated else []
+        lines = [Paragraph(SIMULATED, Role.WARNING)] if explanation.simulated else []
         lines.append(Paragraph(f"{name}: {explanation.source}{subject}"))
         lines += (Paragraph(_device_line(each)) for each in devices if each in idlest[:count])
         if hidden := devices[count:]:
             lines.append(Paragraph(more(len(hidden), "GPU"), Role.MUTED))
         lines += picture
+        lines += _replay_lines(explanation)
         lines += (Paragraph(caution, Role.WARNING) for caution in cautions[:count])
         if unsaid := cautions[count:]:
             lines.append(Paragraph(more(len(unsaid), "caution"), Role.WARNING))
         return [Bullets(lines)]
 
     return Elastic(show, max(len(devices), len(cautions)), least=TOP)
+
+
+def _replay_lines(explanation: Explanation) -> Iterator[Paragraph]:
+    """Yields what a step is and what the predictions rest on, if there is anything to predict."""
+    device = predictions.subject_of(explanation)
+    if device and (device.replay.what_if or not device.replay.trusted):
+        replay = predictions.replay_sentence(explanation, device)
+        yield Paragraph(" ".join(filter(None, (predictions.step_sentence(device), replay))))
+    elif device and device.step:
+        step = predictions.step_sentence(device)
+        yield Paragraph(f"{step} Their mean is {format_ns(device.step.mean_ns)}.")
 
 
 def _ranking(table: Table) -> Elastic:
@@ -123,7 +176,7 @@ def trace_glance(explanation: Explanation, analysis: Analysis) -> list[Paragraph
     key = _KEY + (", · left out" if left_out.any() else "")
     shares = sparkline(slices.idle_shares, _GLANCE_WIDTH, high=1.0)
     ends_ns = (slices.span.start_ns, slices.span.end_ns)
-    span = " to ".join(format_ns(each - explanation.origin_ns) for each in ends_ns)
+    span = " to ".join(format_moments([each - explanation.origin_ns for each in ends_ns]))
     return [
         Paragraph(f"GPU  {''.join(line)} {key}"),
         Paragraph(f"idle {shares} 0 to 100%, from {span}"),
@@ -152,22 +205,25 @@ def _device_line(device: DeviceUsage) -> str:
 
 
 def _findings(explanation: Explanation, top: int) -> Iterator[Paragraph]:
+    device = predictions.subject_of(explanation)
     for finding in explanation.findings[:top]:
         role = Role.MUTED if finding.kind in _HARMLESS else Role.PLAIN
-        share = f", {percent(explanation.share_of_idle(finding.cost_ns))} of idle time"
-        yield Paragraph(
-            f"{_title(finding, share)}: {finding.message} Remedy: {finding.remedy}", role
-        )
+        evidence = f"{finding.message} Remedy: {finding.remedy}"
+        if device and (what_if := predictions.prediction_of(explanation, finding)):
+            result = predictions.result_sentence(device, what_if)
+            yield Paragraph(f"{result} {evidence} Assumes: {what_if.assumes}.", role)
+        else:
+            yield Paragraph(f"{predictions.finding_title(finding.kind)}: {evidence}", role)
     if rest := explanation.findings[top:]:
-        yield Paragraph(
-            f"Also: {', '.join(_title(finding) for finding in rest)}. See --full for these."
-        )
+        titles = (_short_title(explanation, finding) for finding in rest)
+        yield Paragraph(f"Also: {'; '.join(titles)}. See --full for these.")
 
 
-def _title(finding: TraceFinding, share: str = "") -> str:
-    cost = f" ({format_ns(finding.cost_ns)}{share})" if finding.cost_ns else ""
-    words = finding.kind.value.replace("_", " ").replace("gpu", "GPU")
-    return f"{words[0].upper()}{words[1:]}{cost}"
+def _short_title(explanation: Explanation, finding: TraceFinding) -> str:
+    device = predictions.subject_of(explanation)
+    if device and (what_if := predictions.prediction_of(explanation, finding)):
+        return f"{what_if.change} ({predictions.gain(device, what_if)})"
+    return predictions.finding_title(finding.kind)
 
 
 def _notes(

@@ -44,7 +44,8 @@ function start() {
       part.hidden = part.dataset.device !== menu.value;
     }
     const work = laneMarks(device.scene.lanes.at(-2)).slice(0, MARKS_AT_THE_START);
-    timeline.show([device], [work[0].start, work.at(-1).end], "", { whole: true, places: device.places });
+    const scenes = device.predicted ? [device, device.predicted] : [device];
+    timeline.show(scenes, [work[0].start, work.at(-1).end], "", { whole: true, places: device.places });
     draw("causes", () => causesChart(device));
   }
 

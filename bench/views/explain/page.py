@@ -7,20 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.model.columns import Ints
-from bench.model.timeline import Spans
+from bench.model.timeline import Ops, Spans
 from bench.render.document import Band, Cell, KeyedRow, Table, Tile
 from bench.render.html import Frame, render_page
 from bench.render.numbers import percent
 from bench.text import counted, elide
 from bench.trace.analysis import Analysis
-from bench.trace.explanation import DeviceUsage, Explanation, Place, TraceFinding
+from bench.trace.explanation import ALL, ASKED, DeviceUsage, Explanation, Place, TraceFinding
 from bench.trace.places import Filler, gap_fillers, gap_place, gap_row, range_places
 from bench.units import format_ns
-from bench.views.explain.tables import MEANINGS, gap_table, launch_line, pair_table, range_table
+from bench.views.explain import predictions
+from bench.views.explain.document import answer_lines
+from bench.views.explain.tables import (
+    MEANINGS,
+    gap_table,
+    kind_table,
+    launch_line,
+    layer_table,
+    pair_table,
+    range_table,
+)
 from bench.views.picture.page_data import TIMELINE_SCRIPTS, SceneWriter
-from bench.views.picture.scene import build_scene, picked_lane
+from bench.views.picture.scene import build_scene, picked_lane, predicted_scene
 
 MARKS = 130_000  # for all devices together
+PREDICTED_MARKS = 20_000
 PAIRS = 10
 
 _TEMPLATE = "views/explain/page.html"
@@ -63,15 +74,21 @@ class _Buttons:
         return replace(table, rows=rows, id=table_id)
 
 
-def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -> bytes:
-    """Returns the page about a trace. `analysis` is None for a summary, which has no timeline."""
+def trace_page(
+    explanation: Explanation, analysis: Analysis | None, name: str, predicted: Ops | None = None
+) -> bytes:
+    """Returns the page about a trace, with the `predicted` ops of a replay under the recorded ones.
+
+    `analysis` is None for a summary, which has no timeline.
+    """
     devices = [each for each in explanation.idlest_first if each.span_ns] if analysis else []
     buttons = _Buttons()
-    findings = [_card(finding, buttons) for finding in explanation.findings]
+    findings = [_card(explanation, finding, buttons) for finding in explanation.findings]
     sections = [_section(analysis, device, buttons) for device in devices if analysis]
     writer = SceneWriter()
     drawn = [
         _drawn(analysis, device, buttons, writer, MARKS // len(devices))
+        | {"predicted": _predicted(analysis, device, predicted, writer, len(devices))}
         for device in devices
         if analysis
     ]
@@ -80,13 +97,46 @@ def trace_page(explanation: Explanation, analysis: Analysis | None, name: str) -
         Frame(_TEMPLATE, f"Trace {name}", facts, explanation.simulated, _SCRIPTS),
         {"devices": drawn, **writer.shared()},
         explanation=explanation,
+        answers=[line.text for line in answer_lines(explanation, asked=False)],
+        replay=_replay_note(explanation),
         findings=findings,
         sections=sections,
     )
 
 
-def _card(finding: TraceFinding, buttons: _Buttons) -> dict[str, Any]:
-    title = finding.kind.value.replace("_", " ").capitalize().replace("gpu", "GPU")
+def _replay_note(explanation: Explanation) -> str:
+    device = predictions.subject_of(explanation)
+    if device is None:
+        return ""
+    sentences = (
+        predictions.step_sentence(device),
+        predictions.replay_sentence(explanation, device),
+    )
+    return " ".join(filter(None, sentences))
+
+
+def _predicted(
+    analysis: Analysis, device: DeviceUsage, ops: Ops | None, writer: SceneWriter, devices: int
+) -> dict[str, Any] | None:
+    """Returns the scene of a device's replay with the asked change, or else with every remedy."""
+    what_if = device.replay.of(ASKED) or device.replay.of(ALL)
+    own = ops.take(ops.device == device.id) if ops is not None else None
+    if what_if is None or own is None or not len(own):
+        return None
+    stretch = device.replay.stretch
+    begin_ns = stretch.start_ns if stretch else device.first_start_ns or 0
+    scene = predicted_scene(analysis.timeline, own, begin_ns)
+    change = "with every remedy" if what_if.kind == ALL else what_if.change
+    return {
+        "title": f"Predicted, {change[0].lower()}{change[1:]}: {predictions.gain(device, what_if)}",
+        "scene": writer.write(scene, analysis.timeline.origin_ns, PREDICTED_MARKS // devices),
+    }
+
+
+def _card(explanation: Explanation, finding: TraceFinding, buttons: _Buttons) -> dict[str, Any]:
+    title = predictions.finding_title(finding.kind)
+    device = predictions.subject_of(explanation)
+    what_if = predictions.prediction_of(explanation, finding)
     place, spot = finding.place, None
     if place is not None:
         spot = _Spot(
@@ -95,7 +145,9 @@ def _card(finding: TraceFinding, buttons: _Buttons) -> dict[str, Any]:
     return {
         "finding": finding,
         "title": title,
-        "cost": format_ns(finding.cost_ns) if finding.cost_ns else None,
+        "gain": device and what_if and predictions.gain(device, what_if),
+        "result": device and what_if and predictions.result_sentence(device, what_if),
+        "assumes": what_if and what_if.assumes,
         "key": buttons.key(spot),
     }
 
@@ -120,6 +172,8 @@ def _section(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> dict
         "gaps": _gaps(analysis, device, buttons),
         "ranges": _ranges(analysis, device, buttons),
         "pairs": _causes_in_words(pair_table(device, PAIRS)),
+        "kinds": kind_table(device),
+        "layers": layer_table(device, PAIRS),
         "launches": launch_line(device),
         "drains": ", ".join(drains).replace("_", " "),
     }

@@ -10,13 +10,14 @@ from bench.trace.explanation import (
     Explanation,
     Gap,
     GapCause,
+    KernelKind,
     PairIdle,
     RangeIdle,
     Spread,
 )
 from bench.trace.names import kernel_label
 from bench.trace.ranges import family
-from bench.units import format_ns
+from bench.units import format_moment, format_ns
 
 MEANINGS = {
     GapCause.FIRST_USE: "loading a module, library or context",
@@ -33,6 +34,17 @@ MEANINGS = {
     GapCause.OTHER_CONTEXT: "submitted; the GPU ran another context",
     GapCause.QUEUED_UNEXPLAINED: "submitted; the trace does not say why",
     GapCause.UNKNOWN: "the host's side was not recorded",
+}
+KIND_NAMES = {
+    KernelKind.CONVOLUTION: "convolution",
+    KernelKind.HELPER: "cuDNN's helpers",
+    KernelKind.TRANSPOSE: "layout transposes",
+    KernelKind.NORMALISATION: "normalisation",
+    KernelKind.ELEMENTWISE: "elementwise",
+    KernelKind.MATRIX_PRODUCT: "matrix products",
+    KernelKind.COPY: "copies and memsets",
+    KernelKind.GRAPH: "whole graphs",
+    KernelKind.OTHER: "other",
 }
 _OP_WIDTH = 22
 _WIDE_OP_WIDTH = 40
@@ -61,7 +73,7 @@ def gap_table(
     rows = []
     for gap in device.gaps[:top]:
         at_ns = gap.start_ns - origin_ns
-        at = Cell(f"{at_ns / 1e6:,.3f}" if wide else _moment(at_ns), order=at_ns)
+        at = Cell(f"{at_ns / 1e6:,.3f}" if wide else format_moment(at_ns), order=at_ns)
         length = Cell(format_ns(gap.duration_ns), order=gap.duration_ns)
         rows.append([at, length, *_gap_story(gap, wide)])
     return Table("Largest gaps", columns, rows)
@@ -84,6 +96,39 @@ def pair_table(device: DeviceUsage, top: int) -> Table:
         for each in device.pairs[:top]
     ]
     return Table("Idle time by pair of operations", _idle_columns("between"), rows)
+
+
+def kind_table(device: DeviceUsage, top: int | None = None) -> Table:
+    """Returns the busy time by kind of kernel. Kinds after the first `top` share the last row."""
+    ranked = list(device.busy_by_kind.items())
+    shown = ranked if top is None or len(ranked) <= top + 1 else ranked[:top]
+    rows = [[Cell(KIND_NAMES[kind]), *_busy_cells(device, time_ns)] for kind, time_ns in shown]
+    if rest := dict(ranked[len(shown) :]):
+        names = Cell(", ".join(map(KIND_NAMES.__getitem__, rest)), Role.MUTED)
+        rows.append([names, *_busy_cells(device, sum(rest.values()))])
+    return Table(
+        "Busy time by kind", [Column("kind", False), Column("busy"), Column("share")], rows
+    )
+
+
+def layer_table(device: DeviceUsage, top: int) -> Table:
+    """Returns the convolution layers that take the most time."""
+    rows = [
+        [Cell(each.layer), *_busy_cells(device, each.busy_ns), Cell(f"{each.calls:,}")]
+        for each in device.layers[:top]
+    ]
+    columns = [Column("input/filters-kernel", False), *map(Column, ("busy", "share", "calls"))]
+    caption = (
+        ""
+        if any(each.sweepable for each in device.layers)
+        else "To sweep them, record with PyTorch 2.1 or newer, which adds strides and padding."
+    )
+    return Table("Costliest convolution layers", columns, rows, caption)
+
+
+def _busy_cells(device: DeviceUsage, time_ns: int) -> list[Cell]:
+    texts = (format_ns(time_ns), percent(time_ns / (device.busy_ns or 1)))
+    return [Cell(text, order=time_ns) for text in texts]
 
 
 def launch_line(device: DeviceUsage) -> str:
@@ -117,11 +162,6 @@ def _causes(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
     caption = f"Of that, after a call had drained the queue: {drains}." if drains else ""
     columns = [Column("cause", False), Column("idle"), Column("share"), Column("meaning", False)]
     return Table("Idle time by cause", columns, rows, caption)
-
-
-def _moment(time_ns: int) -> str:
-    """Writes a time finely enough for it to be found in a trace viewer."""
-    return f"{time_ns / 1e9:.4f} s" if time_ns >= 1e9 else f"{time_ns / 1e6:.3f} ms"
 
 
 def _gap_story(gap: Gap, wide: bool) -> list[Cell]:

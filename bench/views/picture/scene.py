@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.model.case import CONVOLUTIONS
 from bench.model.columns import NONE, Ints, groups, pick, rows_where
-from bench.model.timeline import OpKind, Spans
+from bench.model.timeline import OpKind, Ops, Spans, Timeline
 from bench.trace.analysis import Analysis
 from bench.trace.api import CallKind
 from bench.trace.explanation import GapCause
@@ -129,6 +129,28 @@ def build_scene(analysis: Analysis, device: int, *, of_case: bool = False) -> Sc
     )
 
 
+def predicted_scene(timeline: Timeline, ops: Ops, begin_ns: int) -> Scene:
+    """Lays out the ops of a replay, with the first at `begin_ns`. It has no host lanes."""
+    shift_ns = begin_ns - int(ops.start_ns.min())
+    marks = Marks.of(
+        start_ns=ops.start_ns + shift_ns,
+        end_ns=ops.end_ns + shift_ns,
+        kind=_op_kinds(timeline, ops, "kernel"),
+        name=ops.name,
+    )
+    none = np.empty(0, np.int64)
+    lane = Lane("GPU work", LaneKind.WORK, _in_order(marks))
+    return Scene([lane], timeline.names, none, none, Spans(none, none))
+
+
+def _op_kinds(timeline: Timeline, ops: Ops, kernel_kind: str) -> Ints:
+    helpers = classify(timeline.names, ops.name, lambda name: helper_role(name) is not None)
+    kinds = np.where(helpers, CODES["helper"], CODES[kernel_kind])
+    kinds[ops.kind != OpKind.KERNEL] = CODES["transfer"]
+    kinds[ops.kind == OpKind.GRAPH] = CODES["graph"]
+    return kinds
+
+
 def picked_lane(analysis: Analysis, rows: Ints) -> Lane:
     """Returns a lane of these ranges, which a scene's own lanes may be too few to hold."""
     ranges = analysis.timeline.ranges
@@ -178,10 +200,7 @@ def _work(analysis: Analysis, rows: Ints, of_case: bool) -> Marks:
         in_conv = classify(names, ops.name[rows], CONVOLUTIONS.__contains__)
         return _marks(ops, rows, np.where(in_conv, CODES["conv"], CODES["step"]), ops.name[rows])
 
-    helpers = classify(names, ops.name[rows], lambda name: helper_role(name) is not None)
-    kinds = np.where(helpers, CODES["helper"], CODES["main" if of_case else "kernel"])
-    kinds[ops.kind[rows] != OpKind.KERNEL] = CODES["transfer"]
-    kinds[ops.kind[rows] == OpKind.GRAPH] = CODES["graph"]
+    kinds = _op_kinds(timeline, ops.take(rows), "main" if of_case else "kernel")
     if of_case:
         is_conv = classify(names, timeline.ranges.name, CONVOLUTIONS.__contains__)
         kinds[pick(is_conv, step_calls(analysis.linked)[rows], 0) == 0] = CODES["step"]

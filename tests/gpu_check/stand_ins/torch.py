@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import acted_program
 import current_stream
 
 from bench.gpu.context import GpuContext
@@ -24,6 +25,7 @@ from bench.trace.names import demangle
 from bench.worker.probe import probe
 from tests.gpu_check.cases import case_of, on_graph
 
+rand, mm = acted_program.rand, acted_program.mm
 float32, float16 = "tf32", "fp16"
 contiguous_format, channels_last = Layout.NCHW, Layout.NHWC
 
@@ -67,10 +69,14 @@ def _convolution_backward(dy, *arguments):
 def _profile(*, activities):
     assert "CUDA" in activities
     _cases_run.clear()
+    acted_program.start_recording()
     yield SimpleNamespace(export_chrome_trace=_export_chrome_trace)
 
 
 def _export_chrome_trace(path):
+    if not _cases_run:
+        acted_program.export(path)
+        return
     events = [{"cat": "cpu_op", "name": "aten::convolution"}, {"name": "process_name"}]
     with GpuContext() as context, Timer(context) as timer:
         for case in _cases_run:
@@ -86,12 +92,15 @@ def _cudnn_version():
 cuda = SimpleNamespace(
     ExternalStream=lambda stream_ptr, device=None: SimpleNamespace(cuda_stream=stream_ptr),
     stream=lambda stream: current_stream.using(stream.cuda_stream),
-    synchronize=lambda: None,
+    is_available=lambda: True,
+    synchronize=acted_program.synchronize,
+    CUDAGraph=acted_program.Graph,
+    graph=acted_program.capture,
 )
 ops = SimpleNamespace(
     aten=SimpleNamespace(convolution=_convolution, convolution_backward=_convolution_backward)
 )
 profiler = SimpleNamespace(
-    profile=_profile, ProfilerActivity=SimpleNamespace(CPU="CPU", CUDA="CUDA")
+    profile=_profile, ProfilerActivity=SimpleNamespace(CPU="CPU", CUDA="CUDA"), record_function=acted_program.record_function
 )
 backends = SimpleNamespace(cudnn=SimpleNamespace(version=_cudnn_version))

@@ -163,7 +163,7 @@ def _instance_rows(analysis: Analysis, row: int) -> Ints:
     gap = _spanning(analysis.gaps, row, row)
     # A gap belongs to where its thread was while it was late, or else to where it made the launch.
     calls, launch = analysis.linked.calls, analysis.launch_after(row)
-    start_ns, end_ns = gap.start_ns, gap.start_ns + analysis.late_ns[row]
+    start_ns, end_ns = gap.start_ns, gap.start_ns + int(analysis.late_ns[row])
     if not _mostly_late(analysis, row):
         start_ns, end_ns = calls.start_ns[launch], calls.end_ns[launch]
     middle_ns = start_ns + (end_ns - start_ns) // 2

@@ -128,7 +128,7 @@ def test_each_fix_has_its_gain_and_a_question_is_answered_first(trace):
     text = " ".join(" ".join(lines).split())
     assert text.startswith("Without 'head' (6 ranges) and with 'scudnn' (54 GPU operations) 2× as")
     assert "Drop the waits: a step would go from 5.93 ms to about 4.91 ms (1.2× faster)." in text
-    assert all(part in text for part in ("All together", "the GPU is the limit", "Assumes:"))
+    assert all(part in text for part in ("All fixes together", "the GPU is the limit", "Assumes:"))
 
     (device,) = json.loads(explain(trace, "--json", "--without", "head"))["devices"]
     assert device["replay"]["trusted"]

@@ -148,7 +148,7 @@ def _act_out(
     changes = {kind: (remedy, remedy.edit(recording)) for kind, remedy in remedies.items()}
     if changes:
         together = Edit.together([edit for _, edit in changes.values()])
-        remedy = Remedy("All together", "all that each of them assumes", lambda _: together)
+        remedy = Remedy("All fixes together", "all that each of them assumes", lambda _: together)
         changes[ALL] = (remedy, together)
     changes |= {kind: (remedy, remedy.edit(recording)) for kind, remedy in asked.items()}
 

@@ -96,7 +96,11 @@ def _by_pair(analysis: Analysis, rows: slice) -> list[PairIdle]:
 
 def _pair_keys(analysis: Analysis, rows: slice) -> tuple[Ints, list[str]]:
     """Returns for each gap one number for the labels on either side of it, and the labels."""
-    keys, labels = relabelled(analysis.timeline.names, analysis.linked.ops.name, kernel_label)
+    ops = analysis.linked.ops
+    beside = np.zeros(len(ops), bool)
+    beside[analysis.gaps.before[rows]] = beside[analysis.gaps.after[rows]] = True
+    names = np.where(beside, ops.name, NONE)
+    keys, labels = relabelled(analysis.timeline.names, names, kernel_label)
     pairs = keys[analysis.gaps.before[rows]].astype(np.int64)
     pairs *= len(labels)
     pairs += keys[analysis.gaps.after[rows]]

@@ -101,6 +101,8 @@ ops = SimpleNamespace(
     aten=SimpleNamespace(convolution=_convolution, convolution_backward=_convolution_backward)
 )
 profiler = SimpleNamespace(
-    profile=_profile, ProfilerActivity=SimpleNamespace(CPU="CPU", CUDA="CUDA"), record_function=acted_program.record_function
+    profile=_profile,
+    ProfilerActivity=SimpleNamespace(CPU="CPU", CUDA="CUDA"),
+    record_function=acted_program.record_function,
 )
 backends = SimpleNamespace(cudnn=SimpleNamespace(version=_cudnn_version))

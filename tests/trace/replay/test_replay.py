@@ -107,8 +107,10 @@ def handing_over(load_ns):
 
 
 def test_a_thread_that_waits_for_another_gains_with_it():
-    what_if = device_of(handing_over(2 * MS)).replay.of("host_work")
-    assert what_if.span_ns == pytest.approx(device_of(handing_over(0)).span_ns, rel=0.01)
+    replay = device_of(handing_over(2 * MS), Question("load")).replay
+    for kind in ("host_work", "asked"):
+        expected_ns = device_of(handing_over(0)).span_ns
+        assert replay.of(kind).span_ns == pytest.approx(expected_ns, rel=0.01)
 
 
 @pytest.mark.parametrize("recorded", [True, False])

@@ -160,7 +160,7 @@ def test_a_sweep_of_a_table_records_its_notes_and_overrides_and_can_be_repeated(
     (table := product.folder / "net.csv").write_text(SHAPES)
     overrides = ["algorithms=IMPLICIT_GEMM", "repeats=1", "duration=5ms", "extra_repeats=0"]
     flags = [word for each in overrides for word in ("--set", each)]
-    outcome = product.run("sweep", table, "--out", product.out, *flags)
+    outcome = product.run("sweep", table, "--out", product.out, "--full", *flags)
     tally = "net.csv is a CSV of shapes: imported 2 of 2 convolutions, 2 distinct."
     assert (outcome.status, outcome.summary.overrides) == (0, overrides)
     assert [len(record.repeats) for record in outcome.summary.cases] == [1, 1]

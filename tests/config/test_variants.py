@@ -3,8 +3,7 @@ import pytest
 from bench.config.expand import plan_from_yaml
 from bench.errors import InputError
 from bench.model.records import new_record
-from bench.views.sweep.plan import plan_document
-from tests.views.summaries import shown
+from bench.views.sweep.plan import print_plan
 
 LAYERS = """
 algorithms: GEMM
@@ -38,10 +37,11 @@ def test_int8_is_nhwc_unless_a_layout_is_given():
     assert cases("precision: int8\nlayout: NCHW")[0].layout == "NCHW"
 
 
-def test_the_plan_states_padding_embeddings_and_cache():
+def test_the_plan_states_padding_embeddings_and_cache(capsys):
     records = map(new_record, cases("precision: int8\nembedding: [1xL, Lx1]\ncache: cold"))
-    text = " ".join(shown(plan_document("net", list(records), 1, 1), 200).split())
-    assert text.count("int8: channels padded 3 → 4") == text.count("Embedding: 1xL, Lx1.") == 1
+    print_plan("net", list(records), 1, 1)
+    text = " ".join(capsys.readouterr().out.split())
+    assert text.count("padded 3 → 4") == text.count("Embedding: 1xL, Lx1.") == 1
     assert text.count("Cache: cold.") == 2
 
 

@@ -15,7 +15,7 @@ SMALL_BYTES = 64 << 20  # So much may be held before it is known to fit, and may
 class Allowance:
     """The most that one kind of file may hold, and the memory that its reader takes.
 
-    The figures for memory are peaks that were measured on large files, rounded up.
+    The figures for memory are estimates. Those of traces and models are measured peaks, rounded up.
     """
 
     noun: str
@@ -27,8 +27,8 @@ class Allowance:
 
 
 _SHORTER = "Record fewer iterations."
-JSON_TRACE = Allowance("a JSON trace", 1 << 30, _SHORTER, 2, b"{", 250)
-TEXT_TRACE = Allowance("a CSV or text trace", 1 << 30, _SHORTER, 3, b"\n", 700)
+JSON_TRACE = Allowance("a JSON trace", 1 << 30, _SHORTER, 2, b"{", 320)
+TEXT_TRACE = Allowance("a CSV or text trace", 1 << 30, _SHORTER, 3, b"\n", 500)
 RUN_FILE = Allowance("a run's file", 1 << 30, "Check that a sweep wrote it.", 6, b"{", 250)
 MODEL = Allowance("an ONNX model", 2 << 30, "Export it with its weights as external data.", 3)
 LAYER_TEXT = Allowance("a list of layers", 16 << 20, "Split it.", 4, b"\n", 100)

@@ -42,7 +42,7 @@ def config_text(inventory: Inventory, file_name: str) -> str:
     name = _fit_name(stem).replace("\\", "-").strip(". ") or "imported"
     lines = [
         f"# {_comment(remark)}"
-        for remark in (f"Imported from {file_name}: {tally(inventory)}", *remarks(inventory))
+        for remark in (f"{file_name} is {tally(inventory)}", *remarks(inventory))
     ]
     lines += [f"name: {_scalar(name)}", *_algorithm_lines(inventory, shared)]
     lines += [f"{key}: {value}" for key, value in shared.items() if key != "algorithms"]

@@ -20,7 +20,7 @@ from bench.trace.linked import distinct_codes
 MAX_BYTES = 8 << 30
 
 _SHORTER = "Record a shorter stretch, with nsys profile --delay and --duration."
-_MEMORY_PER_ROW = 250  # This is the peak of reading and explaining, in bytes.
+_MEMORY_PER_ROW = 200  # This is the peak of reading and explaining, in bytes.
 _TIMED_TABLE = re.compile(r"CUPTI_ACTIVITY_KIND_\w+|NVTX_EVENTS|OSRT_API|CUDNN_EVENTS", re.ASCII)
 _THREADS = 4
 _SAMPLE_ROWS = 200
@@ -184,7 +184,7 @@ def open_database(path: Path) -> Iterator[Database]:
             database = Database(path, connection)
             require_memory(str(path), _MEMORY_PER_ROW * _timed_rows(database), _SHORTER)
             yield database
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema.
         raise InputError(
             f"{path} is a damaged or incomplete SQLite file ({error}). Export it again."
         ) from None

@@ -121,3 +121,30 @@ def test_a_summary_says_what_it_shows_and_what_to_record(text, tmp_path):
     assert list(found) == ["no_timestamps", "frequent_small_copies", "sync_per_launch"]
     assert "nvprof -o" in found["no_timestamps"].remedy
     assert "2,000 times, for 1 µs" in found["frequent_small_copies"].message
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda row: row.replace(",", "\t"), lambda row: '"' + row.replace('"', '""') + '"'],
+    ids=["tabs", "wholly quoted"],
+)
+def test_a_row_in_one_cell_is_an_error_and_does_not_vanish(timeline, damage, tmp_path):
+    path = write_csv(tmp_path / "trace", gpu_trace_rows(timeline))
+    lines = path.read_text().splitlines()
+    lines[2] = damage(lines[2])
+    path.write_text("\n".join(lines))
+    with pytest.raises(InputError, match="line 3 "):
+        read_trace(path)
+
+
+def test_an_open_quote_does_not_swallow_the_rows_after_it(tmp_path):
+    rows = ["Start (ns),Duration (ns),Device,Name", '1,1,0,"a', "5,1,0,b", '9,1,0,c"', "13,1,0,d"]
+    (tmp_path / "trace").write_text("\n".join(rows))
+    with pytest.raises(InputError, match="line 2 has a quote that is not closed"):
+        read_trace(tmp_path / "trace")
+
+
+def test_microseconds_in_the_windows_code_page_are_a_trace(timeline, tmp_path):
+    path = write_csv(tmp_path / "trace", gpu_trace_rows(timeline, "us"))
+    path.write_bytes(path.read_text().replace("(us)", "(µs)").encode("cp1252"))
+    assert times(read_trace(path)) == times(timeline)

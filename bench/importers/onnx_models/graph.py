@@ -9,6 +9,7 @@ from onnx import GraphProto, ModelProto, NodeProto, helper
 from onnx.inliner import inline_local_functions
 
 from bench.config.faults import Invalid
+from bench.importers.onnx_models.wire import has_more_entries
 from bench.text import quote
 from bench.units import format_bytes
 
@@ -17,6 +18,7 @@ STANDARD_DOMAINS = ("", "ai.onnx")
 CHOICE = "If"
 OWN_DOMAIN = "bench"
 MAX_NODES = 200_000
+MAX_ENTRIES = 600_000
 MAX_FUNCTION_BYTES = 256 << 20
 
 
@@ -30,6 +32,11 @@ class Branch:
 
 def load(data: bytes) -> ModelProto:
     """Parses a model and writes out its functions. Raises ValueError if it has no graph."""
+    if has_more_entries(data, MAX_ENTRIES):
+        raise Invalid(
+            f"it passes the limit of {MAX_ENTRIES:,} nodes, weights and stored shapes. "
+            "Check that it is a model, or export a part of it."
+        )
     model = onnx.load_model_from_string(data)
     if not model.HasField("graph"):
         raise ValueError("it has no graph")

@@ -196,6 +196,8 @@ def kind_of(start: bytes) -> FileKind | None:
     text = decode(start)
     if text.startswith(f"I! {LOG_OPENING}") or f"\nI! {LOG_OPENING}" in text:
         return FileKind.CUDNN_LOG
+    if '"LayerType":' in head:  # Its "Layers" would pass for a config's, were the JSON damaged.
+        return FileKind.TRTEXEC_LAYERS
     if re.search(_LAYERS_KEY, head):
         return FileKind.CONFIG
     if find_header(head, is_trace_header):

@@ -85,6 +85,8 @@ class Database:
             until = min(last, first + _CHUNK_ROWS - 1)
             yield first, until
             (first,) = _one(self._connection, ["min(rowid)"], f"{table} WHERE rowid > {until}")
+            if first is not None and first <= until:  # Otherwise this would go round for ever.
+                raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
 
 
 def _kept(chunk: dict[str, Ints]) -> dict[str, Ints]:

@@ -1,4 +1,7 @@
-"""Damages good files in seeded ways. Each must give a result or an InputError, and nothing else."""
+"""Damages good files in seeded ways. Each must give a result or an InputError, and nothing else.
+
+Set BENCH_FUZZ_EXAMPLES for a longer search.
+"""
 
 import json
 import os

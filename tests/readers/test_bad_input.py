@@ -8,6 +8,7 @@ from bench.errors import InputError
 from bench.files.limits import JSON_TRACE
 from bench.readers import database, detect
 from bench.readers.detect import read_trace
+from tests.cases import CASES
 from tests.trace import stories
 from tests.trace.files import gpu_trace_rows, kineto_text, write_csv, write_nsys, write_tables
 
@@ -89,3 +90,12 @@ def test_the_limit_holds_after_decompression(tmp_path, monkeypatch):
     (tmp_path / "small").write_bytes(gzip.compress(b'{"traceEvents": [' + b" " * (2 << 20) + b"]}"))
     with pytest.raises(InputError, match="after decompression"):
         read_trace(tmp_path / "small")
+
+
+def test_a_database_whose_row_ids_are_out_of_order_is_damaged(tmp_path):
+    content = bytearray((CASES / "one_first_launch.sqlite").read_bytes())
+    assert content[1481] == 3  # This is the row id of the last of three calls.
+    content[1481] = 2
+    (tmp_path / "trace").write_bytes(content)
+    with pytest.raises(InputError, match=r"damaged.*out of order"):
+        read_trace(tmp_path / "trace")

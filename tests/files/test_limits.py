@@ -72,8 +72,8 @@ def test_a_runaway_file_is_refused_in_little_time_and_memory(command, content, s
 
 @pytest.mark.parametrize("name", ["ort_cuda_profile.json", "one_first_launch.sqlite"])
 def test_a_trace_that_will_not_fit_in_memory_is_refused_beforehand(name, monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 1000)
-    with pytest.raises(InputError, match=r"needs at least .* of memory.*1000 B is available"):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 500)
+    with pytest.raises(InputError, match=r"needs at least .* of memory.*500 B is available"):
         read_trace(CASES / name)
 
 

@@ -11,7 +11,7 @@ from bench.text import counted, elide, printable
 from bench.units import format_ns
 from bench.views.names import setting_name
 
-_CAVEAT = "Both are GPU time, and compare only if the trace is from this GPU at these clocks."
+_CAVEAT = "Both leave out idle time, and compare only if the trace is from this GPU and clocks."
 
 
 def observed_section(result: SweepResult) -> list[Block]:

@@ -13,6 +13,7 @@ from bench.cli.doctor import doctor
 from bench.cli.explain import explain
 from bench.cli.history import history
 from bench.cli.importing import import_layers
+from bench.cli.preview import preview
 from bench.cli.report import report
 from bench.cli.sweep import sweep
 from bench.errors import BenchError, MachineError
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (sweep, diagnose, report, explain, compare, history, doctor):
+for command in (sweep, diagnose, report, explain, compare, history, preview, doctor):
     app.command()(command)
 app.command("import")(import_layers)
 

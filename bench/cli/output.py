@@ -10,11 +10,15 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import typer
+
 from bench import sudo
 from bench.errors import InputError
 from bench.files.kinds import HEAD_BYTES, FileKind, is_binary, kind_of
 from bench.files.writing import explained_failure, is_stream, write_atomic, write_file, write_stream
 from bench.text import printable
+
+STDOUT = "-"
 
 _VALUABLE = {
     FileKind.ONNX: "a model",
@@ -70,6 +74,15 @@ def write_output(
                 pieces = [data := b"".join(pieces)]
                 _refuse_unless(replaces, path, max(HEAD_BYTES, len(data) + 1))
             write_file(path, pieces, make_folder)
+
+
+def write_markdown(target: str, text: str) -> None:
+    """Writes the file that `--markdown` asked for, or prints the text if the file is `-`."""
+    if target == STDOUT:
+        typer.echo(text.encode(), nl=False)
+    else:
+        write_output(Path(target), text.encode(), make_folder=True)
+        print(printable(f"Wrote {target}"), file=sys.stderr)
 
 
 def _refuse_input(path: Path, inputs: Iterable[Path]) -> None:

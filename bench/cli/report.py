@@ -8,15 +8,13 @@ import typer
 
 from bench.cli.diagnose import report_diagnosis
 from bench.cli.html import HtmlOption, rebuild_run_page, rerun_command, save_page
-from bench.cli.output import check_outputs, write_output
+from bench.cli.output import STDOUT, check_outputs, write_markdown, write_output
 from bench.cli.screen import FullOption
 from bench.errors import InputError
 
 if TYPE_CHECKING:
     from bench.analysis.sweep import SweepResult
     from bench.model.summary import Summary
-
-_STDOUT = "-"
 
 
 def report(
@@ -73,14 +71,14 @@ def report(
     from bench.views.sweep.printing import names_one_layer, print_sweep
     from bench.views.sweep.screen.next_steps import StoredRun
 
-    if json and markdown == _STDOUT:
+    if json and markdown == STDOUT:
         raise InputError("--json and --markdown - both print. Give --markdown a file.")
-    check_outputs([html, None if markdown in (None, _STDOUT) else Path(markdown or "")], [run])
+    check_outputs([html, None if markdown in (None, STDOUT) else Path(markdown or "")], [run])
     as_code = choices is not None or reproducer is not None
     if not as_code and workspace is None and (saved := diagnosis_file(run)):
         if markdown is not None:
-            _write_markdown(markdown, _diagnosis_markdown(saved, only))
-        if markdown != _STDOUT:
+            write_markdown(markdown, _diagnosis_markdown(saved, only))
+        if markdown != STDOUT:
             report_diagnosis(run, only or (), json, html, full)
         return
     stored = read_summary(run)
@@ -97,7 +95,7 @@ def report(
 
         save_page(html, sweep_page(result, folder, rerun=rerun_command(run)))
     if markdown is not None:
-        _write_markdown(markdown, render_markdown(sweep_document(result)))
+        write_markdown(markdown, render_markdown(sweep_document(result)))
     if as_code:
         from bench.cli.shipping import save_choices, save_reproducer
 
@@ -108,7 +106,7 @@ def report(
 
     if json:
         typer.echo(msgspec.json.encode(result.summary))
-    elif not as_code and markdown != _STDOUT:
+    elif not as_code and markdown != STDOUT:
         shown = StoredRun(
             run, stored.cases, only or (), workspace, folder is not None, html or page
         )
@@ -158,16 +156,6 @@ def _diagnosis_markdown(path: Path, only: list[str] | None) -> str:
     if only:
         raise InputError("--markdown writes a whole diagnosis. Leave out --only.")
     return diagnosis_files(read_diagnosis(path))[DIAGNOSIS_MARKDOWN].decode()
-
-
-def _write_markdown(target: str, text: str) -> None:
-    from bench.text import printable
-
-    if target == _STDOUT:
-        typer.echo(text.encode(), nl=False)
-    else:
-        write_output(Path(target), text.encode(), make_folder=True)
-        print(printable(f"Wrote {target}"), file=sys.stderr)
 
 
 def _rewrite_files(folder: Path, result: "SweepResult") -> None:

@@ -42,7 +42,11 @@ def sweep(
     overrides: SetOption = None,
     dim: DimOption = None,
     cudnn: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="Also measure this copy of cuDNN.")
+        list[str] | None,
+        typer.Option(
+            metavar="PATH|VERSION",
+            help="Also measure this copy of cuDNN. A version, such as 9.24, is installed with pip.",
+        ),
     ] = None,
     label: Annotated[str | None, typer.Option(help="A note to store with the run.")] = None,
     board: Annotated[

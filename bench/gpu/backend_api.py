@@ -22,9 +22,6 @@ PROTOTYPES: dict[str, tuple[str, ...]] = {
     "cudnnBackendExecute": (_STATUS, "cudnnHandle_t", _DESCRIPTOR, _DESCRIPTOR),
 }
 
-# From this version on, cuDNN can describe a device as JSON and plan for one that is absent.
-FIRST_WITH_DEVICE_PROFILES = (9, 8)
-
 
 class DescriptorType(IntEnum):
     """The kinds of descriptor, as `CUDNN_BACKEND_*_DESCRIPTOR`."""

@@ -13,7 +13,6 @@ from typing import Any
 
 from bench.gpu.backend import Backend, Descriptor
 from bench.gpu.backend_api import (
-    FIRST_WITH_DEVICE_PROFILES,
     NUMERICAL_NOTES,
     Attribute,
     DescriptorType,
@@ -25,6 +24,7 @@ from bench.gpu.operation_graph import OperationList, TensorId
 from bench.gpu.resource import Resource
 from bench.model.candidate import Engine
 from bench.model.case import Case
+from bench.model.devices import FIRST_WITH_DEVICE_PROFILES
 from bench.model.precision import DataType, MathType
 from bench.model.summary import Status
 
@@ -217,9 +217,8 @@ class Planner(Resource):
             self._lists[mode] = self._query(self._graph, mode)
         return self._lists[mode]
 
-    def _query(self, graph: Descriptor, mode: HeuristicMode) -> list[Descriptor]:
-        backend, results = self.backend, Attribute.ENGINEHEUR_RESULTS
-        heuristic = backend.build(
+    def _heuristic(self, graph: Descriptor, mode: HeuristicMode) -> Descriptor:
+        return self.backend.build(
             DescriptorType.ENGINEHEUR,
             {
                 Attribute.ENGINEHEUR_OPERATION_GRAPH: graph,
@@ -227,6 +226,10 @@ class Planner(Resource):
                 **self._on_device(None, Attribute.ENGINEHEUR_DEVICEPROP),
             },
         )
+
+    def _query(self, graph: Descriptor, mode: HeuristicMode) -> list[Descriptor]:
+        backend, results = self.backend, Attribute.ENGINEHEUR_RESULTS
+        heuristic = self._heuristic(graph, mode)
         most = backend.count(heuristic, results)
         listed = backend.read_descriptors(heuristic, results, DescriptorType.ENGINECFG, most)
         backend.forget_refusals()

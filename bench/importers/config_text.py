@@ -17,6 +17,7 @@ from bench.files.decoding import UNDECODABLE
 from bench.importers.inventory import Convolution, Inventory
 from bench.importers.remarks import remarks, short_remarks, tally
 from bench.model.candidate import Api
+from bench.model.case import Case, workspace_label
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.text import printable
@@ -25,6 +26,7 @@ from bench.units import exact_bytes, format_shape
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _LONGEST_STEM = MAX_NAME_LENGTH - 8  # leaves room for a number
 _DIRECTION_SUFFIXES = {Direction.BACKWARD_DATA: "-dgrad", Direction.BACKWARD_FILTER: "-wgrad"}
+_LISTED_AXES = ("workspace", "direction", "layout", "precision", "sequence")
 _TO_COMPARE = "# What the application used. To compare it with the rest, add: all, heuristic"
 
 _Settings = dict[str, str]
@@ -77,6 +79,68 @@ def _settings(convolution: Convolution) -> _Settings:
         "layout": layout and layout.value,
         "embedding": convolution.embedding and convolution.embedding.value,
         "sequence": f"[{', '.join(convolution.steps)}]",
+    }
+    return {key: text for key, text in settings.items() if text}
+
+
+def config_of_cases(cases: Sequence[Case], name: str, remark: str) -> str:
+    """Returns a config that times cuDNN's pick, and its search, for some cases of the graph API.
+
+    Where one layer cannot hold exactly the cases that share its name, the others get a number.
+    """
+    layers = [
+        {"name": case.layer, **_shape(case.geometry), **_settings_of_case(case)} for case in cases
+    ]
+    for axis in _LISTED_AXES:
+        layers = _joined_along(axis, layers)
+    shared = {key: text for key, text in _shared(layers).items() if key in ("api", *_LISTED_AXES)}
+    lines = [f"# {_comment(remark)}", f"name: {_scalar(name)}", "algorithms: [heuristic, find]"]
+    lines += [*(f"{key}: {value}" for key, value in shared.items()), "", "layers:"]
+    last_number: dict[str, int] = {}
+    for keys in layers:
+        keys["name"] = _scalar(_unused_name(keys["name"], last_number))
+        own = (f"{key}: {value}" for key, value in keys.items() if key not in shared)
+        lines.append(f"  - {{{', '.join(own)}}}")
+    return "\n".join(lines) + "\n"
+
+
+def _joined_along(axis: str, layers: Sequence[_Settings]) -> list[_Settings]:
+    """Returns the layers, with those that differ only on one axis joined by a list."""
+    alike: dict[frozenset[tuple[str, str]], list[_Settings]] = {}
+    for keys in layers:
+        others = frozenset(pair for pair in keys.items() if pair[0] != axis)
+        alike.setdefault(others, []).append(keys)
+    return [
+        some[0] | {axis: f"[{', '.join(each[axis] for each in some)}]"} if some[1:] else some[0]
+        for some in alike.values()
+    ]
+
+
+def _unused_name(wanted: str, last_number: dict[str, int]) -> str:
+    """Returns the name, with a number if it has been used, and notes it as used."""
+    name, stem = wanted, wanted[:_LONGEST_STEM]
+    while name in last_number:
+        last_number[stem] = last_number.get(stem, 1) + 1
+        name = f"{stem}-{last_number[stem]}"
+    last_number[name] = 1
+    return name
+
+
+def _settings_of_case(case: Case) -> _Settings:
+    steps = (
+        f"{{{step.kind.value}: {exact_bytes(step.size_bytes)}}}" if step.size_bytes else step.label
+        for step in case.sequence
+    )
+    settings = {
+        "api": case.api.value,
+        "direction": case.direction.value,
+        "precision": case.precision.name,
+        "layout": case.layout.value,
+        "embedding": case.embedding.value if case.geometry.rank == 1 else "",
+        "deterministic": "true" if case.deterministic else "",
+        "sequence": f"[{', '.join(steps)}]",
+        "workspace": workspace_label(case.workspace),
+        "count": str(case.count) if case.count > 1 else "",
     }
     return {key: text for key, text in settings.items() if text}
 
@@ -137,12 +201,8 @@ def _names(inventory: Inventory) -> dict[Convolution, str]:
     names: dict[Convolution, str] = {}
     last_number: dict[str, int] = {}
     for convolution, given in inventory.names.items():
-        name = stem = _fit_name(given) or _fit_name(_shape_name(convolution))
-        while name in last_number:
-            last_number[stem] += 1
-            name = f"{stem}-{last_number[stem]}"
-        last_number[name] = 1
-        names[convolution] = name
+        wanted = _fit_name(given) or _fit_name(_shape_name(convolution))
+        names[convolution] = _unused_name(wanted, last_number)
     return names
 
 

@@ -1,20 +1,25 @@
 """Finds the installs of cuDNN that a run is to measure, each in workers of its own."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from importlib import metadata
+from itertools import chain, count
 from pathlib import Path
 
+from bench.board.jetson import is_jetson
 from bench.board.variables import CUDNN_VARIABLE
 from bench.config.plan import MAX_CASES, SYSTEM_CUDNN, Plan
 from bench.errors import InputError, MachineError
 from bench.runner.messages import CudnnVersion, Ended
 from bench.runner.process import START_TIMEOUT_NS, WorkerProcess
+from bench.runner.wheels import Release, cached_cudnn, release_of
+from bench.text import printable
 
 _NAMES = ("libcudnn.so.9", "libcudnn.so.8")
 _FOLDERS = ("", "lib", "lib64", "nvidia/cudnn/lib")  # an archive, a conda prefix, pip's --target
+_USUAL_CUDA_MAJOR = 12
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,11 @@ def find_installs(plan: Plan, added: Sequence[str]) -> list[CudnnInstall]:
     if not plan.cudnns and not added:
         return []
     sources = [*(plan.cudnns or [SYSTEM_CUDNN]), *added]
-    libraries = dict.fromkeys(None if each == SYSTEM_CUDNN else _library(each) for each in sources)
-    installs = []
-    seen: Counter[str] = Counter()
-    for library in libraries:
-        version = _version(library)
-        seen[version] += 1
-        label = version if seen[version] == 1 else f"{version}-{seen[version]}"
-        installs.append(CudnnInstall(label, variables_for(library)))
-    return installs
+    installs: dict[str, CudnnInstall] = {}
+    for library in dict.fromkeys(map(_library_to_measure, sources)):
+        label = unique_label(_version(library), installs)
+        installs[label] = CudnnInstall(label, variables_for(library))
+    return list(installs.values())
 
 
 def on_each(plan: Plan, installs: Iterable[CudnnInstall]) -> Plan:
@@ -55,15 +56,30 @@ def on_each(plan: Plan, installs: Iterable[CudnnInstall]) -> Plan:
     return replace(plan, cases=cases or plan.cases)
 
 
-def _library(source: str) -> Path:
+def unique_label(version: str, taken: Container[str]) -> str:
+    """Returns the label of an install: its version, with a number if another has that too."""
+    labels = chain([version], (f"{version}-{number}" for number in count(2)))
+    return next(label for label in labels if label not in taken)
+
+
+def version_in(source: str) -> Release | None:
+    """Returns the version that `--cudnn` asks for. A file or folder of that name is meant first."""
+    return None if os.path.exists(source) else release_of(source)
+
+
+def library_at(source: str) -> Path | None:
+    """Returns the library that a path leads to, or None for the system's."""
+    if source == SYSTEM_CUDNN:
+        return None
     path = Path(os.path.expanduser(source)).absolute()
     candidates = [path / folder / name for folder in _FOLDERS for name in _NAMES]
     for candidate in (path, *candidates):
         if candidate.name.startswith("libcudnn.so") and os.path.isfile(candidate):
             return candidate
     raise InputError(
-        f"There is no cuDNN at {source}. Give libcudnn.so.8 or libcudnn.so.9, the folder that "
-        f"holds it, or `{SYSTEM_CUDNN}` for the installed one."
+        f"There is no cuDNN at {printable(source)}. Give libcudnn.so.8 or libcudnn.so.9, the "
+        f"folder that holds it, or `{SYSTEM_CUDNN}` for the installed one. --cudnn also takes a "
+        "version to install, such as 9.24."
     )
 
 
@@ -74,6 +90,26 @@ def variables_for(library: Path | None) -> dict[str, str]:
     # cuDNN opens its other libraries by bare name, and would otherwise find the installed ones.
     folders = (str(library.resolve().parent), os.environ.get("LD_LIBRARY_PATH"))
     return {CUDNN_VARIABLE: str(library), "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+
+
+def _library_to_measure(source: str) -> Path | None:
+    release = version_in(source)
+    if release is None:
+        return library_at(source)
+    if is_jetson():
+        raise InputError(
+            f"--cudnn {source} would install a wheel, and those are built for servers and not for "
+            "a Jetson. Unpack NVIDIA's Jetson build of that version, and give --cudnn its folder."
+        )
+    return library_at(str(cached_cudnn(release, _cuda_major())))
+
+
+def _cuda_major() -> int:
+    """Returns the CUDA major of the installed bindings, which have to suit the driver."""
+    try:
+        return int(metadata.version("cuda-bindings").partition(".")[0])
+    except metadata.PackageNotFoundError:
+        return _USUAL_CUDA_MAJOR
 
 
 def _version(library: Path | None) -> str:

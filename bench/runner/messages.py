@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from bench.check.reference import ReferenceSample
 from bench.model.case import Case
 from bench.model.launches import LaunchColumns
+from bench.model.ranking import Ranking
 from bench.model.summary import OutputError, Repeat, Resolved, Status
 from bench.model.timeline import Timeline
 from bench.model.trials import Reading, Round, TrialVariant
@@ -89,6 +90,22 @@ class Inspect(Request[Any]):
 
     part: SoftwarePart
     arguments: tuple[str, ...] = ()
+
+
+# Previewing, which needs no GPU.
+
+
+@dataclass(frozen=True)
+class PrepareToRank(Request[tuple[int, int, int]]):
+    """Loads all that ranking engines takes, and asks for cuDNN's release."""
+
+
+@dataclass(frozen=True)
+class RankEngines(Request[Ranking]):
+    """Asks for cuDNN's ranking of a case on the GPU that a profile describes."""
+
+    case: Case
+    profile: dict[str, Any]
 
 
 # Probing a case.

@@ -25,6 +25,7 @@ from bench.worker.budget import reserve_workspace
 from bench.worker.experiments.rounds import run_experiments, time_stream_only
 from bench.worker.inspection import inspect
 from bench.worker.passes import cold_start, time_case
+from bench.worker.preview import prepare_to_rank, rank_engines
 from bench.worker.probe import identify, probe
 from bench.worker.tracing import trace_case
 from bench.worker.whole_output import check_whole_output
@@ -71,6 +72,10 @@ class Responder:
                 return device_uuid()
             case messages.CudnnVersion():
                 return load_cudnn().version
+            case messages.PrepareToRank():
+                return prepare_to_rank()
+            case messages.RankEngines():
+                return rank_engines(request)
             case messages.Inspect():
                 return inspect(request)
             case messages.Start():

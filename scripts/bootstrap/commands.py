@@ -53,6 +53,8 @@ def bench(environment: Environment, arguments: Sequence[str]) -> int:
 
 
 def simulate(environment: Environment, arguments: Sequence[str]) -> int:
+    if list(arguments[:1]) == ["preview"]:  # It asks the real cuDNN, and needs no GPU of any kind.
+        return bench(environment, arguments)
     require_compiler()
     if not (own := _own_python(environment)):
         machine = Machine()

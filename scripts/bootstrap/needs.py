@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from bench import resources
@@ -18,7 +19,7 @@ from scripts.bootstrap.machine import Machine
 
 DEFAULT_CUDA_MAJOR = 12
 COMMANDS_THAT_USE_A_GPU = {"sweep", "diagnose", "doctor"}
-COMMANDS_THAT_READ_MODELS = {"sweep", "diagnose", "import"}
+COMMANDS_THAT_READ_MODELS = {"sweep", "diagnose", "import", "preview"}
 FLAGS_THAT_USE_NONE = {"--dry-run", "--help", "-h"}
 NVRTC_SONAMES = {11: "libnvrtc.so.11.2", 12: "libnvrtc.so.12", 13: "libnvrtc.so.13"}
 CUPTI_SONAMES = {11: "libcupti.so.11.8", 12: "libcupti.so.12", 13: "libcupti.so.13"}
@@ -108,6 +109,8 @@ def _command(arguments: Sequence[str]) -> str | None:
 
 def _for_command(arguments: Sequence[str], machine: Machine, installed_major: int | None) -> Needs:
     command = _command(arguments)
+    if command == "preview" and not FLAGS_THAT_USE_NONE.intersection(arguments):
+        return _for_preview(arguments, machine, installed_major)
     if command not in COMMANDS_THAT_USE_A_GPU or FLAGS_THAT_USE_NONE.intersection(arguments):
         return Needs()
     if machine.is_simulated:
@@ -116,6 +119,20 @@ def _for_command(arguments: Sequence[str], machine: Machine, installed_major: in
     if major is None:
         return Needs()
     return _needs(_gpu_parts(machine, major), major, machine)
+
+
+def _for_preview(arguments: Sequence[str], machine: Machine, installed_major: int | None) -> Needs:
+    """Returns cuDNN and its cuBLAS if a preview is to ask the installed cuDNN, and there is none.
+
+    A Jetson keeps JetPack's, and bench itself installs a version that `--cudnn` names.
+    """
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    named = [value for flag, value in pairwise(words) if flag == "--cudnn"]
+    if named and "system" not in named:
+        return Needs()
+    if machine.is_jetson or (machine.has_library("libcudnn.so.9") and not machine.is_simulated):
+        return Needs()
+    return _needs({Part.CUDNN, Part.CUBLAS}, _major_without_gpu(machine, installed_major), machine)
 
 
 def for_simulator(machine: Machine, installed_major: int | None) -> Needs:

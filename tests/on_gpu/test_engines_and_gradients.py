@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.gpu.backend_api import FIRST_WITH_DEVICE_PROFILES
 from bench.gpu.graph import UNNAMED_KERNEL
 from bench.gpu.planner import read_device_profile
 from bench.model.axes import Layout
 from bench.model.candidate import FIND, HEURISTIC, Api
 from bench.model.case import Step, StepKind
+from bench.model.devices import FIRST_WITH_DEVICE_PROFILES
 from bench.model.operation import Direction
 from bench.model.summary import Status
 from bench.runner.messages import Probe, Time

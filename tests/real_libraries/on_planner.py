@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 from bench.gpu.backend import Backend
 from bench.gpu.backend_api import (
-    FIRST_WITH_DEVICE_PROFILES,
     Attribute,
     DescriptorType,
 )
@@ -19,6 +18,7 @@ from bench.gpu.failure import CaseError
 from bench.gpu.loop import replay
 from bench.gpu.planner import Planner, profile_in
 from bench.model.candidate import Engine
+from bench.model.devices import FIRST_WITH_DEVICE_PROFILES
 
 ADDRESSES = {
     name: 0x7F00_0000_1000 + 0x1000 * index for index, name in enumerate(["x", "w", "y", "bias"])

@@ -2,6 +2,7 @@
 
 from bench.gpu import backend_api as api
 from bench.gpu.cudnn_api import ctypes_type
+from bench.model.devices import FIRST_WITH_DEVICE_PROFILES
 from tests.real_libraries.compiler import macro, untrue
 from tests.real_libraries.test_headers import passing_claim, prototype_claim
 
@@ -46,7 +47,7 @@ def test_every_number_is_the_headers():
         **{f"POINTWISE_{each.name}": each for each in api.PointwiseMode},
     }
     release = macro("cudnn.h", "CUDNN_MAJOR"), macro("cudnn.h", "CUDNN_MINOR")
-    if release < api.FIRST_WITH_DEVICE_PROFILES:
+    if release < FIRST_WITH_DEVICE_PROFILES:
         numbers = {name: value for name, value in numbers.items() if "DEVICEPROP" not in name}
     claims = [f"CUDNN_{name} == {int(value)}" for name, value in numbers.items()]
     assert untrue(claims, "cudnn.h") == []

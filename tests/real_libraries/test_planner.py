@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from bench.check.bounds import error_bounds
-from bench.gpu.backend_api import FIRST_WITH_DEVICE_PROFILES
 from bench.gpu.failure import CaseError
 from bench.gpu.planner import MOST_KNOBS, Planner, objection_to
 from bench.model.axes import Layout
 from bench.model.candidate import HEURISTIC, Api, Engine, engine_of
 from bench.model.case import Case, Step, StepKind
+from bench.model.devices import FIRST_WITH_DEVICE_PROFILES
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS

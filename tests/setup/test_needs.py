@@ -182,3 +182,19 @@ def test_no_extra_names_a_library_wheel_on_aarch64():
 
     assert library_wheels("x86_64")
     assert library_wheels("aarch64") == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "system", "installs"),
+    [
+        ([], [], True),
+        (["--cudnn=system", "--cudnn", "9.24"], [], True),
+        (["--cudnn", "9.24"], [], False),
+        (["--help"], [], False),
+        ([], ["libcudnn.so.9"], False),
+    ],
+)
+def test_a_preview_gets_cudnn_if_it_asks_the_installed_one(machine, flags, system, installs):
+    arguments = ["preview", "resnet50", "--device", "t4", *flags]
+    parts = needs.for_bench(arguments, machine(system=system), None).parts
+    assert parts - {Part.BASE} == ({Part.CUDNN, Part.CUBLAS} if installs else set())

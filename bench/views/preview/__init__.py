@@ -1,0 +1,1 @@
+"""Shows a preview on one screen, in full, as JSON and as a page."""

@@ -151,7 +151,7 @@ class PreviewReport:
         flagged = sum(bool(pick.flags) for pick in picks)
         certain = sum(pick.certain for pick in picks)
         return Paragraph(
-            f"In {label}, Tensor Cores run {len(fast):,} of {counted(len(picks), 'pick')}, "
+            f"In {label}, {len(fast):,} of {counted(len(picks), 'pick')} use Tensor Cores, "
             f"with {self._share(fast)} of the arithmetic. "
             f"{certain or 'None'} {'are' if certain > 1 else 'is'} certain, and "
             f"{flagged or 'none'} {'need' if flagged > 1 else 'needs'} attention.",

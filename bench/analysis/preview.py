@@ -12,7 +12,7 @@ from bench.model.case import Case
 from bench.model.devices import DescribedDevice
 from bench.model.operation import Direction
 from bench.model.precision import PRESETS, DataType, MathType, Precision
-from bench.model.ranking import Place, Ranking
+from bench.model.ranking import Ranking, RankingPlace
 
 _DIRECT_ENGINE = 0  # This is its number in the forward direction, where nothing is fused.
 _CHANNEL_MULTIPLE = 8
@@ -28,7 +28,7 @@ class Flag(str, Enum):
     NO_TENSOR_CORES = "no_tensor_cores"
 
 
-class Edit(str, Enum):
+class LayerEdit(str, Enum):
     """A change that turns a layer into one of its neighbours."""
 
     NHWC = "nhwc"
@@ -41,7 +41,7 @@ class Edit(str, Enum):
 class Neighbour:
     """A layer like the one asked about, whose pick uses Tensor Cores."""
 
-    edits: tuple[Edit, ...]
+    edits: tuple[LayerEdit, ...]
     certain: bool
 
 
@@ -55,23 +55,23 @@ class Pick:
     neighbours: tuple[Neighbour, ...] = ()
 
     @cached_property
-    def place(self) -> Place | None:
+    def place(self) -> RankingPlace | None:
         """The first engine that cuDNN could check, and whose workspace is within the limit."""
         return next(filter(self._fits, self.ranking.places), None)
 
     @cached_property
-    def passed_over(self) -> tuple[Place, ...]:
+    def passed_over(self) -> tuple[RankingPlace, ...]:
         """The engines that rank above the pick."""
         places = self.ranking.places
         return places[: places.index(self.place)] if self.place else places
 
     @property
-    def rival(self) -> Place | None:
+    def rival(self) -> RankingPlace | None:
         """The first engine above the pick that only a GPU can check. A GPU may well run it."""
         return next((each for each in self.passed_over if not each.checked), None)
 
     @property
-    def too_large(self) -> Place | None:
+    def too_large(self) -> RankingPlace | None:
         """The first engine above the pick whose workspace is over the limit."""
         return next((each for each in self.passed_over if each.checked), None)
 
@@ -92,7 +92,7 @@ class Pick:
             found[Flag.NO_TENSOR_CORES] = not place.uses_tensor_cores
         return tuple(flag for flag in Flag if found.get(flag))
 
-    def _fits(self, place: Place) -> bool:
+    def _fits(self, place: RankingPlace) -> bool:
         limit = self.case.workspace
         if place.workspace_bytes is None:
             return False
@@ -110,7 +110,7 @@ class Concern(IntEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class PickChange:
     """A case for which two cuDNNs pick differently."""
 
     old: Pick
@@ -144,7 +144,7 @@ class Upgrade:
 
     old: str
     new: str
-    changes: tuple[Change, ...]
+    changes: tuple[PickChange, ...]
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,9 @@ class Preview:
         upgrades = []
         for old, new in pairwise(self.picks):
             pairs = zip(self.picks[old], self.picks[new], strict=True)
-            changes = [Change(*pair) for pair in pairs if _outcome(pair[0]) != _outcome(pair[1])]
+            changes = [
+                PickChange(*pair) for pair in pairs if _outcome(pair[0]) != _outcome(pair[1])
+            ]
             changes.sort(key=lambda change: (change.concern, -_flops(change.new.case)))
             upgrades.append(Upgrade(old, new, tuple(changes)))
         return upgrades
@@ -224,11 +226,11 @@ def _neighbours(pick: Pick, rank: Callable[[Case], Ranking], trusted: bool) -> I
     """Yields the neighbours that get Tensor Cores with the fewest edits."""
     if pick.place and pick.place.uses_tensor_cores:
         return
-    edits = [edit for edit in Edit if _edited(pick.case, [edit]) != pick.case]
+    edits = [edit for edit in LayerEdit if _edited(pick.case, [edit]) != pick.case]
     for size in range(1, len(edits) + 1):
         found = False
         for some in combinations(edits, size):
-            if Edit.TF32 in some and Edit.FP16 in some:
+            if LayerEdit.TF32 in some and LayerEdit.FP16 in some:
                 continue
             case = _edited(pick.case, some)
             theirs = Pick(case, rank(case), trusted)
@@ -239,17 +241,17 @@ def _neighbours(pick: Pick, rank: Callable[[Case], Ranking], trusted: bool) -> I
             return
 
 
-def _edited(case: Case, edits: Iterable[Edit]) -> Case:
+def _edited(case: Case, edits: Iterable[LayerEdit]) -> Case:
     """Returns the case after some edits. One that does not apply to it changes nothing."""
     for edit in edits:
         geometry = case.geometry
-        if edit is Edit.NHWC:
+        if edit is LayerEdit.NHWC:
             case = replace(case, layout=Layout.NHWC)
-        elif edit is Edit.TF32 and case.precision == PRESETS["fp32"]:
+        elif edit is LayerEdit.TF32 and case.precision == PRESETS["fp32"]:
             case = replace(case, precision=PRESETS["tf32"])
-        elif edit is Edit.FP16 and case.precision.storage is not DataType.FP16:
+        elif edit is LayerEdit.FP16 and case.precision.storage is not DataType.FP16:
             case = replace(case, precision=PRESETS["fp16"])
-        elif edit is Edit.PADDED and geometry.groups == 1:
+        elif edit is LayerEdit.PADDED and geometry.groups == 1:
             images, channels, *sizes = geometry.input
             channels, filters = (n + -n % _CHANNEL_MULTIPLE for n in (channels, geometry.filters))
             padded = replace(geometry, input=(images, channels, *sizes), filters=filters)
@@ -269,7 +271,7 @@ def _flops(case: Case) -> int:
     return case.geometry.flops * case.count
 
 
-def _number(place: Place | None) -> int | None:
+def _number(place: RankingPlace | None) -> int | None:
     return place.engine.number if place else None
 
 

@@ -13,7 +13,7 @@ from bench.gpu.failure import CaseError
 from bench.gpu.planner import PYTORCHS_MODES, DeviceProfile, Planner, RankedEngine, objection_to
 from bench.model.candidate import Engine
 from bench.model.case import Case
-from bench.model.ranking import Place, Ranking
+from bench.model.ranking import Ranking, RankingPlace
 from bench.model.summary import Status
 
 
@@ -28,7 +28,7 @@ class DevicelessPlanner(Planner):
 
     def whole_ranking(self, modes: Sequence[HeuristicMode] = PYTORCHS_MODES) -> Ranking:
         """Returns the ranking under PyTorch's filters. It is empty if cuDNN refuses the case."""
-        places: dict[Engine, Place] = {}
+        places: dict[Engine, RankingPlace] = {}
         for mode in modes:
             try:
                 entries = list(self._entries_in_order(mode))
@@ -81,7 +81,7 @@ class DevicelessPlanner(Planner):
     def _readable(self, returned: list[Descriptor], mode: HeuristicMode) -> Iterator[RankedEngine]:
         return filter(None, (self._entry(each, mode) for each in returned))
 
-    def _place(self, entry: RankedEngine | DroppedEngine, fallback: bool) -> Place | None:
+    def _place(self, entry: RankedEngine | DroppedEngine, fallback: bool) -> RankingPlace | None:
         """Returns an entry's place, or None if a real GPU would pass it over too."""
         if isinstance(entry, DroppedEngine):
             if entry.number < 0:
@@ -95,17 +95,17 @@ class DevicelessPlanner(Planner):
             return self._rule_out(f"{engine.name} {objection}")
         if isinstance(entry, RankedEngine):
             try:
-                return Place(engine, notes, self.plan(engine).workspace_bytes, fallback)
+                return RankingPlace(engine, notes, self.plan(engine).workspace_bytes, fallback)
             except CaseError as error:
                 if not DroppedEngine(engine.number, str(error)).may_run(self._case):
                     return self._rule_out(str(error))
-        return Place(engine, notes, None, fallback)
+        return RankingPlace(engine, notes, None, fallback)
 
     def _notes_if_known(self, engine: Engine) -> tuple[str, ...]:
         with suppress(CaseError):
             return self.notes(engine)
         return ()
 
-    def _rule_out(self, reason: str) -> Place | None:
+    def _rule_out(self, reason: str) -> RankingPlace | None:
         self._refusals.append(reason)
         return None

@@ -28,7 +28,7 @@ def gpu_only_kind(number: int, case: Case) -> str | None:
 
 
 @dataclass(frozen=True)
-class Place:
+class RankingPlace:
     """One place of a ranking.
 
     cuDNN cannot check some engines without a GPU. Of those, only the number and the place are
@@ -55,6 +55,6 @@ class Place:
 class Ranking:
     """The engines that a GPU would consider for one case, best first."""
 
-    places: tuple[Place, ...]
+    places: tuple[RankingPlace, ...]
     complete: bool = True  # It is false if cuDNN dropped entries that its log did not account for.
     refusal: str | None = None  # This is cuDNN's reason for the first engine that it ruled out.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bench.analysis.preview import Concern, Edit, Flag, judge
+from bench.analysis.preview import Concern, Flag, LayerEdit, judge
 from bench.model.axes import Layout
 from bench.model.case import WorkspaceRule
 from bench.model.operation import Direction
@@ -60,11 +60,11 @@ def test_one_ranking_that_the_log_does_not_explain_leaves_nothing_certain():
 @pytest.mark.parametrize(
     ("gets_them", "expected"),
     [
-        (lambda case: case.layout is Layout.NHWC, [(Edit.NHWC,)]),
-        (lambda case: case.precision != PRESETS["fp32"], [(Edit.TF32,), (Edit.FP16,)]),
+        (lambda case: case.layout is Layout.NHWC, [(LayerEdit.NHWC,)]),
+        (lambda case: case.precision != PRESETS["fp32"], [(LayerEdit.TF32,), (LayerEdit.FP16,)]),
         (
             lambda case: case.geometry.input[1] == 8 and case.precision == PRESETS["fp16"],
-            [(Edit.FP16, Edit.PADDED)],
+            [(LayerEdit.FP16, LayerEdit.PADDED)],
         ),
         (lambda case: False, []),
         (lambda case: True, []),

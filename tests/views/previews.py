@@ -6,16 +6,16 @@ from bench.analysis.preview import Pick, Preview, previewed_cases
 from bench.config.expand import plan_from_yaml
 from bench.model.candidate import Engine
 from bench.model.devices import shipped_device
-from bench.model.ranking import Place, Ranking
+from bench.model.ranking import Ranking, RankingPlace
 
-FAST = Place(Engine(47, ((2, 1),)), ("TENSOR_CORE",), 1024)
+FAST = RankingPlace(Engine(47, ((2, 1),)), ("TENSOR_CORE",), 1024)
 RETUNED = replace(FAST, engine=Engine(47, ((2, 3),)))
-ALSO_FAST = Place(Engine(23), ("TENSOR_CORE",), 0)
-HUNGRY = Place(Engine(36), ("TENSOR_CORE",), 1 << 30)
-PLAIN = Place(Engine(28), (), 0)
-DIRECT = Place(Engine(0), (), 0)
-FALLBACK = Place(Engine(1), (), 0, fallback=True)
-UNCHECKED = Place(Engine(58))
+ALSO_FAST = RankingPlace(Engine(23), ("TENSOR_CORE",), 0)
+HUNGRY = RankingPlace(Engine(36), ("TENSOR_CORE",), 1 << 30)
+PLAIN = RankingPlace(Engine(28), (), 0)
+DIRECT = RankingPlace(Engine(0), (), 0)
+FALLBACK = RankingPlace(Engine(1), (), 0, fallback=True)
+UNCHECKED = RankingPlace(Engine(58))
 
 
 def cases_of(text):

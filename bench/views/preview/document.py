@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bench.analysis.preview import Change, Concern, Flag, Pick, Preview, Upgrade
+from bench.analysis.preview import Concern, Flag, Pick, PickChange, Preview, Upgrade
 from bench.model.case import Case
 from bench.render.document import (
     Bullets,
@@ -169,7 +169,7 @@ class PreviewReport:
         return sorted(picks, key=lambda pick: -self._preview.share([pick.case]))
 
 
-def _of_concern(changes: Sequence[Change], concern: Concern) -> list[Pick]:
+def _of_concern(changes: Sequence[PickChange], concern: Concern) -> list[Pick]:
     return [change.new for change in changes if change.concern is concern]
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bench.analysis.preview import Change, Pick, Preview, Upgrade
-from bench.model.ranking import Place
+from bench.analysis.preview import Pick, PickChange, Preview, Upgrade
+from bench.model.ranking import RankingPlace
 from bench.views.preview.wording import doubts, limits
 
 
@@ -46,7 +46,7 @@ def _case(preview: Preview, label: str, pick: Pick) -> dict[str, object]:
     }
 
 
-def _change(preview: Preview, upgrade: Upgrade, change: Change) -> dict[str, object]:
+def _change(preview: Preview, upgrade: Upgrade, change: PickChange) -> dict[str, object]:
     case = change.new.case
     return {
         "id": case.id,
@@ -61,5 +61,5 @@ def _change(preview: Preview, upgrade: Upgrade, change: Change) -> dict[str, obj
     }
 
 
-def _name(place: Place | None) -> str | None:
+def _name(place: RankingPlace | None) -> str | None:
     return place.engine.name if place else None

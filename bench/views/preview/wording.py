@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bench.analysis.groups import partition
-from bench.analysis.preview import Change, Concern, Edit, Flag, Pick, Preview
+from bench.analysis.preview import Concern, Flag, LayerEdit, Pick, PickChange, Preview
 from bench.model.case import Case, workspace_label
-from bench.model.ranking import Place, gpu_only_kind
+from bench.model.ranking import RankingPlace, gpu_only_kind
 from bench.render.document import Role
 from bench.text import listed
 from bench.units import format_needed_bytes, format_shape
@@ -27,10 +27,10 @@ FLAGS = {
     Flag.NO_TENSOR_CORES: "no Tensor Cores",
 }
 _EDITS = {
-    Edit.NHWC: "NHWC",
-    Edit.TF32: "tf32",
-    Edit.FP16: "fp16",
-    Edit.PADDED: "channels padded to a multiple of 8",
+    LayerEdit.NHWC: "NHWC",
+    LayerEdit.TF32: "tf32",
+    LayerEdit.FP16: "fp16",
+    LayerEdit.PADDED: "channels padded to a multiple of 8",
 }
 _ALWAYS_SAID = ("precision", "layout", "direction")  # in the title, or else in every name
 
@@ -75,7 +75,7 @@ def pick_kind(pick: Pick) -> str:
     return f"{unchecked_kind(pick.rival, pick.case)}? else {kind}" if pick.rival else kind
 
 
-def unchecked_kind(place: Place, case: Case) -> str:
+def unchecked_kind(place: RankingPlace, case: Case) -> str:
     """Describes an engine that only a GPU can check."""
     return gpu_only_kind(place.engine.number, case) or "unknown"
 
@@ -101,7 +101,7 @@ def attention(pick: Pick) -> str:
     return " ".join(f"{each}." for each in sentences)
 
 
-def change_text(change: Change) -> str:
+def change_text(change: PickChange) -> str:
     """Says what a change amounts to, naming the new flags of a worrying one."""
     if change.concern is Concern.WORRYING:
         return f"now {listed(FLAGS[flag] for flag in change.new_flags)}"

@@ -135,7 +135,7 @@ class Replay(Struct, frozen=True):
         return next((each for each in self.what_if if each.kind == kind), None)
 
 
-class Step(Struct, frozen=True):
+class RepeatingStep(Struct, frozen=True):
     """The step that a program repeats, timed on the GPU from the end of one to that of the next."""
 
     count: int
@@ -229,7 +229,7 @@ class DeviceUsage(Struct, frozen=True):
     launches: LaunchTimes | None = None
     busy_by_kind: dict[KernelKind, int] = {}
     layers: list[LayerTime] = []
-    step: Step | None = None
+    step: RepeatingStep | None = None
     replay: Replay = Replay(None, False, reason="A summary has no timestamps.")
 
     @property

@@ -8,7 +8,7 @@ from bench.model.columns import NONE, Ints, median, rows_where
 from bench.model.timeline import OpKind, RangeKind
 from bench.trace.analysis import Analysis
 from bench.trace.devices import relabelled
-from bench.trace.explanation import Step
+from bench.trace.explanation import RepeatingStep
 from bench.trace.linked import classify
 from bench.trace.ranges import WHOLE_STEP, family
 
@@ -29,10 +29,10 @@ class Steps:
     kernels: int  # in a typical step, on the busiest stream
     range: str | None
 
-    def summary(self) -> Step:
+    def summary(self) -> RepeatingStep:
         """Returns the steps' number, mean and spread."""
         times_ns = np.diff(self.ends_ns)
-        return Step(
+        return RepeatingStep(
             count=len(times_ns),
             mean_ns=round(times_ns.mean()),
             deviation_ns=round(times_ns.std(ddof=1)),

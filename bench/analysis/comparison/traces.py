@@ -12,7 +12,7 @@ from bench.errors import InputError
 from bench.model.timeline import Timeline
 from bench.trace.analysis import Analysis, analyse
 from bench.trace.explain import explain
-from bench.trace.explanation import Explanation, FindingKind, GapCause, KernelKind, Step
+from bench.trace.explanation import Explanation, FindingKind, GapCause, KernelKind, RepeatingStep
 from bench.trace.kinds import busy_by_kind, busy_shares_ns
 from bench.trace.scope import Scope
 from bench.trace.steps import Steps, find_steps
@@ -29,7 +29,7 @@ class TraceSide:
     name: str
     explanation: Explanation
     device: int
-    step: Step | None
+    step: RepeatingStep | None
     kernels: int
     time: Estimate
     causes_ns: Mapping[GapCause, float]

@@ -6,7 +6,7 @@ from bench.model.columns import NONE, Ints, Mask, median, pick, rows_where
 from bench.model.timeline import Spans
 from bench.trace.api import CallKind
 from bench.trace.replay.graph import Constants, GpuOps, HostCalls, ReplayGraph
-from bench.trace.replay.stretch import Stretch
+from bench.trace.replay.stretch import ReplayedStretch
 from bench.trace.replay.threads import HostOrder
 from bench.trace.replay.waits import (
     Pairs,
@@ -24,7 +24,7 @@ _LEAST_DEPTH = 32
 _LEAST_HELD_LAUNCHES = 10
 
 
-def build_graph(stretch: Stretch, order: HostOrder, blocking: Mask) -> ReplayGraph:
+def build_graph(stretch: ReplayedStretch, order: HostOrder, blocking: Mask) -> ReplayGraph:
     """Returns the graph of the recorded program. `blocking` picks the ops that blocked a call."""
     linked, inside = stretch.linked, order.inside
     launch_ns = _usual_launch_ns(stretch, blocking)
@@ -76,7 +76,7 @@ def build_graph(stretch: Stretch, order: HostOrder, blocking: Mask) -> ReplayGra
     )
 
 
-def _usual_launch_ns(stretch: Stretch, blocking: Mask) -> int:
+def _usual_launch_ns(stretch: ReplayedStretch, blocking: Mask) -> int:
     """Returns the median length of a launch call that had no queue to wait for."""
     linked = stretch.linked
     took_ns = linked.submitted_ns - linked.called_ns
@@ -87,7 +87,7 @@ def _usual_launch_ns(stretch: Stretch, blocking: Mask) -> int:
     return median((linked.ops.start_ns - linked.called_ns)[blocking].clip(0))
 
 
-def _latency_ns(stretch: Stretch, blocking: Mask) -> int:
+def _latency_ns(stretch: ReplayedStretch, blocking: Mask) -> int:
     """Returns the median time from a launch's return to its start, where its stream was free."""
     linked = stretch.linked
     free = linked.has_launch & ~blocking & (stretch.stream_free_ns <= linked.called_ns)
@@ -99,7 +99,7 @@ def _usual_delay_ns(delays_ns: Ints) -> int:
     return median(delays_ns[delays_ns <= LONGEST_DELAY_NS])
 
 
-def _pending(stretch: Stretch) -> Ints:
+def _pending(stretch: ReplayedStretch) -> Ints:
     """Counts for each op the earlier ones of its stream that were unfinished at its launch."""
     linked = stretch.linked
     pending = np.zeros(len(linked.ops), np.int64)
@@ -109,7 +109,7 @@ def _pending(stretch: Stretch) -> Ints:
     return np.where(linked.has_launch, pending.clip(0), 0)
 
 
-def _full_queue(stretch: Stretch, launch_ns: int, blocking: Mask) -> tuple[int, Mask]:
+def _full_queue(stretch: ReplayedStretch, launch_ns: int, blocking: Mask) -> tuple[int, Mask]:
     """Returns the depth of the queue, and the launch calls that waited for room in it.
 
     A full queue shows as many slow launches at about the greatest depth that was reached.
@@ -124,7 +124,7 @@ def _full_queue(stretch: Stretch, launch_ns: int, blocking: Mask) -> tuple[int, 
     return deepest, linked.launches(full)
 
 
-def _resumed_ns(stretch: Stretch, waiting: Spans, awaited: list[Pairs]) -> Ints:
+def _resumed_ns(stretch: ReplayedStretch, waiting: Spans, awaited: list[Pairs]) -> Ints:
     """Returns the moment in each call at which all that it awaited was over."""
     resumed_ns = waiting.start_ns.copy()
     for calls, ops in awaited:
@@ -133,7 +133,7 @@ def _resumed_ns(stretch: Stretch, waiting: Spans, awaited: list[Pairs]) -> Ints:
     return np.minimum(resumed_ns, waiting.end_ns)
 
 
-def _threads_begin_ns(stretch: Stretch, order: HostOrder) -> list[int]:
+def _threads_begin_ns(stretch: ReplayedStretch, order: HostOrder) -> list[int]:
     """Returns when each thread makes its first call. One that is handed over to is free at once."""
     firsts = np.unique(order.thread, return_index=True)[1]
     starts_ns = order.inside.start_ns - stretch.origin_ns
@@ -141,7 +141,7 @@ def _threads_begin_ns(stretch: Stretch, order: HostOrder) -> list[int]:
     return [int(each) for each in begins_ns]
 
 
-def _streams_free_ns(stretch: Stretch, floor_ns: int) -> list[int]:
+def _streams_free_ns(stretch: ReplayedStretch, floor_ns: int) -> list[int]:
     """Returns when each stream can first run something.
 
     A stream whose first launch was not recorded comes into the replay where its first op did.

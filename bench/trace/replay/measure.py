@@ -16,7 +16,7 @@ GPU_LIMIT_SHARE = 0.1  # The GPU is the limit where it waits for less of the tim
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReplayReading:
     """One device's figures in one replay."""
 
     span_ns: float
@@ -49,11 +49,11 @@ class Ruler:
         """The counted time of the stretch, as it was recorded."""
         return int(self._window.duration_ns.sum())
 
-    def read(self, graph: ReplayGraph, times: Spans) -> Reading:
+    def read(self, graph: ReplayGraph, times: Spans) -> ReplayReading:
         """Returns the figures of the replay of a graph."""
         own, kept = times.take(self.rows), ~graph.ops.dropped[self.rows]
         if not kept.any():
-            return Reading(0, 0, Limit.HOST)
+            return ReplayReading(0, 0, Limit.HOST)
         first_ns = own.start_ns[kept].min()
         moments_ns = np.where(np.tile(kept, 2), np.append(own.start_ns, own.end_ns), first_ns)
         moments_ns = np.maximum.accumulate(moments_ns[self._order])
@@ -69,4 +69,4 @@ class Ruler:
         fed = IntervalSet(own.start_ns[kept], own.end_ns[kept] + turnaround_ns)
         waiting_ns = window.total_ns - fed.covered_ns(window.start_ns, window.end_ns).sum()
         limit = Limit.GPU if waiting_ns <= GPU_LIMIT_SHARE * window.total_ns else Limit.HOST
-        return Reading(window.total_ns, float(steps_ns), limit)
+        return ReplayReading(window.total_ns, float(steps_ns), limit)

@@ -20,10 +20,10 @@ from bench.trace.explanation import (
 from bench.trace.findings.evidence import TraceEvidence
 from bench.trace.replay.edits import Edit, edited
 from bench.trace.replay.graph import ReplayGraph
-from bench.trace.replay.measure import Reading, Ruler
+from bench.trace.replay.measure import ReplayReading, Ruler
 from bench.trace.replay.questions import Question, asked_remedy
 from bench.trace.replay.recording import Recording
-from bench.trace.replay.remedies import START_UP, Remedy, remedy_for
+from bench.trace.replay.remedies import START_UP, ReplayRemedy, remedy_for
 from bench.trace.replay.schedule import schedule
 from bench.trace.replay.stretch import cut_stretch
 from bench.trace.steps import Steps
@@ -41,8 +41,8 @@ class Predictions(NamedTuple):
 
 class _Outcome(NamedTuple):
     kind: str
-    remedy: Remedy
-    readings: Mapping[int, Reading]
+    remedy: ReplayRemedy
+    readings: Mapping[int, ReplayReading]
 
 
 def predict(
@@ -93,11 +93,13 @@ def _obstacle(evidence: TraceEvidence) -> str | None:
     return None
 
 
-def _read(rulers: Mapping[int, Ruler], graph: ReplayGraph, times: Spans) -> dict[int, Reading]:
+def _read(
+    rulers: Mapping[int, Ruler], graph: ReplayGraph, times: Spans
+) -> dict[int, ReplayReading]:
     return {device: ruler.read(graph, times) for device, ruler in rulers.items()}
 
 
-def _judged(recording: Recording, device: int, ruler: Ruler, reading: Reading) -> Replay:
+def _judged(recording: Recording, device: int, ruler: Ruler, reading: ReplayReading) -> Replay:
     """Holds the unchanged replay against the recording."""
     ratio = reading.span_ns / ruler.recorded_ns if ruler.recorded_ns else 1.0
     trusted = abs(ratio - 1) <= MOST_ERROR
@@ -128,7 +130,7 @@ def _scaled_ns(recording: Recording, device: int, ratio: float) -> int:
 
 def _remedies(
     evidence: TraceEvidence, kinds: Sequence[FindingKind], sampled: bool
-) -> dict[str, Remedy]:
+) -> dict[str, ReplayRemedy]:
     """Returns the remedies that can be acted out. A sample of a long trace holds no start-up."""
     found = {
         kind.value: remedy_for(kind, evidence)
@@ -141,14 +143,16 @@ def _remedies(
 def _act_out(
     recording: Recording,
     rulers: Mapping[int, Ruler],
-    remedies: Mapping[str, Remedy],
-    asked: Mapping[str, Remedy],
+    remedies: Mapping[str, ReplayRemedy],
+    asked: Mapping[str, ReplayRemedy],
 ) -> tuple[list[_Outcome], Ops | None]:
     """Replays each change in turn. It also returns the ops of the last replay."""
     changes = {kind: (remedy, remedy.edit(recording)) for kind, remedy in remedies.items()}
     if changes:
         together = Edit.together([edit for _, edit in changes.values()])
-        remedy = Remedy("All fixes together", "all that each of them assumes", lambda _: together)
+        remedy = ReplayRemedy(
+            "All fixes together", "all that each of them assumes", lambda _: together
+        )
         changes[ALL] = (remedy, together)
     changes |= {kind: (remedy, remedy.edit(recording)) for kind, remedy in asked.items()}
 
@@ -165,7 +169,9 @@ def _act_out(
     return outcomes, ops
 
 
-def _what_if(recording: Recording, device: int, unchanged: Reading, outcome: _Outcome) -> WhatIf:
+def _what_if(
+    recording: Recording, device: int, unchanged: ReplayReading, outcome: _Outcome
+) -> WhatIf:
     """Applies the ratio of two replays to the recorded times, so their shared error cancels."""
     reading, steps = outcome.readings[device], recording.steps.get(device)
     step_ns = None

@@ -19,7 +19,7 @@ from bench.trace.names import demangle, shorten
 from bench.trace.ranges import family
 from bench.trace.replay.edits import Edit, Speedup, covered_ns
 from bench.trace.replay.recording import Recording
-from bench.trace.replay.remedies import Remedy
+from bench.trace.replay.remedies import ReplayRemedy
 from bench.trace.scope import name_readings
 
 _LEAST_FACTOR, _MOST_FACTOR = 0.001, 1e9
@@ -60,11 +60,11 @@ def parse_faster(text: str) -> Question:
     return Question(pattern, factor)
 
 
-def asked_remedy(linked: Linked, questions: Sequence[Question]) -> Remedy:
+def asked_remedy(linked: Linked, questions: Sequence[Question]) -> ReplayRemedy:
     """Returns the change that some questions make together. It refuses one that names nothing."""
     matches = [_match(linked, question) for question in questions]
     change = " and ".join(_described(linked, match) for match in matches)
-    return Remedy(
+    return ReplayRemedy(
         change[0].upper() + change[1:],
         "all else takes as long as it did",
         partial(_edit, matches),

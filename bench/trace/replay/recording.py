@@ -9,7 +9,7 @@ from bench.model.columns import NONE, Ints, Mask, rows_where
 from bench.model.timeline import HostSpans, Spans
 from bench.trace.findings.evidence import MANY
 from bench.trace.replay.build import build_graph
-from bench.trace.replay.stretch import Stretch
+from bench.trace.replay.stretch import ReplayedStretch
 from bench.trace.replay.threads import host_order
 from bench.trace.replay.waits import blocking_ops
 from bench.trace.steps import Steps
@@ -18,7 +18,9 @@ from bench.trace.steps import Steps
 class Recording:
     """A stretch of a trace with its graph. Remedies choose what to change from its records."""
 
-    def __init__(self, stretch: Stretch, steps: Mapping[int, Steps], launches_block: bool) -> None:
+    def __init__(
+        self, stretch: ReplayedStretch, steps: Mapping[int, Steps], launches_block: bool
+    ) -> None:
         self.stretch, self.linked, self.analysis = stretch, stretch.linked, stretch.analysis
         self.steps = steps
         self.order = host_order(stretch.linked.calls)

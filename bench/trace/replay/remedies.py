@@ -25,7 +25,7 @@ START_UP = (FindingKind.WARM_UP, FindingKind.FIRST_USE)
 _SLOW_CALL_FACTOR = 10
 
 
-class Remedy(NamedTuple):
+class ReplayRemedy(NamedTuple):
     """A change to a program: its name, what it assumes, and how to make it in a graph."""
 
     change: str
@@ -33,7 +33,7 @@ class Remedy(NamedTuple):
     edit: Callable[[Recording], Edit]
 
 
-def remedy_for(kind: FindingKind, evidence: TraceEvidence) -> Remedy | None:
+def remedy_for(kind: FindingKind, evidence: TraceEvidence) -> ReplayRemedy | None:
     """Returns the remedy of a kind of finding, or None if a replay cannot act it out."""
     if kind is FindingKind.HOST_WORK:
         return _host_work_remedy(evidence)
@@ -144,15 +144,17 @@ def _hoist_slow_calls(recording: Recording) -> Edit:
     return Edit(removed_host_time=(calls.take(slow),))
 
 
-def _host_work_remedy(evidence: TraceEvidence) -> Remedy:
+def _host_work_remedy(evidence: TraceEvidence) -> ReplayRemedy:
     cost_ns = pauses_ns(evidence)
     names = [name for name, _ in evidence.shares(evidence.analysis.range, cost_ns)]
     gaps = evidence.analysis.gaps.take(rows_where(cost_ns > 0))
     edit = partial(_move_pauses, names, IntervalSet(gaps.start_ns, gaps.end_ns))
     if any("DataLoader" in name for name in names):
-        return Remedy("Load data in the background", "the workers keep up with the steps", edit)
+        return ReplayRemedy(
+            "Load data in the background", "the workers keep up with the steps", edit
+        )
     assumes = "that work needs no result from the GPU, and its thread keeps up"
-    return Remedy("Take that host work off the launching thread", assumes, edit)
+    return ReplayRemedy("Take that host work off the launching thread", assumes, edit)
 
 
 def _move_pauses(names: list[str], idle: IntervalSet, recording: Recording) -> Edit:
@@ -200,67 +202,67 @@ def _spare_kernels(kind: FindingKind, recording: Recording) -> Edit:
     return Edit(removed_ops=rows_where(avoidable_ops(recording.linked, kind)))
 
 
-_NO_WAITS = Remedy("Drop the waits", "the host needs no result at any of them", _drop_waits)
+_NO_WAITS = ReplayRemedy("Drop the waits", "the host needs no result at any of them", _drop_waits)
 _OVERLAP = "Pin the memory and copy asynchronously"
 _COPY_ASSUMES = "the host can go on without the data, and each copy takes as long as it did"
 _REMEDIES = {
     FindingKind.SYNC_PER_LAUNCH: _NO_WAITS,
     FindingKind.SYNC_DRAINS_QUEUE: _NO_WAITS,
-    FindingKind.FREQUENT_SMALL_COPIES: Remedy(
+    FindingKind.FREQUENT_SMALL_COPIES: ReplayRemedy(
         "Batch the small copies",
         "no launch depends on a value that is read, so one copy for each step or run will do",
         _batch_small_copies,
     ),
-    FindingKind.PAGEABLE_ASYNC_COPY: Remedy(
+    FindingKind.PAGEABLE_ASYNC_COPY: ReplayRemedy(
         _OVERLAP, _COPY_ASSUMES, partial(_overlap_copies, CallKind.ASYNC_COPY)
     ),
-    FindingKind.BLOCKING_COPY: Remedy(
+    FindingKind.BLOCKING_COPY: ReplayRemedy(
         _OVERLAP, _COPY_ASSUMES, partial(_overlap_copies, CallKind.COPY)
     ),
-    FindingKind.ALLOCATION: Remedy(
+    FindingKind.ALLOCATION: ReplayRemedy(
         "Reuse allocations", "every buffer can be allocated beforehand", _cache_allocations
     ),
-    FindingKind.FIRST_USE: Remedy(
+    FindingKind.FIRST_USE: ReplayRemedy(
         "Load everything beforehand", "a warm-up run has paid for the loading", _load_beforehand
     ),
-    FindingKind.WARM_UP: Remedy(
+    FindingKind.WARM_UP: ReplayRemedy(
         "Leave out start-up",
         "the same kernels run without start-up's loading, allocations and pauses",
         _leave_out_start_up,
     ),
-    FindingKind.LAUNCH_BOUND: Remedy(
+    FindingKind.LAUNCH_BOUND: ReplayRemedy(
         "Replay CUDA graphs",
         "the host's work between launches only serves to make them, and shapes are fixed",
         _replay_graphs,
     ),
-    FindingKind.LAUNCH_BLOCKING: Remedy(
+    FindingKind.LAUNCH_BLOCKING: ReplayRemedy(
         "Let launches return at once", "the program's own waits are enough", _unblock_launches
     ),
-    FindingKind.SLOW_CALLS: Remedy(
+    FindingKind.SLOW_CALLS: ReplayRemedy(
         "Make the slow calls beforehand", "their results do not change", _hoist_slow_calls
     ),
-    FindingKind.PROFILER_OVERHEAD: Remedy(
+    FindingKind.PROFILER_OVERHEAD: ReplayRemedy(
         "Run without the profiler", "its recorded overhead is all that it costs", _drop_profiler
     ),
-    FindingKind.SHORT_KERNELS: Remedy(
+    FindingKind.SHORT_KERNELS: ReplayRemedy(
         "Fuse the kernels in pairs", "a fused kernel takes as long as its two parts", _fuse_pairs
     ),
-    FindingKind.DEPENDENCY: Remedy(
+    FindingKind.DEPENDENCY: ReplayRemedy(
         "Drop the waits between streams",
         "the data needs none of them, and kernels that overlap do not slow each other",
         _release_streams,
     ),
-    FindingKind.LAYOUT_TRANSPOSES: Remedy(
+    FindingKind.LAYOUT_TRANSPOSES: ReplayRemedy(
         "Avoid the layout transposes",
         "every transpose goes, and the other kernels take as long as they did",
         partial(_spare_kernels, FindingKind.LAYOUT_TRANSPOSES),
     ),
-    FindingKind.UNFUSED_BATCH_NORM: Remedy(
+    FindingKind.UNFUSED_BATCH_NORM: ReplayRemedy(
         "Fold batch norm into the convolutions",
         "each follows a convolution, which then adds a bias at no cost",
         partial(_spare_kernels, FindingKind.UNFUSED_BATCH_NORM),
     ),
-    FindingKind.UNFUSED_ELEMENTWISE: Remedy(
+    FindingKind.UNFUSED_ELEMENTWISE: ReplayRemedy(
         "Fuse the elementwise kernels",
         "each reads what the kernel before it wrote, and costs nothing once fused",
         partial(_spare_kernels, FindingKind.UNFUSED_ELEMENTWISE),

@@ -19,7 +19,7 @@ _WAITING = (CallKind.SYNC, CallKind.FREE, CallKind.ALLOCATION)
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class ReplayedStretch:
     """The records that a replay is made from.
 
     The calls of `linked` are those of the graph, in the order in which they began, and its ops are
@@ -69,7 +69,7 @@ class Stretch:
         return free_ns
 
 
-def cut_stretch(analysis: Analysis) -> Stretch | None:
+def cut_stretch(analysis: Analysis) -> ReplayedStretch | None:
     """Returns the ops in scope with their calls, or None if no launch of them was recorded."""
     whole = analysis.linked
     chosen, sampled = _chosen_ops(analysis)
@@ -92,7 +92,7 @@ def cut_stretch(analysis: Analysis) -> Stretch | None:
         Linked(replace(whole.timeline, ops=whole.ops.take(op_rows), calls=calls))
     )
     order = np.argsort(submitter, kind="stable")
-    return Stretch(
+    return ReplayedStretch(
         analysis=analysis,
         linked=Linked(replace(whole.timeline, ops=whole.ops.take(op_rows[order]), calls=calls)),
         call_rows=call_rows,

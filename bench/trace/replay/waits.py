@@ -10,7 +10,7 @@ from bench.trace.api import CallKind
 from bench.trace.causes import TURNAROUND_NS, awaited_ops
 from bench.trace.linked import classify
 from bench.trace.replay.graph import Edges
-from bench.trace.replay.stretch import Stretch
+from bench.trace.replay.stretch import ReplayedStretch
 
 Pairs = tuple[Ints, Ints]  # waiters, and the op that each waits for
 
@@ -25,7 +25,7 @@ def edges_of(*pairs: Pairs) -> Edges:
     return dict(edges)
 
 
-def blocking_ops(stretch: Stretch, launches_block: bool) -> Mask:
+def blocking_ops(stretch: ReplayedStretch, launches_block: bool) -> Mask:
     """Tells for each op whether its own call waited for it.
 
     A synchronous or pageable copy did so if it began before its call returned. Under
@@ -40,7 +40,7 @@ def blocking_ops(stretch: Stretch, launches_block: bool) -> Mask:
     return found
 
 
-def synchronised_ops(stretch: Stretch) -> list[Pairs]:
+def synchronised_ops(stretch: ReplayedStretch) -> list[Pairs]:
     """Pairs each synchronise and each free with the last op that it saw finish on each stream.
 
     Traces do not say which stream or event a call named. A stream counts if all that it had been
@@ -62,13 +62,13 @@ def synchronised_ops(stretch: Stretch) -> list[Pairs]:
     return pairs
 
 
-def stream_waits(stretch: Stretch, latency_ns: int) -> list[Pairs]:
+def stream_waits(stretch: ReplayedStretch, latency_ns: int) -> list[Pairs]:
     """Pairs ops with those on other streams that they waited for, by record or by inference."""
     pairs = (awaited_ops(stretch.linked), _unrecorded_waits(stretch, latency_ns))
     return [(waiter[other < waiter], other[other < waiter]) for waiter, other in pairs]
 
 
-def _unrecorded_waits(stretch: Stretch, latency_ns: int) -> Pairs:
+def _unrecorded_waits(stretch: ReplayedStretch, latency_ns: int) -> Pairs:
     """Finds the ops that were held up, and started just as an op on another stream ended."""
     linked, ops = stretch.linked, stretch.linked.ops
     arrived_ns = np.where(linked.has_launch, linked.submitted_ns + latency_ns, stretch.origin_ns)

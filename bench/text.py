@@ -89,3 +89,8 @@ def _fits(text: str, encoding: str) -> bool:
 
 def _spelt_out(char: str) -> str:
     return char.encode("unicode_escape").decode("ascii")
+
+
+def in_words(name: str) -> str:
+    """Returns a name from JSON, such as `host_work`, as people write it."""
+    return name.replace("_", " ")

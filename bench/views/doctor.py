@@ -4,7 +4,7 @@ from bench.model.checkup import CheckResult, Checkup, Health
 from bench.render.document import Cell, Document, Paragraph, Role, Table, text_columns
 from bench.render.screen import SCREEN_LINES
 from bench.render.terminal import line_count
-from bench.text import elide, printable
+from bench.text import elide, in_words, printable
 
 _ROLES = {
     Health.OK: Role.GOOD,
@@ -52,7 +52,7 @@ def _narrow(word: str) -> str:
 
 
 def _name(check: CheckResult) -> str:
-    return check.name.replace("_", " ")
+    return in_words(check.name)
 
 
 def _message(check: CheckResult) -> str:

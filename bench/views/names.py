@@ -16,7 +16,7 @@ from bench.model.geometry import Geometry
 from bench.model.summary import FAULTS, SUMMARY, CaseRecord, Status, Summary
 from bench.render.document import Role
 from bench.render.numbers import percent
-from bench.text import counted, elide
+from bench.text import counted, elide, in_words
 from bench.trace.names import demangle, helper_role
 from bench.units import format_needed_bytes, format_ns, format_shape
 from bench.views.engines import without_knobs
@@ -71,7 +71,7 @@ def scope(apis: Set[Api]) -> str:
 
 def status_name(status: Status) -> str:
     """Returns a status in words, such as `over limit`."""
-    return status.value.replace("_", " ")
+    return in_words(status.value)
 
 
 def status_role(status: Status) -> Role:
@@ -204,7 +204,7 @@ def case_names(records: Iterable[CaseRecord]) -> dict[str, str]:
 
 def field_name(field: str) -> str:
     """Returns what people call a field of the environment, such as `cuDNN` for `cudnn`."""
-    return _FIELDS.get(field, field.replace("_", " "))
+    return _FIELDS.get(field, in_words(field))
 
 
 def field_change(field: str, values: tuple[Any, Any]) -> str:

@@ -161,7 +161,7 @@ def test_one_figure_has_one_value(tmp_path):
     assert "outside CUDA in 1 pause" in findings
     assert not any(figure in findings for figure in (" 4 ms", " 5 ms", "of idle time"))
     (device,) = json.loads(explain(trace, "--json"))["devices"]
-    assert f"host_work {format_ns(device['causes']['host_work'])}" in causes
+    assert f"host work {format_ns(device['causes']['host_work'])}" in causes
 
 
 def test_the_costliest_layers_come_with_the_sweep_that_tests_them(tmp_path):

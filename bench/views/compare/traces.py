@@ -11,7 +11,7 @@ from bench.analysis.comparison.traces import (
 from bench.render.document import Bullets, Cell, Column, NextStep, Paragraph, Role, Table
 from bench.render.numbers import MISSING, percent, times
 from bench.render.screen import Part, closing, elastic_table
-from bench.text import counted, elide
+from bench.text import counted, elide, in_words
 from bench.trace.explanation import FindingKind
 from bench.units import format_ns
 from bench.views.explain.document import SIMULATED
@@ -78,7 +78,7 @@ def _side_data(side: TraceSide) -> dict[str, Any]:
 
 
 def _value(key: Any) -> str:
-    return str(key.value)
+    return in_words(key.value)
 
 
 def _ratio(comparison: TraceComparison) -> float:

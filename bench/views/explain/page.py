@@ -11,7 +11,7 @@ from bench.model.timeline import Ops, Spans
 from bench.render.document import Band, Cell, KeyedRow, Table, Tile
 from bench.render.html import Frame, render_page
 from bench.render.numbers import percent
-from bench.text import counted, elide
+from bench.text import counted, elide, in_words
 from bench.trace.analysis import Analysis
 from bench.trace.explanation import ALL, ASKED, DeviceUsage, Explanation, Place, TraceFinding
 from bench.trace.places import Filler, gap_fillers, gap_place, gap_row, range_places
@@ -171,11 +171,11 @@ def _section(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> dict
         "tiles": tiles,
         "gaps": _gaps(analysis, device, buttons),
         "ranges": _ranges(analysis, device, buttons),
-        "pairs": _causes_in_words(pair_table(device, PAIRS)),
+        "pairs": pair_table(device, PAIRS),
         "kinds": kind_table(device),
         "layers": layer_table(device, PAIRS),
         "launches": launch_line(device),
-        "drains": ", ".join(drains).replace("_", " "),
+        "drains": in_words(", ".join(drains)),
     }
 
 
@@ -189,7 +189,7 @@ def _gaps(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table:
         ranges = np.concatenate([own, *(each.ranges for each in fillers)])
         spots.append(_Spot(place, f"Gap of {format_ns(gap.duration_ns)}", ranges))
         described.append(", ".join(map(_filler_name, fillers)))
-    table = _causes_in_words(gap_table(device, analysis.timeline.origin_ns, wide=True))
+    table = gap_table(device, analysis.timeline.origin_ns, wide=True)
     table = _reworded(
         table, "host was in", lambda row, text: ", ".join(filter(None, (described[row], text)))
     )
@@ -206,10 +206,6 @@ def _reworded(table: Table, title: str, reword: Callable[[int, str], str]) -> Ta
     return replace(table, rows=rows)
 
 
-def _causes_in_words(table: Table) -> Table:
-    return _reworded(table, "mostly", lambda _, cause: cause.replace("_", " "))
-
-
 def _filler_name(filler: Filler) -> str:
     """Names ranges with their share of a gap, as in `141 × load (67%)`."""
     times = f"{len(filler.ranges):,} × " if len(filler.ranges) > 1 else ""
@@ -222,7 +218,7 @@ def _ranges(analysis: Analysis, device: DeviceUsage, buttons: _Buttons) -> Table
         _Spot(found.place, _range_label(name), found.ranges) if found else None
         for name, found in zip(names, range_places(analysis, int(device.id), names), strict=True)
     ]
-    table = replace(_causes_in_words(range_table(device, wide=True)), caption=_RANGE_CAPTION)
+    table = replace(range_table(device, wide=True), caption=_RANGE_CAPTION)
     return buttons.added_to(table, f"ranges-{device.id}", spots)
 
 

@@ -1,7 +1,7 @@
 """Words what a replay predicts, and how far it can be trusted, for the terminal and the page."""
 
 from bench.render.numbers import times
-from bench.text import counted, elide
+from bench.text import counted, elide, in_words
 from bench.trace.explanation import (
     ALL,
     DeviceUsage,
@@ -30,7 +30,7 @@ def prediction_of(explanation: Explanation, finding: TraceFinding) -> WhatIf | N
 
 def finding_title(kind: FindingKind) -> str:
     """Returns a kind of finding in words."""
-    words = kind.value.replace("_", " ").replace("gpu", "GPU")
+    words = in_words(kind.value).replace("gpu", "GPU")
     return words[0].upper() + words[1:]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bench.render.document import Cell, Column, Role, Table, text_columns
 from bench.render.numbers import percent
-from bench.text import elide
+from bench.text import elide, in_words
 from bench.trace.explanation import (
     DeviceUsage,
     Explanation,
@@ -154,11 +154,15 @@ def _causes(explanation: Explanation, device: DeviceUsage, top: int) -> Table:
     for cause, time_ns in shown:
         inferred = cause is GapCause.FIRST_USE and explanation.inferred_first_use_ns
         meaning = MEANINGS[cause] + (f"; {format_ns(inferred)} inferred" if inferred else "")
-        rows.append([Cell(cause.value), *_idle_cells(device, time_ns), Cell(meaning, Role.MUTED)])
+        rows.append(
+            [Cell(in_words(cause.value)), *_idle_cells(device, time_ns), Cell(meaning, Role.MUTED)]
+        )
     if rest := dict(ranked[len(shown) :]):
-        names = Cell(", ".join(cause.value for cause in rest), Role.MUTED)
+        names = Cell(", ".join(in_words(cause.value) for cause in rest), Role.MUTED)
         rows.append([Cell("others"), *_idle_cells(device, sum(rest.values())), names])
-    drains = ", ".join(f"{drain.value} {format_ns(ns)}" for drain, ns in device.drained_by.items())
+    drains = ", ".join(
+        f"{in_words(drain.value)} {format_ns(ns)}" for drain, ns in device.drained_by.items()
+    )
     caption = f"Of that, after a call had drained the queue: {drains}." if drains else ""
     columns = [Column("cause", False), Column("idle"), Column("share"), Column("meaning", False)]
     return Table("Idle time by cause", columns, rows, caption)
@@ -171,7 +175,7 @@ def _gap_story(gap: Gap, wide: bool) -> list[Cell]:
         return [Cell(_why(gap)), Cell(" → ".join(kernel_label(op, _OP_WIDTH) for op in ops))]
     places = dict.fromkeys(filter(None, (gap.range and family(gap.range), gap.during)))
     return [
-        Cell(next(iter(gap.causes)).value),
+        Cell(in_words(next(iter(gap.causes)).value)),
         Cell(", ".join(elide(place, _RANGE_WIDTH) for place in places)),
         *(Cell(kernel_label(op, _WIDE_OP_WIDTH), Role.MUTED) for op in ops),
     ]
@@ -183,8 +187,8 @@ def _why(gap: Gap) -> str:
     if cause is GapCause.HOST_WORK and gap.range:
         place = family(gap.range)
     if not place and gap.previous_thread:
-        return f"{cause.value}, other thread: {_start_of(gap.previous_thread)}"
-    return f"{cause.value}: {_start_of(place)}" if place else cause.value
+        return f"{in_words(cause.value)}, other thread: {_start_of(gap.previous_thread)}"
+    return f"{in_words(cause.value)}: {_start_of(place)}" if place else in_words(cause.value)
 
 
 def _start_of(name: str) -> str:
@@ -203,7 +207,7 @@ def _idle_columns(title: str) -> list[Column]:
 
 def _idle_row(device: DeviceUsage, name: str, idle: RangeIdle | PairIdle) -> list[Cell]:
     gaps = Cell(f"{idle.gap_count:,}", order=idle.gap_count)
-    return [Cell(name), *_idle_cells(device, idle.idle_ns), gaps, Cell(idle.cause.value)]
+    return [Cell(name), *_idle_cells(device, idle.idle_ns), gaps, Cell(in_words(idle.cause.value))]
 
 
 def _idle_cells(device: DeviceUsage, time_ns: int) -> list[Cell]:

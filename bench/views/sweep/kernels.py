@@ -14,7 +14,7 @@ from bench.analysis.tracing import (
 from bench.model.summary import TracedKernel, TraceRecord
 from bench.render.document import Cell, Column, Paragraph, Role, Row, Table
 from bench.render.numbers import MISSING, TimeScale, percent, time_scale
-from bench.text import elide, listed
+from bench.text import elide, in_words, listed
 from bench.trace.names import kernel_label
 from bench.views.names import algorithm_name
 from bench.views.sweep.times import ALGORITHM, banded, name_cell
@@ -95,7 +95,7 @@ def _gap_table(bands: Mapping[Group, str], scale: TimeScale) -> Table:
         for entry, trace in _traced(group):
             yield from _gap_rows(entry, trace, causes, scale)
 
-    titles = ("idle", *(cause.replace("_", " ") for cause in causes), "longest", "tracing adds")
+    titles = ("idle", *(in_words(cause) for cause in causes), "longest", "tracing adds")
     columns = [ALGORITHM, Column("where", figures=False), *map(Column, titles)]
     return Table(
         f"Gaps from kernel to kernel, by cause, {scale.unit}", columns, banded(bands, rows_of)

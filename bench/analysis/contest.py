@@ -69,6 +69,8 @@ def surely_slower(entry: Entry, other: Entry, least: float = TIE) -> bool:
     """Returns whether a timed case loses to another by more than both noises and `least`."""
     assert entry.stream is not None
     assert other.stream is not None
+    if entry.stream.mean <= other.stream.mean * (1 + least):
+        return False
     slower = entry.stream.surely_above(other.stream, least)
     if slower and weakness(entry) in (None, Weakness.NOISY):
         return True

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import hypot, sqrt
+from math import dist, hypot, sqrt
 
 SMALLEST_DIFFERENCE = 0.01  # a few repeats can agree by luck
 LARGEST_TIE = 0.10  # past this, noise would make everything tie: the figure is called noisy instead
@@ -53,7 +53,7 @@ def estimate(samples: Sequence[float], least_error: float = 0.0) -> Estimate:
     mean = sum(samples) / count
     if count == 1:
         return Estimate(mean, None)
-    deviation = hypot(*(sample - mean for sample in samples)) / sqrt(count - 1)
+    deviation = dist(samples, [mean] * count) / sqrt(count - 1)
     noise = _t_quantile(count - 1) * deviation / sqrt(count)
     return Estimate(mean, max(noise, _NORMAL_QUANTILE * least_error))
 

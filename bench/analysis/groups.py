@@ -1,8 +1,10 @@
 """Sorts cases into the sets that do the same work and so can be compared."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
 from bench.analysis.estimate import Estimate
@@ -16,6 +18,12 @@ from bench.model.summary import CaseRecord, Resolved, Status
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
+
+_WORK_FIELDS = attrgetter(
+    "layer",
+    *(field.name for field in fields(Geometry)),
+    *(name for name in Setting._fields if name != "env"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +122,10 @@ def partition(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 
 def group_cases(records: Iterable[CaseRecord]) -> list[Group]:
     """Sorts cases into groups, in order of first appearance."""
-    parts = partition(records, lambda record: record.key.work)
-    return [Group(*key, tuple(map(Entry, members))) for key, members in parts.items()]
+    # Making a key is slow, so only one is made for all the rows that hold the same values.
+    alike = partition(records, lambda record: (_WORK_FIELDS(record), *record.env.items()))
+    parts = partition(alike.values(), lambda rows: rows[0].key.work)
+    return [Group(*key, tuple(map(Entry, chain(*members)))) for key, members in parts.items()]
 
 
 def fastest(entries: Iterable[Entry]) -> Entry:

@@ -56,17 +56,22 @@ class OpenFile:
         data = bytearray()
         for chunk in self.chunks():
             tally.add(chunk, self._counter.read_bytes if self.gzipped else None)
-            if tally.size_bytes <= SMALL_BYTES or not is_regular:
+            if not is_regular or max(tally.size_bytes, status.st_size) <= SMALL_BYTES:
                 data += chunk
             if tally.size_bytes > SMALL_BYTES:
                 tally.check_memory()
         tally.check_memory()
         if len(data) < tally.size_bytes:
-            data.clear()
             self._file.seek(0)
             self._start()
-            for chunk in self.chunks():
-                data += chunk
+            data = bytearray(tally.size_bytes)
+            data[: len(self.head)] = self.head
+            with memoryview(data) as view:
+                read_bytes = len(self.head)
+                while chunk := self._read(min(_CHUNK_BYTES, len(data) - read_bytes)):
+                    view[read_bytes : read_bytes + len(chunk)] = chunk
+                    read_bytes += len(chunk)
+            del data[read_bytes:]  # The file may have shrunk meanwhile.
         return data
 
     def _start(self) -> None:

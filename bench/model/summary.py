@@ -239,7 +239,7 @@ class CaseRecord(Struct, kw_only=True):
     @property
     def disturbed_repeats(self) -> int:
         """The number of repeats during which other programs took the worker's CPU."""
-        return sum(repeat.disturbed for repeat in self.repeats)
+        return sum(map(attrgetter("disturbed"), self.repeats))
 
     @property
     def counted_repeats(self) -> list[Repeat]:

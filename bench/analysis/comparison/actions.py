@@ -11,8 +11,8 @@ from bench.analysis.comparison.result import (
     Verdict,
 )
 from bench.analysis.figures import pace
-from bench.analysis.groups import Entry, fastest, partition
-from bench.model.axes import Work
+from bench.analysis.groups import Entry, Group, fastest
+from bench.analysis.sweep import SweepResult
 from bench.model.figure import Figure
 from bench.model.summary import CaseRecord, Status
 
@@ -22,8 +22,8 @@ LEAST_GAIN = 0.03  # below this a change of algorithm is not worth advising
 class Adviser:
     """A source of advice that knows every case of the new run, even those --only leaves out."""
 
-    def __init__(self, records: Sequence[CaseRecord]) -> None:
-        self._records = records
+    def __init__(self, result: SweepResult) -> None:
+        self._result = result
 
     def action(self, case: CaseComparison) -> Action | None:
         """Returns what to do about a case, or None if it needs nothing."""
@@ -46,14 +46,14 @@ class Adviser:
         if ChangeCause.OTHER_STEPS in case.causes:
             return Action(ActionKind.CHECK_STEPS)
 
-        peers = self._same_work[case.record.key.work]
+        peers = self._groups[case.record.id].entries
         if case.record.status is Status.OVER_LIMIT and case.record.workspace_required_bytes:
             return _raise_workspace(case.record, peers)
         return _pin(case, peers) or _without_a_better_case(case, peers)
 
     @cached_property
-    def _same_work(self) -> dict[Work, list[Entry]]:
-        return partition(map(Entry, self._records), lambda entry: entry.record.key.work)
+    def _groups(self) -> dict[str, Group]:
+        return {entry.record.id: group for group in self._result.groups for entry in group.entries}
 
 
 def _feed_the_gpu(case: CaseComparison) -> Action:

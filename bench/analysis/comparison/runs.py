@@ -53,12 +53,12 @@ def compare_runs(
     pairs = match_cases(old.cases, new.cases)
     cases = list(_judge(pairs, thresholds, interleaved))
     unused = _accept(cases, policy.accepted)
-    adviser = Adviser(new.cases)
+    before, after = SweepResult(old), SweepResult(new)
+    adviser = Adviser(after)
     picked = select([case.record.id for case in cases], policy.only)
     cases = [_advised(cases[index], adviser, bool(hardware)) for index in picked]
     cases.sort(key=lambda case: (_RANK[case.verdict], -(case.lost_ns or 0.0)))
 
-    before, after = SweepResult(old), SweepResult(new)
     if policy.only:
         before = _groups_with(old, [case.old for case in cases])
         after = _groups_with(new, [case.new for case in cases])

@@ -84,7 +84,8 @@ class OutputError(Struct, frozen=True):
         return self.rms <= self.rms_bound and self.max <= self.max_bound
 
 
-class PassRecord(Struct, kw_only=True):
+# A large run holds a million of the next three, and they form no cycles, so none is tracked.
+class PassRecord(Struct, kw_only=True, gc=False):
     """What one pass covered, or why it could not run."""
 
     iterations: int = 0
@@ -96,7 +97,7 @@ class PassRecord(Struct, kw_only=True):
     reason: str | None = None
 
 
-class BoardReading(Struct, kw_only=True):
+class BoardReading(Struct, kw_only=True, gc=False):
     """The board around one repeat, read outside the timed region."""
 
     gpu_mhz: float | None = None
@@ -107,7 +108,7 @@ class BoardReading(Struct, kw_only=True):
     overcurrent_events: int | None = None  # during this repeat
 
 
-class Repeat(Struct, kw_only=True):
+class Repeat(Struct, kw_only=True, gc=False):
     """One process's figures for one case. Times are per iteration unless a comment says not."""
 
     conv_ns: float | None = None  # one typical launch, behind the gate

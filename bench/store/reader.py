@@ -73,6 +73,8 @@ def _round_need_up(record: CaseRecord) -> None:
 def _content(path: Path) -> bytearray:
     """Returns the bytes of a run's file, unless its start shows it to be something else."""
     with opened(path) as file:
+        if _LEADING_FORMAT.match(file.head):  # bench wrote it, so it need not be sniffed.
+            return file.whole(RUN_FILE)
         if file.kind not in (None, FileKind.RUN) and not is_run_file(path):
             raise wrong_kind(path, file.kind, "a run")
         if is_binary(file.head):

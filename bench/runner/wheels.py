@@ -24,6 +24,12 @@ Release = tuple[int, ...]
 _VERSION = re.compile(r"[0-9]{1,2}(\.[0-9]{1,3}){1,3}")
 _OFFERED = re.compile(r"\(from versions: ([^)]*)\)")
 _NO_NETWORK = re.compile(r"Retrying \(|Connection(Error| broken)|Read timed out|ProxyError")
+# This is `-m pip` without the working folder on the path. pip has to run in that folder, since its
+# settings may hold relative paths.
+_PIP = (
+    "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+    "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+)
 _POLL_S = 0.25
 _MIB = 1 << 20
 _NEAREST_VERSIONS = 6
@@ -66,6 +72,8 @@ def cached_cudnn(release: Release, cuda_major: int) -> Path:
             f"Cannot install cuDNN into {cache}: {error.strerror}. "
             "Free some space there, or set XDG_CACHE_HOME to another folder."
         ) from None
+    finally:
+        sudo.hand_back_if_users(cache)
     return folder
 
 
@@ -159,7 +167,6 @@ def _installed(wheel: _Wheel, cache: Path, release: Release = ()) -> Iterator[Pa
         if status:
             raise _failure(wheel, release, (staging / "log").read_text(errors="replace"))
         yield staging / "unpacked"
-    sudo.hand_back_if_users(cache)
 
 
 def _run_pip(requirement: str, staging: Path, advance: Callable[[float], None]) -> int:
@@ -168,12 +175,12 @@ def _run_pip(requirement: str, staging: Path, advance: Callable[[float], None]) 
     Its temporary files go under `staging`, whose growth is the progress in any version of pip.
     """
     options = ["--no-deps", "--only-binary=:all:", "--no-compile", "--no-cache-dir", "--no-input"]
+    options.append("--disable-pip-version-check")  # Its notice would hide the cause of a failure.
     target = f"--target={staging / 'unpacked'}"
     with (staging / "log").open("wb") as log:
         pip = subprocess.Popen(
-            [sys.executable, "-m", "pip", "install", *options, target, "--", requirement],
+            [sys.executable, "-c", _PIP, "install", *options, target, "--", requirement],
             env={**os.environ, "TMPDIR": str(staging), "PIP_USER": "0"},
-            cwd=staging,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -69,6 +69,24 @@ def test_with_no_index_it_says_what_to_do_and_leaves_nothing(index):
     assert list((index.parent / "bench" / "wheels").iterdir()) == []
 
 
+def test_pip_finds_a_relative_folder_and_imports_nothing_from_the_working_one(index, monkeypatch):
+    add_wheel(index, "nvidia_cudnn_cu13", "9.24.0.43", CUDNN)
+    add_wheel(index, "nvidia_cublas", "13.1.0", CUBLAS)
+    (index.parent / "pip.py").write_text("raise SystemExit('This is not pip.')")
+    monkeypatch.chdir(index.parent)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PIP_FIND_LINKS", index.name)
+    assert (cached_cudnn((9, 24), 13) / CUDNN).is_file()
+
+
+def test_a_failure_under_sudo_leaves_the_cache_to_the_user(index, monkeypatch):
+    handed_back = []
+    monkeypatch.setattr(wheels.sudo, "hand_back_if_users", handed_back.append)
+    with pytest.raises(MachineError):
+        cached_cudnn((9, 24), 13)
+    assert index.parent / "bench" / "wheels" in handed_back
+
+
 def test_a_full_disk_is_found_before_the_download(index, monkeypatch):
     monkeypatch.setattr(wheels.shutil, "disk_usage", lambda _: namedtuple("Use", "free")(1 << 20))
     with pytest.raises(MachineError, match="has 1 MiB free"):

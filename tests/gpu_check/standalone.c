@@ -493,6 +493,9 @@ static void run_job(const char *verb, Job *job) {
     if (!status && job->plan) job->pack = variant_pack(job);
     if (no_memory)
         printf(", \"problem\": \"the workspace cannot be allocated\"");
+    else if (!status && job->plan && (size_t)job->workspace_bytes < required)
+        /* A variant pack has no size for its workspace, so the engine would write past the end. */
+        printf(", \"problem\": \"the engine needs more workspace than it was given\"");
     else if (status || (status = convolve(job, job->workspace_bytes)))
         printf(", \"problem\": \"%s (%d)\"", cudnnGetErrorString(status), status);
     else if (!strcmp(verb, "starve"))

@@ -1,6 +1,10 @@
 import re
 
-from tests.gpu_check.standalone import SOURCE
+from bench.model.candidate import HEURISTIC, Engine
+from tests.child import simulated
+from tests.cli.test_preview import needs_cudnn
+from tests.gpu_check.cases import case_of
+from tests.gpu_check.standalone import SOURCE, Job, run_jobs
 from tests.real_libraries.compiler import untrue
 
 IN_CUDA_H = {
@@ -47,3 +51,12 @@ def test_so_are_those_of_the_graph_api():
         ]
     assert named
     assert untrue(claims, "cudnn.h") == []
+
+
+@needs_cudnn
+@simulated()
+def test_an_engine_is_not_run_on_less_workspace_than_it_needs():
+    job = Job("time", case_of("5x5", HEURISTIC), workspace_bytes=1, engine=Engine(1))
+    [answer] = run_jobs([job])
+    assert answer["required_bytes"] > 1
+    assert "more workspace" in answer["problem"]

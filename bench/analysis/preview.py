@@ -120,7 +120,8 @@ class PickChange:
     def new_flags(self) -> tuple[Flag, ...]:
         """The flags that the new pick gains. Any engine is better than none."""
         if self.old.place is None:
-            return ()
+            loses_its_rival = self.old.rival and not (self.new.rival or self.new.place)
+            return (Flag.NO_ENGINE,) if loses_its_rival else ()
         return tuple(flag for flag in self.new.flags if flag not in self.old.flags)
 
     @property

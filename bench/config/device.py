@@ -79,6 +79,11 @@ def _checked(profile: dict[str, Any], shown: str) -> dict[str, Any]:
                 f"The device profile in {shown} has {quote(str(profile[key]))} for {key}. "
                 f"Write a value such as {msgspec.json.encode(usual).decode()}."
             )
+    if profile["deviceVer"] % 10:  # cuDNN would rank engines for it all the same.
+        raise InputError(
+            f"The device profile in {shown} has {profile['deviceVer']} for deviceVer, which is no "
+            "architecture. Write a value such as 870, for sm_87."
+        )
     return {key: profile[key] for key in example}
 
 

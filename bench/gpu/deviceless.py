@@ -8,7 +8,7 @@ from functools import cache
 from bench.gpu.backend import Descriptor
 from bench.gpu.backend_api import Attribute, DescriptorType, HeuristicMode
 from bench.gpu.cudnn import Cudnn
-from bench.gpu.dropped import DroppedEngine, noting_dropped
+from bench.gpu.dropped import DroppedEngine, blames_the_machine, noting_dropped
 from bench.gpu.failure import CaseError
 from bench.gpu.planner import PYTORCHS_MODES, DeviceProfile, Planner, RankedEngine, objection_to
 from bench.model.candidate import Engine
@@ -35,7 +35,8 @@ class DevicelessPlanner(Planner):
             except CaseError as error:
                 if error.status is Status.OUT_OF_MEMORY:
                     raise
-                self._complete &= error.status is Status.UNSUPPORTED or "BAD_PARAM" in str(error)
+                refused = error.status is Status.UNSUPPORTED or "BAD_PARAM" in str(error)
+                self._complete &= refused and not blames_the_machine(str(error))
                 self._refusals.append(str(error))
                 continue
             for entry in entries:
@@ -63,6 +64,8 @@ class DevicelessPlanner(Planner):
         for index, entry in enumerate(dropped):
             if entry.may_run(self._case):
                 before = bisect_right(results, index, lo=position, key=dropped_up_to)
+                if before == len(returned):  # A log that says things only once would look the same.
+                    self._complete &= dropped_up_to(counted - 1) == len(dropped)
                 yield from self._readable(returned[position:before], mode)
                 position = before
             yield entry

@@ -20,9 +20,10 @@ _ERRORS_WARNINGS_AND_INFO = 14
 _RECORD_NAME = b"engine_config_support_checks"
 _ENTRY = re.compile(r'engineConfig:.*?"engineId":\s*(-?[0-9]+)')
 _REASON = re.compile(r"Reason: (.*)")
-# These show a check that failed for want of a driver, a cuBLAS handle or memory on a device.
-_WANT_OF_A_GPU = re.compile(
-    r"RUNTIME_PREREQUISITE_MISSING|INTERNAL_ERROR|EXECUTION_FAILED|host.?reserved.?space",
+# These show a check that failed for want of a driver, a library, a cuBLAS handle or a device.
+_MACHINES_FAULT = re.compile(
+    r"RUNTIME_PREREQUISITE_MISSING|INCOMPATIBLE_CUDA|SUBLIBRARY_|NOT_INITIALIZED;|"
+    r"INTERNAL_ERROR|EXECUTION_FAILED|host.?reserved.?space",
     re.IGNORECASE,
 )
 _NO_CAUSE = "getStatus()"  # The engine could not be made. Any cause is in the complaint before.
@@ -47,11 +48,16 @@ class DroppedEngine:
         A complaint about an earlier entry can stand before an entry's own, so a cause is not
         believed of an engine that needs a GPU, or in a fused graph, where those are not known.
         """
-        if _WANT_OF_A_GPU.search(self.complaints) or not _REASON.search(self.complaints):
+        if blames_the_machine(self.complaints) or not _REASON.search(self.complaints):
             return True
         if _NO_CAUSE not in self.complaints:
             return False
         return _NO_CAUSE in self.reason or case.fused or bool(gpu_only_kind(self.number, case))
+
+
+def blames_the_machine(complaint: str) -> bool:
+    """Returns whether cuDNN complains of the machine that asks, and so not of the layer."""
+    return bool(_MACHINES_FAULT.search(complaint))
 
 
 def parse_dropped(record: str) -> list[DroppedEngine]:
@@ -62,7 +68,7 @@ def parse_dropped(record: str) -> list[DroppedEngine]:
 
 @contextmanager
 def noting_dropped(cudnn: Cudnn) -> Iterator[list[DroppedEngine]]:
-    """Yields a list that holds, after the block, the engines that cuDNN dropped inside it."""
+    """Yields a list that holds, after the block, the engines that its one query dropped."""
     set_callback = _SET_CALLBACK(cudnn.address_of("cudnnSetCallback"))
     dropped: list[DroppedEngine] = []
     _records.clear()
@@ -71,8 +77,8 @@ def noting_dropped(cudnn: Cudnn) -> Iterator[list[DroppedEngine]]:
         yield dropped
     finally:
         set_callback(0, None, _receive)  # With no callback at all, cuDNN 9.8 prints its errors.
-    for record in _records:
-        dropped += parse_dropped(record)
+    if _records:  # A query that leaves no engine logs its record twice.
+        dropped += parse_dropped(_records[0])
 
 
 def _keep_record(_severity: int, _user: int, _debug: int, message: int) -> None:

@@ -20,6 +20,7 @@ def prepare_to_rank() -> tuple[int, int, int]:
     for name in list(os.environ):
         if name.startswith(("CUDNN_", "NVIDIA_TF32_OVERRIDE")):
             del os.environ[name]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # No engine may be checked against a GPU that is here.
     try:
         cudnn = load_cudnn()
     except MachineError as error:

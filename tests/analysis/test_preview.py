@@ -108,6 +108,11 @@ def test_only_a_certain_loss_of_the_last_engine_counts(old, new, lost):
     assert upgrade((layer(), old, new)).loses_an_engine is lost
 
 
+def test_losing_the_only_engine_that_a_gpu_might_run_is_worrying():
+    [change] = upgrade((layer(), [UNCHECKED], [])).upgrades[0].changes
+    assert (change.concern, change.new_flags) == (Concern.WORRYING, (Flag.NO_ENGINE,))
+
+
 def test_a_legacy_sweep_becomes_one_question_for_each_layer_and_limit():
     [case] = cases_of(
         "algorithms: all\ncache: [warm, cold]\nlayers: [{input: 1x8x8x8, filters: 8, kernel: 3}]"

@@ -62,6 +62,7 @@ def test_a_run_gives_the_profile_that_it_stored(tmp_path):
         ([T4], "is not a device profile"),
         ({key: T4[key] for key in T4 if key != "warpSize"}, "lacks warpSize"),
         (T4 | {"deviceVer": "7.5"}, "'7.5' for deviceVer"),
+        (T4 | {"deviceVer": 875}, "875 for deviceVer, which is no architecture"),
         (T4 | {"multiProcessorCount": -1}, "for multiProcessorCount"),
         (T4 | {"maxBlockSize": [1]}, "for maxBlockSize"),
     ],

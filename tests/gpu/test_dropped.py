@@ -23,6 +23,10 @@ def entry(number, *complaints):
         (4, [NO_RESULTS, NOT_MADE], True),  # The first complaint may be an earlier entry's.
         (39, [NOT_MADE], True),
         (52, [NO_RESULTS, NO_DRIVER], True),
+        (48, ["CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER; Reason: too old"], True),
+        (48, ["CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE; Reason: not loaded"], True),
+        (48, ["CUDNN_STATUS_NOT_INITIALIZED; Reason: handle == nullptr"], True),
+        (48, ["CUDNN_STATUS_NOT_SUPPORTED; Reason: CUDNN_STATUS_NOT_INITIALIZED == status"], False),
         (48, ["some new wording"], True),
     ],
 )

@@ -1,5 +1,7 @@
 """What the tests of a preview run in a child process, on a real cuDNN."""
 
+import os
+
 from bench.errors import MachineError
 from bench.gpu import dropped, libraries
 from bench.gpu.backend import Backend
@@ -19,6 +21,33 @@ def rankings_with_the_log_known_and_reworded(case, profile):
     known = ranking(case, profile, [HeuristicMode.INSTANT])
     dropped._RECORD_NAME = b"some other wording"
     return known, ranking(case, profile, [HeuristicMode.INSTANT])
+
+
+def ranking_with_a_log_that_speaks_once(case, profile):
+    parse, records = dropped.parse_dropped, []
+
+    def parse_the_first(record):
+        records.append(record)
+        return parse(record) if len(records) == 1 else []
+
+    dropped.parse_dropped = parse_the_first
+    return ranking(case, profile, [HeuristicMode.INSTANT])
+
+
+def rankings_when_the_heuristic_fails(case, profile, statuses):
+    def ranking_after(status):
+        def fail(*_):
+            raise load_cudnn().case_error(status, "cudnnBackendFinalize")
+
+        DevicelessPlanner._heuristic = fail
+        return ranking(case, profile, [HeuristicMode.INSTANT])
+
+    return list(map(ranking_after, statuses))
+
+
+def visible_devices():
+    prepare_to_rank()
+    return os.environ["CUDA_VISIBLE_DEVICES"]
 
 
 def mode_b_with_no_padding_after(case, profile):

@@ -4,6 +4,7 @@ import csv
 import json
 
 from bench.analysis.preview import Pick
+from bench.gpu.planner import PYTORCHS_MODES
 from bench.model.candidate import engine_of
 from bench.model.devices import shipped_device
 from bench.runner.cudnns import library_at, variables_for
@@ -30,6 +31,40 @@ def test_a_log_in_other_words_leaves_no_pick_certain():
     assert [each for each in known.places if each.checked] == list(reworded.places)
     assert len(known.places) > len(reworded.places)
     assert not Pick(case, reworded).certain
+
+
+@needs_cudnn
+def test_a_log_that_does_not_repeat_itself_cannot_place_the_dropped_engines():
+    [case] = cases_of(SMALL)
+    profile = shipped_device("a100").profile
+    ranking = on_real_libraries(on_preview.ranking_with_a_log_that_speaks_once, case, profile)
+    assert not Pick(case, ranking).certain
+
+
+@needs_cudnn
+def test_a_list_whose_every_entry_is_dropped_is_accounted_for():
+    [case] = cases_of(SMALL.replace("tf32", "bf16"))  # A T4 has no bf16.
+    profile = shipped_device("t4").profile
+    ranking = on_real_libraries(on_preview.ranking, case, profile, PYTORCHS_MODES)
+    assert (ranking.complete, Pick(case, ranking).place) == (True, None)
+
+
+@needs_cudnn
+def test_a_list_that_fails_for_this_machines_sake_is_not_certainly_empty():
+    [case] = cases_of(SMALL)
+    bad_shape, no_prerequisite, no_library = 3002, 3008, 3009
+    rankings = on_real_libraries(
+        on_preview.rankings_when_the_heuristic_fails,
+        case,
+        shipped_device("a100").profile,
+        [bad_shape, no_prerequisite, no_library],
+    )
+    assert [each.complete for each in rankings] == [True, False, False]
+
+
+@needs_cudnn
+def test_this_machines_own_gpu_is_hidden_from_cudnn():
+    assert on_real_libraries(on_preview.visible_devices, CUDA_VISIBLE_DEVICES="0") == ""
 
 
 @needs_cudnn
@@ -71,7 +106,7 @@ def test_onnx_runtimes_yolo_layer_has_no_engine_on_9_8_and_has_one_on_9_10():
         )
         for release in ((9, 8), (9, 10))
     )
-    assert Pick(case, old).place is None
+    assert (Pick(case, old).place, Pick(case, old).certain) == (None, True)
     assert old.refusal.startswith("eng30: ")
     assert "pad" in old.refusal.lower()
     assert Pick(case, new).place is not None

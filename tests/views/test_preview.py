@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import pytest
+
 from bench.render.markdown import render_markdown
 from bench.render.screen import SCREEN_LINES
 from bench.render.terminal import line_count
 from bench.views.preview.document import PreviewReport
 from bench.views.preview.page import preview_page
+from bench.views.preview.wording import change_text
 from tests.browser import Tab
 from tests.views.previews import ALSO_FAST, FAST, HUNGRY, PLAIN, UNCHECKED, layer, upgrade
 
@@ -32,6 +35,20 @@ def test_the_text_gives_the_weights_the_doubts_and_the_limits():
     ):
         assert expected in text
     assert MARKUP not in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "text"),
+    [
+        ([], [FAST], "gains an engine"),
+        ([UNCHECKED], [FAST], "another engine"),
+        ([PLAIN], [FAST], "gains Tensor Cores"),
+        ([PLAIN], [UNCHECKED, FAST], "another engine"),
+    ],
+)
+def test_a_gain_is_claimed_only_where_no_unchecked_engine_could_undo_it(old, new, text):
+    [change] = upgrade((layer(), old, new)).upgrades[0].changes
+    assert change_text(change) == text
 
 
 def test_a_measured_desktop_gpu_gets_neither_caveat():

@@ -105,11 +105,11 @@ def change_text(change: PickChange) -> str:
     """Says what a change amounts to, naming the new flags of a worrying one."""
     if change.concern is Concern.WORRYING:
         return f"now {listed(FLAGS[flag] for flag in change.new_flags)}"
-    if change.concern is Concern.OTHER_ENGINE:
+    if change.concern is Concern.OTHER_ENGINE and change.old.certain:
         if change.new.place and not change.old.place:
             return "gains an engine"
         gains = Flag.NO_TENSOR_CORES in set(change.old.flags) - set(change.new.flags)
-        if gains and change.new.place and change.old.certain:
+        if gains and change.new.place and change.new.certain:
             return "gains Tensor Cores"
     return CONCERNS[change.concern][0]
 

@@ -1,6 +1,6 @@
 """Judges a preview: each case's pick, what needs attention, and what differs between cuDNNs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from functools import cached_property
@@ -39,7 +39,7 @@ class LayerEdit(str, Enum):
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A layer like the one asked about, whose pick uses Tensor Cores."""
+    """A layer like the one asked about, and whether its own pick is certain."""
 
     edits: tuple[LayerEdit, ...]
     certain: bool
@@ -52,7 +52,8 @@ class Pick:
     case: Case
     ranking: Ranking
     trusted: bool = True  # It is false if this cuDNN's log was not understood for some case.
-    neighbours: tuple[Neighbour, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()  # These get Tensor Cores, with the fewest edits.
+    fruitless: tuple[Neighbour, ...] = ()  # These were asked about, and their picks have none.
 
     @cached_property
     def place(self) -> RankingPlace | None:
@@ -217,29 +218,27 @@ def judge(cases: Iterable[Case], rank: Callable[[Case], Ranking]) -> tuple[Pick,
     """Returns one cuDNN's picks. It asks about the neighbours of those without Tensor Cores."""
     picks = [Pick(case, rank(case)) for case in cases]
     trusted = all(pick.ranking.complete for pick in picks)
-    return tuple(
-        replace(pick, trusted=trusted, neighbours=tuple(_neighbours(pick, rank, trusted)))
-        for pick in picks
-    )
+    return tuple(_with_neighbours(replace(pick, trusted=trusted), rank) for pick in picks)
 
 
-def _neighbours(pick: Pick, rank: Callable[[Case], Ranking], trusted: bool) -> Iterator[Neighbour]:
-    """Yields the neighbours that get Tensor Cores with the fewest edits."""
+def _with_neighbours(pick: Pick, rank: Callable[[Case], Ranking]) -> Pick:
+    """Returns a pick with its neighbours, asking about more edits until some get Tensor Cores."""
     if pick.place and pick.place.uses_tensor_cores:
-        return
+        return pick
+    found: list[Neighbour] = []
+    fruitless: list[Neighbour] = []
     edits = [edit for edit in LayerEdit if _edited(pick.case, [edit]) != pick.case]
     for size in range(1, len(edits) + 1):
-        found = False
         for some in combinations(edits, size):
             if LayerEdit.TF32 in some and LayerEdit.FP16 in some:
                 continue
             case = _edited(pick.case, some)
-            theirs = Pick(case, rank(case), trusted)
-            if theirs.place and theirs.place.uses_tensor_cores:
-                found = True
-                yield Neighbour(some, theirs.certain)
+            theirs = Pick(case, rank(case), pick.trusted)
+            gets_them = theirs.place and theirs.place.uses_tensor_cores
+            (found if gets_them else fruitless).append(Neighbour(some, theirs.certain))
         if found:
-            return
+            break
+    return replace(pick, neighbours=tuple(found), fruitless=tuple(fruitless))
 
 
 def _edited(case: Case, edits: Iterable[LayerEdit]) -> Case:

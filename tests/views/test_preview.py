@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from bench.analysis.preview import judge
+from bench.model.axes import Layout
+from bench.model.precision import PRESETS
+from bench.model.ranking import Ranking
 from bench.render.markdown import render_markdown
 from bench.render.screen import SCREEN_LINES
 from bench.render.terminal import line_count
 from bench.views.preview.document import PreviewReport
 from bench.views.preview.page import preview_page
-from bench.views.preview.wording import change_text
+from bench.views.preview.wording import attention, change_text
 from tests.browser import Tab
 from tests.views.previews import ALSO_FAST, FAST, HUNGRY, PLAIN, UNCHECKED, layer, upgrade
 
@@ -82,3 +86,17 @@ def test_the_page_charts_the_arithmetic_and_filters_the_changes(browser, tmp_pat
         assert tab.foreign_elements() == 0
         with tab.narrow():
             assert tab.settles(lambda: tab.cut_off() == [])
+
+
+@pytest.mark.parametrize(
+    ("layout", "in_nhwc", "remark"),
+    [
+        (Layout.NCHW, (PLAIN,), " They do not come with NHWC."),
+        (Layout.NCHW, (UNCHECKED, PLAIN), " Only a GPU can tell whether they come with NHWC."),
+        (Layout.NHWC, (PLAIN,), ""),
+    ],
+)
+def test_an_edit_is_ruled_out_only_if_it_was_tried_and_its_pick_is_certain(layout, in_nhwc, remark):
+    asked = layer(precision=PRESETS["fp16"], layout=layout)
+    [found] = judge([asked], lambda c: Ranking(in_nhwc if c.layout is Layout.NHWC else (PLAIN,)))
+    assert attention(found) == f"no Tensor Cores.{remark}"

@@ -96,8 +96,11 @@ def attention(pick: Pick) -> str:
         options = (" and ".join(_EDITS[edit] for edit in each.edits) for each in pick.neighbours)
         verb = "come" if all(each.certain for each in pick.neighbours) else "may come"
         sentences.append(f"Tensor Cores {verb} with {', or with '.join(options)}")
-    elif Flag.NO_TENSOR_CORES in pick.flags:
-        sentences.append("NHWC, fp16 and padded channels do not bring them")
+    elif Flag.NO_TENSOR_CORES in pick.flags and pick.fruitless:
+        edits = dict.fromkeys(_EDITS[edit] for each in pick.fruitless for edit in each.edits)
+        certain = all(each.certain for each in pick.fruitless)
+        lead = "They do not come" if certain else "Only a GPU can tell whether they come"
+        sentences.append(f"{lead} with {' or '.join(edits)}")
     return " ".join(f"{each}." for each in sentences)
 
 

@@ -1,5 +1,6 @@
 """Questions that users bring, each acted out with a known answer."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -200,3 +201,16 @@ def test_a_finding_is_placed_where_its_own_cost_lies():
     paced = found["launch_bound"].place
     assert paced.end_ns < pause_start_ns
     assert paced.end_ns - paced.start_ns == pytest.approx(9 * 205 * US, abs=20 * US)
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_pause_that_short_ranges_fill_is_named_by_them_and_asks_for_no_more(marked):
+    program = Program()
+    program.launch("conv", 100 * US)
+    for _ in range(20):
+        with program.range("parse") if marked else nullcontext():
+            program.work(MS)
+    program.launch("conv", 100 * US)
+    finding = findings(program.explained())["host_work"]
+    assert ("in short ranges of 'parse' (" in finding.message) == marked
+    assert ("NVTX ranges around it" in finding.remedy) != marked

@@ -3,14 +3,16 @@
 import numpy as np
 
 from bench.model.columns import Ints, Mask, median
-from bench.text import counted
+from bench.text import counted, listed
 from bench.trace.api import CallKind
 from bench.trace.devices import describe_gaps, top
 from bench.trace.explanation import FindingKind, GapCause, Place, TraceFinding
 from bench.trace.findings.evidence import MANY, SHORT_GAP_NS, TraceEvidence, quoted
+from bench.trace.places import gap_fillers
 from bench.units import format_ns
 
 _START_UP_SHARE = 0.25  # of the idle time
+_MOST_FILLERS = 2
 
 
 def warm_up(evidence: TraceEvidence) -> TraceFinding | None:
@@ -99,8 +101,13 @@ def host_work(evidence: TraceEvidence) -> TraceFinding | None:
     cost_ns = pauses_ns(evidence)
     if not evidence.matters(cost_ns):
         return None
-    (gap,) = describe_gaps(analysis, top(cost_ns, 1))
+    longest = top(cost_ns, 1)
+    (gap,) = describe_gaps(analysis, longest)
+    fillers = gap_fillers(analysis, int(longest[0]))[:_MOST_FILLERS]
     during = f", mostly in {quoted(gap.during)}" if gap.during else ""
+    if fillers:
+        names = listed(f"{quoted(each.name)} ({each.share:.0%})" for each in fillers)
+        during = f", in short ranges of {names}"
     if gap.previous_thread:
         during += f", while the thread that launched last was in {quoted(gap.previous_thread)}"
     where, pauses = evidence.where(cost_ns), counted(evidence.count(cost_ns), "pause")
@@ -110,7 +117,7 @@ def host_work(evidence: TraceEvidence) -> TraceFinding | None:
         )
     else:
         remedy = "Move that work to another thread, or queue the next GPU work before doing it."
-        if not where:
+        if not where and not fillers:
             remedy += " NVTX ranges around it would name it."
     return evidence.finding(
         FindingKind.HOST_WORK,

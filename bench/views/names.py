@@ -39,6 +39,12 @@ _FIELDS = {
     "power_limit_w": "power limit (W)",
     "clocks_locked": "clocks locked",
 }
+_LABELS_IN_WORDS = {
+    "api=graph": "graph API",
+    "direction=backward_data": "backward data",
+    "direction=backward_filter": "backward filter",
+    "deterministic=true": "deterministic",
+}
 _LONGEST_NAME = 200
 _ENVIRONMENT = (
     ("device", "{}"),
@@ -82,9 +88,9 @@ def status_role(status: Status) -> Role:
 
 
 def setting_name(setting: Setting) -> str:
-    """Returns a setting's values, such as `tf32, NCHW, conv+relu, NAME=value`."""
+    """Returns a setting's values, such as `tf32, NCHW, conv+relu, NAME=value, graph API`."""
     always, unusual = setting.labels()
-    return ", ".join((*always, *unusual))
+    return ", ".join((*always, *(_LABELS_IN_WORDS.get(label, label) for label in unusual)))
 
 
 def filter_name(geometry: Geometry) -> str:

@@ -18,7 +18,7 @@ from bench.render.document import (
     Tile,
 )
 from bench.render.numbers import TimeScale, bytes_rounded_up, percent, time_scale
-from bench.text import counted, listed
+from bench.text import counted, in_words, listed
 from bench.units import format_ns
 from bench.views.names import algorithm_name, choice_name, setting_name, total_text, workspace_text
 
@@ -73,7 +73,7 @@ def network_name(network: Network) -> str:
 def directions_text(network: Network) -> str:
     """Returns a sentence on what each direction of a training step takes."""
     parts = (
-        f"{direction.value} {total_text(part.best)}"
+        f"{in_words(direction.value)} {total_text(part.best)}"
         for direction, part in zip(Direction, network.parts, strict=True)
     )
     return f"That is {listed(parts)}."

@@ -80,7 +80,7 @@ def test_a_training_step_shows_each_direction_and_can_be_shipped():
     text = words(*cases)
     assert "training step" in text
     assert "takes 60 µs" in text
-    assert "backward_filter 30 µs" in text
+    assert "backward filter 30 µs" in text
     assert "Ship it" in steps(*cases)
 
 

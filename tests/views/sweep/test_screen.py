@@ -121,7 +121,7 @@ def test_ten_thousand_cases_fit_one_screen():
 
 def test_a_network_is_answered_with_its_totals_and_what_less_workspace_costs():
     text = words(*NETWORK)
-    assert "6 convolutions take 1.32 ms ± 0.7% with 401 KiB of workspace." in text
+    assert "6 convolutions take 1.32 ms ± 0.7% with 401 KiB of workspace (tf32, NCHW, " in text
     assert "cuDNN's own picks take 1.65 ms ± 0.7%, 26% longer." in text
     assert "With less workspace: 18.4 KiB +26%, none +118%." in text
     assert "often 5 WINOGRAD 401 KiB 188 none 71%" in text
@@ -206,3 +206,21 @@ def test_shipping_is_offered_for_one_of_several_cudnns():
 
 def test_an_unfinished_run_offers_to_resume():
     assert steps(*NETWORK, complete=False)["Finish it"][1:] == ["sweep", "run", "--resume"]
+
+
+def test_the_table_of_totals_says_which_layers_a_figure_leaves_out():
+    shared = [
+        case
+        for layer in ("a", "b")
+        for precision in ("tf32", "fp16")
+        for case in full_group(layer=layer, precision=precision)
+    ]
+    whole, lacking = (
+        line
+        for line in screen(*shared, record(GEMM, 50, layer="soak")).splitlines()
+        if line.startswith(("tf32, ", "fp16, "))
+    )
+    assert whole.endswith("% at 2 layers")
+    assert "without" not in whole
+    assert "2, without soak" in lacking
+    assert lacking.endswith("%")

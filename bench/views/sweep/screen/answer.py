@@ -58,10 +58,10 @@ def other_totals(result: SweepResult) -> list[Part]:
     rows = [
         [
             Cell(short(network_name(network), 80)),
-            Cell(f"{network.convolutions:,}"),
+            Cell(_convolutions(network, result.main_network)),
             Cell(total_text(network.best)),
             Cell(bytes_rounded_up(network.workspace_bytes)),
-            Cell(f"+{percent(network.heuristic_excess)}" if network.heuristic else MISSING),
+            Cell(_heuristic_excess(network)),
         ]
         for network in result.networks
     ]
@@ -70,10 +70,30 @@ def other_totals(result: SweepResult) -> list[Part]:
     return [elastic_table(table, "setting", least=0)]
 
 
+def _convolutions(network: Network, main: Network) -> str:
+    """Returns how many convolutions a total covers, and which layers of the main one it lacks."""
+    own = {layer.group.layer for layer in network.layers}
+    lacking = list({layer.group.layer for layer in main.layers} - own)
+    if not lacking:
+        return f"{network.convolutions:,}"
+    which = short(lacking[0], 16) if len(lacking) == 1 else counted(len(lacking), "layer")
+    return f"{network.convolutions:,}, without {which}"
+
+
+def _heuristic_excess(network: Network) -> str:
+    """Returns what cuDNN's picks add to a total, and at how many layers if not all were timed."""
+    if network.heuristic:
+        return f"+{percent(network.heuristic_excess)}"
+    if not network.picked_layers:
+        return MISSING
+    excess = percent(network.heuristic_loss_ns / network.best.mean)
+    return f"+{excess} at {counted(len(network.picked_layers), 'layer')}"
+
+
 def _on_network(network: Network, *, picks: bool) -> Iterator[Paragraph]:
     yield Paragraph(
-        f"At {short(network_name(network), 80)}, {counted(network.convolutions, 'convolution')} "
-        f"take {total_text(network.best)} with {workspace_text(network.workspace_bytes)}.",
+        f"{counted(network.convolutions, 'convolution')} take {total_text(network.best)} with "
+        f"{workspace_text(network.workspace_bytes)} ({short(network_name(network), 80)}).",
         Role.STRONG,
     )
     if network.parts:

@@ -36,6 +36,7 @@ _FIELDS = {
     "cpu_min_mhz": "lowest CPU clock (MHz)",
     "cpu_max_mhz": "highest CPU clock (MHz)",
     "memory_max_mhz": "highest memory clock (MHz)",
+    "host_memory_bytes": "host memory",
     "power_limit_w": "power limit (W)",
     "clocks_locked": "clocks locked",
 }

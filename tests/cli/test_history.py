@@ -12,7 +12,7 @@ from bench.errors import InputError
 from tests.analysis.comparison.runs import case, on_machine, quiet_cases, save
 from tests.cli.in_process import bench
 from tests.cli.test_compare import save_copies
-from tests.views.summaries import PRECOMP, refused, summary
+from tests.views.summaries import PRECOMP, record, refused, summary
 
 
 @pytest.fixture
@@ -105,3 +105,14 @@ def test_exported_statistics_are_those_of_pytest_benchmark(tmp_path):
         theirs.update(seconds)
     expected = theirs.as_dict()
     assert {name: benchmark["stats"][name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("flags", [(), ("--full",)])
+def test_runs_with_no_case_in_common_are_not_called_unchanged(tmp_path, flags):
+    runs = [
+        save(tmp_path / f"{size}.json", summary(record(PRECOMP, 50, layer=f"at{size}", size=size)))
+        for size in (7, 14)
+    ]
+    text = bench("history", *runs, *flags).stdout
+    assert "nothing could be compared" in text
+    assert "No clear change" not in text

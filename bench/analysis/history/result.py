@@ -126,6 +126,11 @@ class BoardHistory(Struct, frozen=True):
         return self.totals_since < len(self.runs) - 1
 
     @property
+    def repeats_a_case(self) -> bool:
+        """Whether some case is in two runs, without which no change can be found."""
+        return any(sum(each is not None for each in case.records) > 1 for case in self.cases)
+
+    @property
     def timed_cases(self) -> list[CaseHistory]:
         """The cases that some run has timed, with those of each layer next to each other."""
         timed = (case for case in self.cases if case.times_ns)

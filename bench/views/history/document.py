@@ -45,6 +45,7 @@ from bench.views.picture.text import sparkline
 from bench.views.sweep.network import network_name
 
 NO_STEP = "No clear change from one run to the next was found."
+NO_SHARED_CASE = "No case was measured in two runs of one board, so nothing could be compared."
 NO_CREEP = "No gradual slowdown was found."
 MOST_COLUMNS = 6
 TREND_WIDTH = 12
@@ -132,6 +133,9 @@ def _board(board: BoardHistory, names: Names) -> Iterator[Block]:
 def board_tables(board: BoardHistory, names: Names) -> Iterator[Block]:
     """Yields the tables of a board's runs, steps and creep."""
     yield runs_table(board, range(len(board.runs)))
+    if len(board.runs) > 1 and not board.repeats_a_case:
+        yield Paragraph(NO_SHARED_CASE)
+        return
     if len(board.runs) > 1:
         rows = [row for each in board.transitions for row in step_rows(board, each, names)]
         yield _or_else(steps_table(rows), NO_STEP)

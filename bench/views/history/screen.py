@@ -18,6 +18,7 @@ from bench.render.screen import (
 )
 from bench.views.history.document import (
     NO_CREEP,
+    NO_SHARED_CASE,
     NO_STEP,
     Names,
     creep_table,
@@ -67,6 +68,8 @@ def history_screen(
 def _changes(boards: Sequence[BoardHistory], found: Sequence[_Found], names: Names) -> list[Part]:
     """Returns the tables of steps and creep, and a sentence in place of one that has no rows."""
     most_runs = max(len(board.runs) for board in boards)
+    if most_runs > 1 and not any(board.repeats_a_case for board in boards):
+        return [Paragraph(NO_SHARED_CASE)]
     creep = creep_table(boards, names)
     parts: list[Part] = []
     absent = []

@@ -4,6 +4,7 @@ import pytest
 
 from bench.analysis.sweep import SweepResult
 from bench.model.operation import Direction
+from bench.selection import select
 from bench.views.engines import engine_kind
 from bench.views.sweep.page import sweep_page
 from bench.views.sweep.rows import case_rows
@@ -104,3 +105,13 @@ def test_an_engine_is_described_by_its_notes_even_if_one_is_unknown():
 def test_a_fused_bias_is_set_beside_separate_steps():
     cases = record(GEMM, 100, sequence=["conv", "bias"]), record(GEMM, 50, sequence=["conv_bias"])
     assert "2.00× faster" in prose(*cases)
+
+
+def test_a_case_among_several_settings_is_diagnosed_by_a_short_pattern():
+    cases = [
+        on_graph("heuristic", time, queued=10, layout=layout)
+        for layout, time in (("NCHW", 100), ("NHWC", 50))
+    ]
+    pattern = steps(*cases)["Why idle"][-1]
+    assert pattern.startswith("block/*/tf32/NCHW/")
+    assert select([case.id for case in cases], [pattern]) == [0]

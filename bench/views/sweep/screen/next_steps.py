@@ -99,7 +99,14 @@ def _case_patterns(records: Sequence[CaseRecord], cases: Sequence[CaseRecord]) -
     shape = f"{first.layer}/{format_shape(first.input)}"
     case = f"{first.algorithm}/ws={first.workspace}"
     steps = "+".join(first.sequence)
-    patterns = (shape, f"{shape}/*/{steps}", f"{first.layer}/*/{case}", f"{shape}/*/{case}")
+    setting_and_case = first.id.partition(f"/{first.geometry.filter_label}/")[2]
+    patterns = (
+        shape,
+        f"{shape}/*/{steps}",
+        f"{first.layer}/*/{case}",
+        f"{shape}/*/{case}",
+        f"{first.layer}/*/{setting_and_case}",
+    )
     return [each for each in patterns if _picked(each, cases) == wanted][:1] or sorted(wanted)
 
 

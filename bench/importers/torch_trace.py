@@ -107,7 +107,7 @@ def _inventory(
         if shown_ns := [time_ns for time_ns in runs_ns if time_ns]:
             inventory.observed_ns[convolution] = round(median(shown_ns))
     if not steps:
-        inventory.note("The trace marks no steps, so the counts cover all of it.")
+        inventory.note("The trace has no ProfilerStep ranges, so the counts cover all of it.")
         inventory.note_passes("trace")
     elif any(len(runs_ns) % steps for runs_ns in times_ns.values()):
         inventory.note(f"Its {steps:,} steps differ, so a count is their rounded mean, or 1.")

@@ -53,6 +53,7 @@ def test_a_slower_step_fails_and_its_parts_add_up(compare):
         ((1.01,) * 5, (), "the same, to within 3.0%", 0),
         ((1.1,) * 5, ("--threshold", "20"), "the same, to within 20%", 0),
         ((1.1,) * 5, ("--fail-on", "none"), "1.10× slower.", 0),
+        ((1, 0.7, 1.3, 0.7, 1.3), (), "too much to rule out a change of 3.0%", 0),
         ((1, 0.7, 1.6, 0.9, 1.4), (), "vary too much", 0),
         ((1, 0.7, 1.6, 0.9, 1.4), ("--fail-on", "inconclusive"), "vary too much", 1),
     ],

@@ -162,3 +162,8 @@ def test_a_real_backward_pass_splits_into_its_two_gradients():
     calls = [call for call in operator_calls(content, "trace") if "backward" in call.operator]
     parts = [len(call.gpu_ns) for call in calls]
     assert (parts.count(2), parts.count(1)) == (5 * 52, 5)  # The first layer has one gradient.
+
+
+def test_a_range_of_the_users_own_is_no_step_and_the_note_says_what_would_be(tmp_path):
+    events = [event("user_annotation", "step", 0, 900), *forward(100)]
+    assert "no ProfilerStep ranges" in trace(tmp_path, events).remarks

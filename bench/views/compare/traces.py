@@ -97,6 +97,9 @@ def _headline(comparison: TraceComparison) -> str:
     seems = f"{went}: {change}" if round(ratio, 2) != 1 else went
     if comparison.unlike:
         return f"{seems}, but the two may not hold the same work."
+    if comparison.per_step and seems == went:
+        change = percent(comparison.threshold)
+        return f"{went}, but the steps vary too much to rule out a change of {change}."
     if comparison.per_step:
         return f"{seems}, but the steps vary too much to be sure."
     return f"{seems}, with no error bar."

@@ -50,7 +50,7 @@ def probe_and_time(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) ->
 
 
 def _probe(runner: CaseRunner, cases: Sequence[Case]) -> None:
-    with progress.stage(f"Probing {len(cases)} cases", len(cases)) as advance:
+    with progress.stage(f"Probing {counted(len(cases), 'case')}", len(cases)) as advance:
         for variables, group in runner.by_variables(cases).items():
             with runner.worker(variables, group) as worker:
                 for case in group:
@@ -108,7 +108,7 @@ def _time(runner: CaseRunner, cases: Sequence[Case]) -> None:
         case.id: sampling_ns(case.sampling, case.geometry, len(case.sequence)) for case in cases
     }
     total = sum(weights[case.id] * runner.repeats_left(case) for case in cases)
-    with progress.stage(f"Timing {len(cases)} cases", total) as advance:
+    with progress.stage(f"Timing {counted(len(cases), 'case')}", total) as advance:
         for _, due in runner.rounds(cases):
             for variables, group in runner.by_variables(due).items():
                 with runner.worker(variables, group) as worker:

@@ -20,6 +20,7 @@ from bench.runner.messages import (
 )
 from bench.runner.process import RestartingWorker, WorkerProcess
 from bench.store.writer import RunWriter
+from bench.text import counted
 
 _ASK_TIMEOUT_NS = 60_000_000_000
 _FAILURES_IN_A_ROW = 3  # each costs a new worker, and perhaps a whole timeout
@@ -63,7 +64,7 @@ def trace_cases(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> No
     if not wanted:
         return
     reasons: Counter[str] = Counter()
-    with progress.stage(f"Tracing {len(wanted)} cases", len(wanted)) as advance:
+    with progress.stage(f"Tracing {counted(len(wanted), 'case')}", len(wanted)) as advance:
         for variables, group in runner.by_variables(wanted).items():
             with runner.worker(variables, group) as worker:
                 failures = 0

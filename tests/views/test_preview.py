@@ -100,3 +100,8 @@ def test_an_edit_is_ruled_out_only_if_it_was_tried_and_its_pick_is_certain(layou
     asked = layer(precision=PRESETS["fp16"], layout=layout)
     [found] = judge([asked], lambda c: Ranking(in_nhwc if c.layout is Layout.NHWC else (PLAIN,)))
     assert attention(found) == f"no Tensor Cores.{remark}"
+
+
+def test_a_single_pick_is_summed_up_in_the_singular():
+    summary = PreviewReport(upgrade((layer(), [PLAIN], [PLAIN]))).answer()[-1]
+    assert "0 of 1 pick uses Tensor Cores" in summary.text

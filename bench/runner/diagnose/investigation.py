@@ -21,6 +21,7 @@ from bench.runner.diagnose.survey import survey
 from bench.runner.process import RestartingWorker
 from bench.store.reader import DIAGNOSIS
 from bench.store.writer import RunWriter, encode_diagnosis
+from bench.text import counted
 
 _COLD_NOTE = "Cases with a cold cache are diagnosed warm, since the flush would fill the gaps."
 
@@ -84,7 +85,7 @@ class Investigation:
         self._save(run)
         total = len(cases) * (max(case.sampling.repeats for case in cases) + _FEWEST_ROUNDS)
         variants = list(_OWN_PROCESS)
-        with progress.stage(f"Experimenting on {len(cases)} cases", total) as advance:
+        with progress.stage(f"Experimenting on {counted(len(cases), 'case')}", total) as advance:
             for index, due in runner.rounds(cases):
                 for variables, group in runner.by_variables(due).items():
                     with runner.worker(variables, group) as worker:

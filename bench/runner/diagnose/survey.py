@@ -11,6 +11,7 @@ from bench.runner.cases import CaseRunner, pending_record
 from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import Ready
 from bench.runner.process import RestartingWorker
+from bench.text import counted
 
 _BUDGET_S = 30
 _DURATION_NS, _WARMUP_NS = 20_000_000, 5_000_000
@@ -36,7 +37,9 @@ def survey(
     runner = CaseRunner((pending_record(case, max_workspace_bytes) for case in ordered), installs)
     groups = runner.by_variables(ordered)
     found, seen = Survey(), set[object]()
-    with progress.stage(f"Looking for the worst of {len(cases)} cases", len(cases)) as advance:
+    with progress.stage(
+        f"Looking for the worst of {counted(len(cases), 'case')}", len(cases)
+    ) as advance:
         for variables, group in groups.items():
             deadline = time.monotonic() + _BUDGET_S / len(groups)
             # No workspace is reserved, since the cases that want most may never be reached.

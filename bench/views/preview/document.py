@@ -150,8 +150,9 @@ class PreviewReport:
         fast = [pick for pick in picks if pick.place and pick.place.uses_tensor_cores]
         flagged = sum(bool(pick.flags) for pick in picks)
         certain = sum(pick.certain for pick in picks)
+        verb = "uses" if 1 in (len(fast), len(picks)) else "use"
         return Paragraph(
-            f"In {label}, {len(fast):,} of {counted(len(picks), 'pick')} use Tensor Cores, "
+            f"In {label}, {len(fast):,} of {counted(len(picks), 'pick')} {verb} Tensor Cores, "
             f"with {self._share(fast)} of the arithmetic. "
             f"{certain or 'None'} {'are' if certain > 1 else 'is'} certain, and "
             f"{flagged or 'none'} {'need' if flagged > 1 else 'needs'} attention.",

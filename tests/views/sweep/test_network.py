@@ -12,7 +12,7 @@ def test_the_tables_give_both_totals_the_exact_steps_and_the_caveat():
     assert "a sum of layers measured alone" in text
     assert "often 5 WINOGRAD 940 71% 1180" in text
     assert "18,816 18.4 KiB 1.65 0.7% 26%" in text
-    assert "410,112 401 KiB 1.32= 0.7% 0.0% once → WINOGRAD and often → WINOGRAD" in text
+    assert "410,112 401 KiB 1.32= 0.7% 0.0% often → WINOGRAD and once → WINOGRAD" in text
     assert text.count("(SIMULATED)") == 3
 
 

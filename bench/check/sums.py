@@ -127,8 +127,8 @@ def _window(places: Sequence[Indices], sizes: Sequence[int]) -> tuple[list[slice
     A place outside the source gets the index just past the window's end.
     """
     window = []
-    flat = np.zeros((1, 1), np.int64)
-    inside = np.ones((1, 1), np.bool_)
+    flat: NDArray[np.integer] = np.zeros((1, 1), np.int64)
+    inside: NDArray[np.bool_] = np.ones((1, 1), np.bool_)
     for table, size in zip(places, sizes, strict=True):
         within = (table >= 0) & (table < size)
         read = table[within]

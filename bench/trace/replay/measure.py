@@ -60,7 +60,8 @@ class Ruler:
         moments_ns[0] = first_ns
 
         def replayed_ns(recorded_ns: Ints) -> Ints:
-            return np.rint(np.interp(recorded_ns, self._moments_ns, moments_ns)).astype(np.int64)
+            between_ns = np.interp(recorded_ns, self._moments_ns, moments_ns)
+            return np.asarray(np.rint(between_ns), np.int64)
 
         window = IntervalSet(replayed_ns(self._window.start_ns), replayed_ns(self._window.end_ns))
         steps_ns = np.diff(replayed_ns(self._step_ends_ns)).sum()

@@ -1,12 +1,15 @@
 """Decodes a trace in Chrome's JSON, which PyTorch, TensorFlow, JAX and ONNX Runtime all write."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from bench.errors import InputError
 from bench.files.decoding import as_utf8
+
+LATEST_US = 2**62 // 1000  # A later time would overflow when it is added up as nanoseconds.
 
 
 def decode_trace(content: bytes | bytearray, name: str, layout: Any) -> Any:
@@ -34,3 +37,16 @@ def _repaired(content: bytes | bytearray) -> str:
     """Undoes what a writer that escapes nothing leaves: raw bytes in names, and inf as a rate."""
     text = re.sub(r"[\x00-\x1f]", " ", content.decode(errors="replace"))
     return re.sub(r'(?<=":) *-?(?i:inf|infinity|nan|n/a)(?= *[,}])', "null", text)
+
+
+class Event(msgspec.Struct, gc=False):
+    """The fields that every writer gives an event. Each reader adds the `args` that it knows."""
+
+    ph: str | None = None
+    cat: str | None = None
+    name: str | int | None = ""
+    pid: int | float | str | None = None
+    tid: int | float | str | None = None
+    # Microseconds since 1970 with three decimals do not fit a float.
+    ts: int | Decimal | None = None
+    dur: int | Decimal | None = None

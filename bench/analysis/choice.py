@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf
 
 from bench.analysis.contest import (
     SETTLED_NOISE,
@@ -106,13 +105,8 @@ def choose(group: Group) -> Choice | None:
 
 def own_pick(group: Group, chooser: Candidate = HEURISTIC) -> Entry | None:
     """Returns the timed case of `heuristic`, or of `find`, at the largest limit, if any."""
-
-    def limit_bytes(entry: Entry) -> float:
-        limit = entry.record.workspace_limit_bytes
-        return inf if limit is None else limit
-
     picks = (each for each in group.by_algorithm.get(chooser, ()) if each in group.times)
-    return max(picks, key=limit_bytes, default=None)
+    return max(picks, key=lambda each: each.limit_bytes, default=None)
 
 
 def preference(group: Group, entry: Entry) -> tuple[object, ...]:

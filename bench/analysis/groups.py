@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain
+from math import inf
 from operator import attrgetter
 from typing import TypeVar
 
@@ -61,6 +62,12 @@ class Entry:
     def ok(self) -> bool:
         """Whether the case ended well, and so may win."""
         return self.record.status is Status.OK
+
+    @property
+    def limit_bytes(self) -> float:
+        """The workspace limit as a size. A limit with no size is above every other."""
+        limit_bytes = self.record.workspace_limit_bytes
+        return inf if limit_bytes is None else limit_bytes
 
     @property
     def faster_as_graph(self) -> bool:

@@ -106,7 +106,7 @@ def _busy_cpu(cases: Sequence[CaseRecord]) -> Iterator[str]:
     """Warns unless the disturbed repeats were few, and others have taken their place."""
     repeats = sum(len(case.repeats) for case in cases)
     disturbed = sum(case.disturbed_repeats for case in cases)
-    spoilt = sum(0 < case.disturbed_repeats == len(case.repeats) for case in cases)
+    spoilt = sum(case.always_disturbed for case in cases)
     if spoilt or disturbed > _MANY_DISTURBED * repeats:
         effect = (
             f"Every repeat of {counted(spoilt, 'case')} was hit, so those times are too long."

@@ -4,20 +4,18 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from bench.chrome_json import decode_trace
+from bench.chrome_json import LATEST_US, Event, decode_trace
 from bench.model.torch_operators import OPERATORS, TorchConvolution, recorded_convolution
 
 _OPERATOR_CATEGORIES = ("cpu_op", "operator")
 _STEP_CATEGORIES = (*_OPERATOR_CATEGORIES, "user_annotation")
 _CALL_CATEGORIES = ("cuda_runtime", "cuda_driver", "runtime")
 _WORK_CATEGORIES = ("kernel", "gpu_memset", "memset")
-_LATEST_US = 2**62 // 1000
 _NOTHING = msgspec.Raw(b"null")
 
 
@@ -32,14 +30,7 @@ class _Args(msgspec.Struct, gc=False):
     values: msgspec.Raw = msgspec.field(default=_NOTHING, name="Concrete Inputs")
 
 
-class _Event(msgspec.Struct, gc=False):
-    ph: str | None = None
-    cat: str | None = None
-    name: str | int | None = ""
-    pid: int | float | str | None = None
-    tid: int | float | str | None = None
-    ts: int | Decimal | None = None
-    dur: int | Decimal | None = None
+class _Event(Event, gc=False):
     args: _Args | None = None
 
 
@@ -113,7 +104,7 @@ def _span(event: _Event) -> _Span | None:
     if event.ph != "X" or start is None or length is None:
         return None
     try:
-        if not (-_LATEST_US < start < _LATEST_US and 0 <= length < _LATEST_US):
+        if not (-LATEST_US < start < LATEST_US and 0 <= length < LATEST_US):
             return None
     except ArithmeticError:  # It is NaN, or has an exponent out of range.
         return None

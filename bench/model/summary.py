@@ -243,6 +243,11 @@ class CaseRecord(Struct, kw_only=True):
         return sum(map(attrgetter("disturbed"), self.repeats))
 
     @property
+    def always_disturbed(self) -> bool:
+        """Whether the case was timed, and other programs took the CPU during every repeat."""
+        return bool(self.repeats) and all(repeat.disturbed for repeat in self.repeats)
+
+    @property
     def counted_repeats(self) -> list[Repeat]:
         """The repeats that figures are made of: the undisturbed ones, or all if there are none."""
         return [repeat for repeat in self.repeats if not repeat.disturbed] or self.repeats

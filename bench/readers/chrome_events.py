@@ -3,32 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from bench.chrome_json import LATEST_US, Event
 from bench.errors import InputError
 from bench.model.columns import Ints
 from bench.model.timeline import Timeline, TraceSource
 from bench.trace.builder import TimelineBuilder
-
-_LATEST_US = 2**62 // 1000
-
-
-class Event(msgspec.Struct, gc=False):
-    """The fields that every writer gives an event. Each reader adds the `args` that it knows."""
-
-    ph: str | None = None
-    cat: str | None = None
-    name: str | int | None = ""
-    pid: int | float | str | None = None
-    tid: int | float | str | None = None
-    # Microseconds since 1970 with three decimals do not fit a float.
-    ts: int | Decimal | None = None
-    dur: int | Decimal | None = None
 
 
 class EventReader:
@@ -61,7 +45,7 @@ class EventReader:
 
     def _nanoseconds(self, microseconds: Sequence[Any]) -> Ints:
         earliest, latest = min(microseconds, default=0), max(microseconds, default=0)
-        if not -_LATEST_US < earliest <= latest < _LATEST_US:
+        if not -LATEST_US < earliest <= latest < LATEST_US:
             raise OverflowError
         times_ns = np.array([round(value * 1000) for value in microseconds], np.int64)
         self._fractional = self._fractional or bool((times_ns % 1000).any())

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bench.chrome_json import decode_trace
+from bench.chrome_json import Event, decode_trace
 from bench.errors import InputError
 from bench.files.kinds import RECORD_WITH_NSYS
 from bench.model.columns import NONE
@@ -25,7 +25,7 @@ from bench.model.timeline import (
     TraceSource,
     Waits,
 )
-from bench.readers.chrome_events import Event, EventReader, usable_numbers
+from bench.readers.chrome_events import EventReader, usable_numbers
 from bench.readers.torch_layers import OUTER_OPERATORS, layer_name
 from bench.trace.api import copy_direction
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from bench.chrome_json import decode_trace
+from bench.chrome_json import Event, decode_trace
 from bench.files.kinds import RECORD_WITH_NSYS
 from bench.model.columns import Ints
 from bench.model.timeline import Calls, OpKind, Ops, RangeKind, Ranges, Timeline, TraceSource
-from bench.readers.chrome_events import Event, EventReader, usable_numbers
+from bench.readers.chrome_events import EventReader, usable_numbers
 from bench.trace.api import copy_direction
 
 _NODE_SUFFIX = "_kernel_time"

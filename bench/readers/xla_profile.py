@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from bench.chrome_json import decode_trace
+from bench.chrome_json import Event, decode_trace
 from bench.model.columns import NONE
 from bench.model.timeline import Calls, OpKind, Ops, RangeKind, Ranges, Timeline, TraceSource
-from bench.readers.chrome_events import Event, EventReader, usable_numbers
+from bench.readers.chrome_events import EventReader, usable_numbers
 from bench.trace.api import copy_direction
 
 _GPU = re.compile(r"/(?:device:GPU|gpu):([0-9]{1,9})")

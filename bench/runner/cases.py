@@ -112,6 +112,16 @@ class CaseRunner:
         self._save(record)
         return self.ready[case.id]
 
+    def ready_or_probed(self, worker: RestartingWorker, case: Case) -> Ready | Ended:
+        """Returns what a timed case needs to run again, and leaves its row as it is.
+
+        A case that was timed before the run was resumed has not been probed since.
+        """
+        ready = self.ready.get(case.id) or probe_without_saving(worker, case, self.record(case))
+        if not isinstance(ready, Ended):
+            self.ready[case.id] = ready
+        return ready
+
     def time(self, worker: RestartingWorker, case: Case) -> None:
         """Adds one repeat to the row of a case that has passed its probe, or ends the case."""
         record = self.record(case)

@@ -10,7 +10,7 @@ from bench.config.plan import Plan
 from bench.model.case import Case
 from bench.model.summary import Status
 from bench.runner import progress
-from bench.runner.cases import CaseRunner, in_seeded_order, probe_without_saving
+from bench.runner.cases import CaseRunner, in_seeded_order
 from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import CheckWholeOutput, Ended
 from bench.runner.process import START_TIMEOUT_NS, RestartingWorker
@@ -135,7 +135,7 @@ def _time_again(runner: CaseRunner, cases: Sequence[Case]) -> None:
             for variables, group in runner.by_variables(due).items():
                 with runner.worker(variables, group) as worker:
                     for case in group:
-                        if _is_ready(runner, worker, case):
+                        if not isinstance(runner.ready_or_probed(worker, case), Ended):
                             runner.time(worker, case)
                         else:
                             lost.add(case.id)
@@ -144,12 +144,3 @@ def _time_again(runner: CaseRunner, cases: Sequence[Case]) -> None:
             futile_rounds = futile_rounds + 1 if futile else 0
             rounds += 1
             due = due_in(rounds + 1)
-
-
-def _is_ready(runner: CaseRunner, worker: RestartingWorker, case: Case) -> bool:
-    """Probes a case again if it was timed before the run was resumed. Its row stays as it is."""
-    if case.id not in runner.ready:
-        ready = probe_without_saving(worker, case, runner.record(case))
-        if not isinstance(ready, Ended):
-            runner.ready[case.id] = ready
-    return case.id in runner.ready

@@ -11,7 +11,7 @@ from bench.model.axes import Cache
 from bench.model.case import Case
 from bench.model.summary import NO_TRACE, CaseRecord, Status, TraceRecord
 from bench.runner import progress
-from bench.runner.cases import CaseRunner, probe_without_saving
+from bench.runner.cases import CaseRunner
 from bench.runner.messages import (
     CanTrace,
     Ended,
@@ -100,8 +100,7 @@ def _trace(
     """Saves one case's trace, or returns why there is none."""
     record = runner.record(case)
     try:
-        # A case that was fully timed before the run was resumed has not been probed since.
-        ready = runner.ready.get(case.id) or probe_without_saving(worker, case, record)
+        ready = runner.ready_or_probed(worker, case)
         if isinstance(ready, Ended):
             return Ended(Status.FAILED, ready.reason)
         traced = worker.ask(Trace(ready, runner.clock_moves), case.sampling.timeout_ns)

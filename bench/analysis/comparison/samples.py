@@ -30,9 +30,7 @@ COMPARED = (
 
 def only_disturbed(record: CaseRecord | None) -> bool:
     """Returns whether a case was timed, and other programs took the CPU during every repeat."""
-    if record is None or not record.repeats:
-        return False
-    return all(repeat.disturbed for repeat in record.repeats)
+    return record is not None and record.always_disturbed
 
 
 class Moments(NamedTuple):

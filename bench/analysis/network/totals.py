@@ -264,9 +264,9 @@ def _limit_totals(
 ) -> tuple[LimitTotal, ...]:
     picks = [_picks(share.group) for share in shares]
     totals = []
-    for first in sorted(picks[0].values(), key=_limit_bytes):
+    for first in sorted(picks[0].values(), key=lambda each: each.limit_bytes):
         limit = first.record.workspace
-        within = [step for step in steps if step.size_bytes <= _limit_bytes(first)]
+        within = [step for step in steps if step.size_bytes <= first.limit_bytes]
         if within and all(limit in each for each in picks):
             heuristic = sum_of(
                 [_pick_time(s, p[limit]) for s, p in zip(shares, picks, strict=True)]
@@ -287,8 +287,3 @@ def _picks(group: Group) -> dict[str, Entry]:
         for entry in group.times
         if entry.record.algorithm == HEURISTIC
     }
-
-
-def _limit_bytes(entry: Entry) -> float:
-    limit_bytes = entry.record.workspace_limit_bytes
-    return inf if limit_bytes is None else limit_bytes

@@ -143,7 +143,7 @@ def _repeats(record: CaseRecord) -> list[str]:
         if each.stream_ns is not None
     ]
     lines = [", ".join(times)] if times else []
-    if record.disturbed_repeats == len(record.repeats) > 0:
+    if record.always_disturbed:
         lines.append("Other programs took the CPU in every repeat, so the figures may be too high.")
     elif record.disturbed_repeats:
         lines.append("Other programs took the CPU in a disturbed repeat. The figures leave it out.")

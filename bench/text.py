@@ -3,6 +3,7 @@
 Other people's text goes through `printable` or `quote`, so that it cannot act on a terminal.
 """
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -63,6 +64,12 @@ def listed(names: Iterable[str], conjunction: str = "and", *, most: int | None =
         shown[most:] = [f"{len(shown) - most:,} more"]
     *rest, last = shown
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Returns a sort key that puts run9 before run10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def closest(text: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:

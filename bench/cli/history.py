@@ -1,7 +1,6 @@
 """Implements `bench history`."""
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -130,11 +129,15 @@ def _run_paths(folder: Path, visited: set[str], notices: list[str]) -> Iterator[
     It enters no run and no hidden folder. A link to something that was already visited, such as
     `latest`, is skipped.
     """
+    from bench.model.fleet import FLEET
     from bench.model.summary import SUMMARY
+    from bench.text import natural_order
 
     visited.add(os.path.realpath(folder))
     try:
-        entries = sorted(folder.iterdir(), key=lambda entry: _natural(entry.name))
+        entries = sorted(
+            folder.iterdir(), key=lambda e: natural_order(e.name.removesuffix(".json"))
+        )
     except OSError as error:
         notices.append(f"Cannot list {folder}: {error.strerror}. Its runs were left out.")
         return
@@ -143,6 +146,7 @@ def _run_paths(folder: Path, visited: set[str], notices: list[str]) -> Iterator[
         real = os.path.realpath(entry)
         if (
             entry.name.startswith(".")
+            or entry.name == FLEET
             or real in visited
             or (os.path.islink(entry) and real in beside)
         ):
@@ -152,12 +156,6 @@ def _run_paths(folder: Path, visited: set[str], notices: list[str]) -> Iterator[
         elif os.path.isdir(entry) or entry.suffix.lower() == ".json":
             visited.add(real)
             yield entry
-
-
-def _natural(name: str) -> list[str | int]:
-    """Returns a sort key that puts run9 before run10."""
-    parts = re.split(r"([0-9]+)", name.removesuffix(".json"))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _copies(argument: str, name: str) -> Iterator["CondensedRun"]:

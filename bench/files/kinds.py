@@ -33,6 +33,7 @@ class FileKind(Enum):
 
     CONFIG = "a config", ("sweep",)
     RUN = "a run's summary", ("report",)
+    FLEET = "a fleet's record", ("report",)
     ONNX = "an ONNX model", ("import", "sweep")
     CUDNN_LOG = "a cuDNN API log", ("import", "sweep")
     SHAPE_TABLE = "a CSV of shapes", ("import", "sweep")
@@ -154,6 +155,7 @@ _BY_BYTES = {
 # Each of the remaining patterns may match anywhere in the head, and the first kind wins.
 _LAYERS_KEY = r"""(?im)(^|[{,])[ \t]*["']?layers["']?[ \t]*:[ \t]*($|[-\[{#&*])"""
 _BY_JSON = {
+    FileKind.FLEET: r'\A\s*\{\s*"format"\s*:\s*\d+\s*,\s*"(id|boards)"\s*:',
     FileKind.RUN: r'\A\s*\{\s*"format"\s*:',
     FileKind.ORT_PROFILE: r'"cat"\s*:\s*"(Session|Node)"',
     FileKind.TORCH_TRACE: (

@@ -40,6 +40,7 @@ class Fleet(Struct, kw_only=True):
     name: str = ""  # the config's
     started: str = ""  # ISO 8601 in UTC, by the controller's clock
     split: bool = False
+    layers: list[str] = []  # under --split, the name of every layer, in the config's order
     boards: list[BoardRecord]
 
 
@@ -48,3 +49,4 @@ class FleetRuns(Struct, frozen=True):
 
     fleet: Fleet
     summaries: dict[str, Summary]  # by host
+    damaged: dict[str, str] = {}  # why a run that should be there cannot be read, by host

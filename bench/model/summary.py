@@ -217,6 +217,7 @@ class CaseRecord(Struct, kw_only=True):
     notes: list[str] = []
     repeats: list[Repeat] = []
     trace: TraceRecord | None = None
+    timed_on: str | None = None  # the board, in a run that was joined from several boards' shares
 
     @property
     def geometry(self) -> Geometry:

@@ -1,5 +1,6 @@
 """Names the files of a run's folder, and reads its summary and diagnosis, finished or not."""
 
+import os
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,9 @@ from bench.files.limits import RUN_FILE
 from bench.files.opening import opened, read_whole
 from bench.model.diagnosis import FORMAT as DIAGNOSIS_FORMAT
 from bench.model.diagnosis import Diagnosis
+from bench.model.fleet import FLEET
 from bench.model.summary import FORMAT, SUMMARY, CaseRecord, Status, Summary
+from bench.text import printable
 from bench.units import format_bytes, format_needed_bytes
 
 Contents = TypeVar("Contents")
@@ -45,6 +48,12 @@ def is_run_file(path: Path) -> bool:
 def read_summary(run: Path) -> Summary:
     """Reads the summary of a run folder, or a bare `summary.json`."""
     path = run / SUMMARY if run.is_dir() else run
+    if os.path.exists(run / FLEET) and not os.path.exists(path):
+        raise InputError(
+            printable(
+                f"{run} holds the runs of several boards. Give one board's, as {run / 'HOST'}."
+            )
+        )
     try:
         summary = decode_summary(_content(path), str(path))
         journal = path.with_name(JOURNAL)
@@ -73,7 +82,8 @@ def _round_need_up(record: CaseRecord) -> None:
 def _content(path: Path) -> bytearray:
     """Returns the bytes of a run's file, unless its start shows it to be something else."""
     with opened(path) as file:
-        if _LEADING_FORMAT.match(file.head):  # bench wrote it, so it need not be sniffed.
+        # A run that bench wrote need not be sniffed.
+        if _LEADING_FORMAT.match(file.head) and path.name != FLEET:
             return file.whole(RUN_FILE)
         if file.kind not in (None, FileKind.RUN) and not is_run_file(path):
             raise wrong_kind(path, file.kind, "a run")

@@ -15,6 +15,7 @@ import msgspec
 from bench.errors import InputError, MachineError
 from bench.files.writing import PARTIAL_SUFFIX, write_atomic
 from bench.model.diagnosis import Diagnosis
+from bench.model.fleet import FLEET
 from bench.model.launches import LaunchColumns
 from bench.model.summary import SUMMARY, CaseRecord, Repeat, Status, Summary, TraceRecord
 from bench.model.timeline import Timeline
@@ -134,6 +135,11 @@ class RunWriter:
             ) from None
         except OSError:
             pass  # Some network file systems cannot lock a folder.
+        if (self.path / FLEET).exists():
+            raise InputError(
+                f"{self.path} holds a sweep of several boards. To finish that, run its command "
+                "again with --on and --resume; or choose another --out."
+            )
         if (self.path / SUMMARY).exists():
             if not resume:
                 raise InputError(

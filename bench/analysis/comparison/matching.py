@@ -5,16 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bench.errors import InputError
+from bench.model.machine import HARDWARE, VERSIONS
 from bench.model.summary import CaseRecord, Summary
 from bench.text import quote
-
-# `model` is not here: JetPack releases word it differently for one and the same board.
-HARDWARE = (
-    *("board", "device", "module", "architecture", "sm_count", "power_mode", "power_limit_w"),
-    *("clocks_locked", "gpu_min_mhz", "gpu_max_mhz", "cpu_min_mhz", "cpu_max_mhz"),
-    "memory_max_mhz",
-)
-VERSIONS = ("jetpack", "l4t", "cudnn", "cuda", "driver", "method")
 
 Differences = Mapping[str, tuple[Any, Any]]
 Pair = tuple[CaseRecord | None, CaseRecord | None]

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from bench.analysis.comparison.causes import kernels_differ
-from bench.analysis.comparison.matching import VERSIONS, Differences, hardware_fields
+from bench.analysis.comparison.matching import Differences, hardware_fields
 from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
 from bench.model.candidate import Api
+from bench.model.machine import VERSIONS
 from bench.text import counted, listed, plural
 from bench.views.engines import engine_change
 from bench.views.names import apis_of, field_change, field_name, status_name

@@ -1,4 +1,5 @@
-// Twins of cuDNN's ReLU and the memset call, and the cache flush. Any grid covers the whole buffer.
+// Twins of cuDNN's ReLU and the memset call, the cache flush, and a copy that measures bandwidth.
+// Any grid covers the whole buffer.
 // Buffers are aligned to 16 bytes at least, so all but a short tail moves in 16-byte packets.
 
 // Words at every precision: NVRTC 11.3 splits a packet of 16-bit items into two stores.
@@ -76,4 +77,27 @@ extern "C" __global__ void bench_flush(unsigned char *bytes, unsigned long long 
     }
     if (seen)
         packets[0].words[0] = seen;
+}
+
+// Loads through L2 alone. An ordinary load could be served by L1 when a small copy is repeated.
+static __device__ __forceinline__ Packet load_from_l2(const Packet *source) {
+#ifdef __CUDA_ARCH__
+    Packet packet;
+    asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(packet.words[0]), "=r"(packet.words[1]), "=r"(packet.words[2]),
+                   "=r"(packet.words[3])
+                 : "l"(source));
+    return packet;
+#else
+    return *source;
+#endif
+}
+
+// Copies the first half of the packets to the second. Each row of the grid does the whole copy, so
+// one launch can repeat a small copy until the launch's own cost no longer counts.
+extern "C" __global__ void bench_copy(unsigned char *bytes, unsigned long long count) {
+    Packet *packets = reinterpret_cast<Packet *>(bytes);
+    const unsigned long long half = count / 32;
+    for (unsigned long long i = first_index(); i < half; i += index_step())
+        packets[half + i] = load_from_l2(&packets[i]);
 }

@@ -22,6 +22,7 @@ QUICK = {
     "extra_repeats": 0,  # Otherwise their number would depend on how busy the machine is.
     "duration": "10ms",
     "warmup": "1ms",
+    "peaks": False,  # They cost a process, so a test asks for them.
 }
 
 simulator_environment = functools.cache(build.environment)

@@ -7,10 +7,11 @@ both sides: honest rounding stays well inside the bounds, and real faults fall o
 from dataclasses import dataclass
 from math import hypot, log, prod, sqrt
 
-from bench.model.candidate import NONDETERMINISTIC_ALGORITHMS, Algorithm, engine_of
+from bench.model.candidate import NONDETERMINISTIC_ALGORITHMS, Algorithm
 from bench.model.operation import Direction, Operation
 from bench.model.precision import DataType, MathType, Precision
 from bench.model.summary import Resolved
+from bench.model.transforms import transform_of
 
 # RMS relative error of one rounding to nearest: 0.43 of the worst case.
 _ROUNDING = {DataType.FP32: 0.43 / 2**24, DataType.FP16: 0.43 / 2**11, DataType.BF16: 0.43 / 2**8}
@@ -23,15 +24,6 @@ _FLOOR = 2e-6
 # A kernel that adds with atomics is taken to split each sum into this many parts.
 _ATOMIC_PARTS = 64
 _SPLIT_SUM_NOTES = ("NONDETERMINISTIC", "REDUCED_PRECISION_REDUCTION")
-
-# These engines use a transform that cuDNN's notes can leave out. Tiled FFT has its note only for
-# 2-D filters, and the filter gradient's non-fused Winograd never has one.
-_UNNOTED_TRANSFORMS = {
-    (Direction.FORWARD, 4): Algorithm.FFT,
-    (Direction.FORWARD, 13): Algorithm.FFT,  # the same engine, as a fused graph numbers it
-    (Direction.BACKWARD_DATA, 5): Algorithm.FFT,
-    (Direction.BACKWARD_FILTER, 17): Algorithm.WINOGRAD,
-}
 
 # cuDNN's kernels are closed: they may split sums, and round partial results, in other places.
 _ROOM = 8
@@ -114,7 +106,7 @@ def _stored_partial_sums(operation: Operation, resolved: Resolved) -> int:
 
 def _transform_gain(operation: Operation, resolved: Resolved) -> float | None:
     """Returns how much an algorithm's inverse transform magnifies rounding, if it has one."""
-    transform = _transform_of(operation, resolved)
+    transform = transform_of(operation.direction, resolved)
     if transform == Algorithm.FFT:
         return 2
     if transform == Algorithm.WINOGRAD:
@@ -122,12 +114,3 @@ def _transform_gain(operation: Operation, resolved: Resolved) -> float | None:
         # winogradForwardData9x9_5x5), which loses most of the digits of even fp32.
         return 10 if max(operation.geometry.kernel) <= 3 else 40_000
     return None
-
-
-def _transform_of(operation: Operation, resolved: Resolved) -> str | None:
-    """Returns FFT or WINOGRAD if an algorithm's name, or an engine's notes or number, show one."""
-    for transform in (Algorithm.FFT, Algorithm.WINOGRAD):
-        if any(name.startswith(transform) for name in (resolved.algorithm, *resolved.notes)):
-            return transform
-    engine = engine_of(resolved.algorithm)
-    return _UNNOTED_TRANSFORMS.get((operation.direction, engine.number)) if engine else None

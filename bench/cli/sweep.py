@@ -138,11 +138,12 @@ def _print_plan(plan: "Plan", quick: bool, json: bool, full: bool) -> None:
     import msgspec
 
     from bench.config.estimate import estimate
+    from bench.config.peaks import wants_peaks
     from bench.model.records import new_record
     from bench.views.sweep.plan import print_plan, refusal_lines
 
     records = [new_record(case) for case in plan.cases]
-    time = estimate(plan.cases, quick=quick)
+    time = estimate(plan.cases, quick=quick, peaks=wants_peaks(plan.config))
     refusals = refusal_lines(plan.cases)
     if json:
         typer.echo("".join(f"{line}\n" for line in refusals), err=True, nl=False)

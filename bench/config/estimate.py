@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from bench.config.peaks import peak_span_and_warmup_ns
 from bench.model.axes import Layout
 from bench.model.candidate import FIND, HEURISTIC, Algorithm, Api
 from bench.model.case import Case, Sampling
@@ -18,6 +19,7 @@ _UNTIMED_WORKERS = 2  # per environment: the probe and the full output check
 _CASE_SET_UP_NS = 30 * 10**6
 _ENGINE_TRIAL_NS = 20 * 10**6  # `find` builds, loads and times each engine
 _QUICK_SHARE = 0.3  # of the time that timing takes without --quick
+_RATES_OF_COPIES_AND_LAUNCHES, _RATES_OF_A_PRECISION = 5, 3  # The peaks try a few sizes of each.
 _LAUNCH_NS = 17_000
 _FLOPS_PER_NS = 1000  # 1 TFLOP/s
 
@@ -45,9 +47,10 @@ class SweepDuration:
     most_ns: int
 
 
-def estimate(cases: Sequence[Case], *, quick: bool = False) -> SweepDuration:
-    """Returns the wall time of a sweep of these cases."""
+def estimate(cases: Sequence[Case], *, quick: bool = False, peaks: bool = False) -> SweepDuration:
+    """Returns the wall time of a sweep of these cases, which may also measure the GPU's peaks."""
     probed_ns = len(cases) * _CASE_SET_UP_NS
+    probed_ns += _peaks_ns(cases) if peaks and cases else 0
     probed_ns += len({case.env for case in cases}) * _UNTIMED_WORKERS * _WORKER_START_NS
     searches = (case for case in cases if case.api is Api.GRAPH and case.algorithm == FIND)
     probed_ns += sum(case.engines for case in searches) * _ENGINE_TRIAL_NS
@@ -66,6 +69,14 @@ def sampling_ns(sampling: Sampling, geometry: Geometry, steps: int) -> int:
         return warmup_ns + sampling.duration_ns
     iteration_ns = geometry.flops // _FLOPS_PER_NS + steps * _LAUNCH_NS
     return warmup_ns + PASSES * sampling.iterations * iteration_ns
+
+
+def _peaks_ns(cases: Sequence[Case]) -> int:
+    """Returns the time that the peaks take, in one worker for each cuDNN."""
+    convolutions = len({(case.precision, case.cudnn) for case in cases})
+    rates = _RATES_OF_COPIES_AND_LAUNCHES + convolutions * _RATES_OF_A_PRECISION
+    rate_ns = _CASE_SET_UP_NS + sum(peak_span_and_warmup_ns(cases))
+    return len({case.cudnn for case in cases}) * _WORKER_START_NS + rates * rate_ns
 
 
 def _timed_ns(cases: Iterable[Case], repeats: Callable[[Sampling], int]) -> int:

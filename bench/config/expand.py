@@ -9,13 +9,14 @@ from bench.config.layers import LAYER_KEYS, Layer, read_layer
 from bench.config.mixes import check_mixes, left_out_notes
 from bench.config.nodes import Pair, Pairs, Section, as_json, from_text, items_of, key_name
 from bench.config.overrides import overridden, read_overrides, shadowed
+from bench.config.peaks import PEAKS_KEY
 from bench.config.plan import MAX_CASES, Plan
 from bench.config.sampling import SAMPLING_KEYS, SamplingChoice, read_sampling
-from bench.config.scalars import free_name
+from bench.config.scalars import flag, free_name
 from bench.model.case import Case
 from bench.text import closest, quote
 
-TOP_KEYS = ("name", "layers", "cudnn", *AXIS_KEYS, *SAMPLING_KEYS)
+TOP_KEYS = ("name", "layers", "cudnn", PEAKS_KEY, *AXIS_KEYS, *SAMPLING_KEYS)
 _ADVICE = dict.fromkeys(LAYER_KEYS, "It belongs in a layer, under layers.") | {
     "dtype": "Did you mean precision?"
 }
@@ -41,6 +42,7 @@ def plan_from_yaml(
     entries = tuple(overridden(table.entries, overrides))
     top = Section(Pairs(table.line, entries), TOP_KEYS, faults, _ADVICE)
     name = top.text("name", sweep_name) or default_name
+    top.text(PEAKS_KEY, flag)  # It is only checked here; the plan keeps it as it was typed.
     layers = _read_layers(top)
     _check_names(layers, faults)
     check_mixes(layers, faults)

@@ -11,13 +11,23 @@ from bench.gpu.stream import Stream
 
 SOURCES = {
     "timing.cu": ("bench_gate", "bench_clock_probe", "bench_watcher", "bench_empty"),
-    "steps.cu": ("bench_relu32", "bench_relu16", "bench_relu8", "bench_fill", "bench_flush"),
+    "steps.cu": (
+        "bench_relu32",
+        "bench_relu16",
+        "bench_relu8",
+        "bench_fill",
+        "bench_flush",
+        "bench_copy",
+    ),
 }
 LAUNCH_PARAM_END, LAUNCH_PARAM_BUFFER_POINTER, LAUNCH_PARAM_BUFFER_SIZE = 0, 1, 2
+
+MAX_COPIES = 65_535  # A grid has at most so many rows.
 
 _THREADS = 256
 _BYTES_PER_THREAD = 16
 _MAX_BLOCKS_PER_SM = 32
+_PACKETS_PER_COPYING_THREAD = 4  # With only one, starting the blocks could set the pace.
 
 
 class Kernels(Resource):
@@ -68,6 +78,12 @@ class Kernels(Resource):
         blocks = self._blocks(zeros.size_bytes)
         return self._launch("flush", "bench_flush", parameters, blocks, _THREADS, stream)
 
+    def copy(self, address: int, size_bytes: int, times: int, stream: Stream) -> Call:
+        """Prepares a kernel that copies the first half of some memory to the second, many times."""
+        blocks = self._blocks(size_bytes // 2 // _PACKETS_PER_COPYING_THREAD)
+        parameters = (address, size_bytes)
+        return self._launch("copy", "bench_copy", parameters, blocks, _THREADS, stream, rows=times)
+
     def _blocks(self, size_bytes: int) -> int:
         return min(self._max_blocks, -(-size_bytes // (_THREADS * _BYTES_PER_THREAD)))
 
@@ -79,6 +95,7 @@ class Kernels(Resource):
         blocks: int,
         threads: int,
         stream: Stream,
+        rows: int = 1,
     ) -> Call:
         packed = (ctypes.c_uint64 * len(parameters))(*parameters)
         size = ctypes.c_size_t(ctypes.sizeof(packed))
@@ -94,7 +111,7 @@ class Kernels(Resource):
             label,
             "cuLaunchKernel",
             self._functions[name],
-            *(blocks, 1, 1),
+            *(blocks, rows, 1),
             *(threads, 1, 1),
             shared_bytes,
             int(stream.handle),

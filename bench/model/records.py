@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bench.model.axes import SWITCHES, cudnn_suffix
 from bench.model.candidate import Api
 from bench.model.case import Case, workspace_label
+from bench.model.peaks import Peaks
 from bench.model.summary import CaseRecord, Summary
 
 
@@ -61,6 +62,7 @@ def split_by_cudnn(summary: Summary) -> dict[str, Summary]:
             summary,
             environment=summary.environment | overrides,
             cudnns={},
+            peaks=summary.peaks and _peaks_on(summary.peaks, label),
             cases=[
                 replace(record, id=record.id.removesuffix(cudnn_suffix(label)), cudnn=None)
                 for record in summary.cases
@@ -69,3 +71,9 @@ def split_by_cudnn(summary: Summary) -> dict[str, Summary]:
         )
         for label, overrides in summary.cudnns.items()
     }
+
+
+def _peaks_on(peaks: Peaks, label: str) -> Peaks:
+    """Returns the peaks as a run on that cuDNN alone would have stored them."""
+    own = [replace(each, cudnn=None) for each in peaks.arithmetic if each.cudnn == label]
+    return replace(peaks, arithmetic=own)

@@ -13,6 +13,7 @@ from bench.model.case import Sampling, StepKind
 from bench.model.figure import Figure, lost_share
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
+from bench.model.peaks import Peaks
 from bench.model.precision import DataType, MathType
 
 SUMMARY = "summary.json"
@@ -298,6 +299,7 @@ class Summary(Struct, kw_only=True):
     # With several cuDNNs: for each, what overrides `environment`. The first is the baseline.
     cudnns: dict[str, dict[str, Any]] = {}
     device_profile: dict[str, Any] | None = None  # cuDNN's own description of the GPU, from 9.8
+    peaks: Peaks | None = None  # what the GPU attained; see docs/roofline.md
     warnings: list[str] = []  # what taints the run; they head its tables
     notes: list[str] = []  # what was left out, said once
     cases: list[CaseRecord]

@@ -82,6 +82,10 @@ class CaseRunner:
         """
         return partition(cases, self._variables_of)
 
+    def cudnn_variables(self, label: str | None) -> Environment:
+        """Returns the variables that make a worker load one of the run's cuDNNs."""
+        return self._cudnn_variables[label] if label else ()
+
     def worker(self, variables: Environment, cases: Iterable[Case]) -> RestartingWorker:
         """Returns a worker that starts with enough workspace for any of these cases."""
         wanted = (_expected_workspace_bytes(self.record(case)) for case in cases)
@@ -172,7 +176,7 @@ class CaseRunner:
             self.ready[ready.case.id] = replace(ready, choice=choice)
 
     def _variables_of(self, case: Case) -> Environment:
-        return case.env + (self._cudnn_variables[case.cudnn] if case.cudnn else ())
+        return case.env + self.cudnn_variables(case.cudnn)
 
     def _save(self, record: CaseRecord) -> None:
         if self._run is not None:

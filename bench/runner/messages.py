@@ -5,8 +5,11 @@ from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
 from bench.check.reference import ReferenceSample
+from bench.model.candidate import Api
 from bench.model.case import Case
 from bench.model.launches import LaunchColumns
+from bench.model.peaks import Arithmetic, Bandwidth
+from bench.model.precision import Precision
 from bench.model.ranking import Ranking
 from bench.model.summary import OutputError, Repeat, Resolved, Status
 from bench.model.timeline import Timeline
@@ -106,6 +109,42 @@ class RankEngines(Request[Ranking]):
 
     case: Case
     profile: dict[str, Any]
+
+
+# Measuring the GPU's peaks.
+
+
+@dataclass(frozen=True)
+class PeakSampling:
+    """How long each rate is warmed up and sampled."""
+
+    span_ns: int
+    warmup_ns: int
+    clock_moves: bool
+
+
+@dataclass(frozen=True)
+class MeasureLaunch(Request[float]):
+    """Asks for the GPU's time for one empty kernel, in nanoseconds."""
+
+    sampling: PeakSampling
+
+
+@dataclass(frozen=True)
+class MeasureBandwidth(Request[Bandwidth]):
+    """Asks for the rate of a copy that fits in L2, or of one that is far larger."""
+
+    sampling: PeakSampling
+    in_l2: bool
+
+
+@dataclass(frozen=True)
+class MeasureArithmetic(Request[Arithmetic]):
+    """Asks for the rate of a large convolution that does all of the direct method's arithmetic."""
+
+    sampling: PeakSampling
+    precision: Precision
+    api: Api
 
 
 # Probing a case.

@@ -13,6 +13,7 @@ from bench.runner import progress
 from bench.runner.cases import CaseRunner, in_seeded_order
 from bench.runner.cudnns import CudnnInstall
 from bench.runner.messages import CheckWholeOutput, Ended
+from bench.runner.peaks import measure_peaks
 from bench.runner.process import START_TIMEOUT_NS, RestartingWorker
 from bench.runner.schedule import wanting_more
 from bench.runner.tracing import trace_cases
@@ -36,6 +37,7 @@ class Sweep:
     ) -> None:
         """Times the cases, and then traces them if CUPTI works."""
         probe_and_time(runner, cases, run)
+        measure_peaks(runner, cases, run)
         if not no_trace and not runner.quick:
             trace_cases(runner, cases, run)
 

@@ -25,6 +25,7 @@ from bench.worker.budget import reserve_workspace
 from bench.worker.experiments.rounds import run_experiments, time_stream_only
 from bench.worker.inspection import inspect
 from bench.worker.passes import cold_start, time_case
+from bench.worker.peaks import measure_arithmetic, measure_bandwidth, measure_launch
 from bench.worker.preview import prepare_to_rank, rank_engines
 from bench.worker.probe import identify, probe
 from bench.worker.tracing import trace_case
@@ -86,6 +87,12 @@ class Responder:
                 return identify(self.context)
             case messages.DescribeDevice():
                 return read_device_profile(self.context.cudnn, self.context.handle)
+            case messages.MeasureLaunch():
+                return measure_launch(self.context, self.timer, request)
+            case messages.MeasureBandwidth():
+                return measure_bandwidth(self.context, self.timer, request)
+            case messages.MeasureArithmetic():
+                return measure_arithmetic(self.context, self.timer, request)
             case messages.Probe():
                 return probe(self.context, self.timer, request)
             case messages.RunExperiments():

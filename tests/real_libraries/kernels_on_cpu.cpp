@@ -82,6 +82,20 @@ static void check_flush() {
     }
 }
 
+// Each word of the second half becomes that of the first, which is left as it is.
+static void check_copy() {
+    const size_t half = 4 * 37;
+    gridDim.x = 3;
+    blockDim.x = 5;
+    unsigned int *buffer = allocate<unsigned int>(2 * half);
+    for (size_t i = 0; i < 2 * half; i++) buffer[i] = i;
+    for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
+        for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++)
+            bench_copy(reinterpret_cast<unsigned char *>(buffer), 8 * half);
+    for (size_t i = 0; i < 2 * half; i++) CHECK(buffer[i] == i % half);
+    free(buffer);
+}
+
 // The host releases the gate at `at_ns`, while it is pre-empted for `pause_ns`. True if it expired.
 static bool run_gate(unsigned long long at_ns, unsigned long long pause_ns = 0) {
     flags = allocate<unsigned int>(2);
@@ -114,6 +128,8 @@ int main(int, char **arguments) {
         check_step<unsigned char>(bench_fill, [](unsigned char) { return true; });
     } else if (is("flush")) {
         check_flush();
+    } else if (is("copy")) {
+        check_copy();
     } else if (is("open_gate")) {
         CHECK(!run_gate(0) && elapsed_ns <= 2 * READ_NS);
     } else if (is("released_gate")) {

@@ -13,7 +13,7 @@ HARNESS = Path(__file__).with_name("kernels_on_cpu.cpp")
 # Older sanitizer runtimes crash at random in position-independent programs on recent kernels.
 FLAGS = ("-std=c++14", "-no-pie", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 CHECKS = (
-    *("relu32", "relu16", "relu8", "fill", "flush", "clock_probe"),
+    *("relu32", "relu16", "relu8", "fill", "flush", "copy", "clock_probe"),
     *("open_gate", "released_gate", "expired_gate", "preempted_gate"),
     *("watcher_alone", "preempted_watcher", "empty"),
 )

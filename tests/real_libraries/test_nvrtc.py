@@ -82,6 +82,11 @@ def test_steps_store_and_the_flush_loads_sixteen_bytes_at_a_time(code):
         assert ptx.in_a_loop(lines, access + wide), name
 
 
+def test_the_copy_reads_past_l1_sixteen_bytes_at_a_time(code):
+    _, copy = kernels_in(code(("steps.cu", "PTX")))["bench_copy"]
+    assert ptx.in_a_loop(copy, r"\bld\.global\.cg\.v4\.u32")
+
+
 def test_a_gate_that_could_miss_its_release_is_found(code):
     for fault in ("not volatile", "read once"):
         _, gate = kernels_in(code(fault))["bench_gate"]

@@ -47,6 +47,7 @@
     X(broken_engines, 0)            \
     X(heuristic_conversion, 0)      \
     X(l2_bytes, 4 << 20)            \
+    X(l2_gbps, 450)                 \
     X(miss_gbps, 100)               \
     X(column_percent, 100)          \
     X(int8_relu, 1)                 \

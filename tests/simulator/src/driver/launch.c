@@ -63,6 +63,20 @@ static CUresult describe_flush(Work *work, uint64_t address, uint64_t bytes) {
     return sim_check_range(work->effect.sources[0]);
 }
 
+/* Each row of the grid reads one half and writes the other. The copied bytes are not modelled. */
+static CUresult describe_copy(Work *work, uint64_t address, uint64_t bytes) {
+    double moved = (double)bytes * work->grid[1];
+    bool in_l2 = bytes <= (uint64_t)sim.l2_bytes;
+    work->ns = in_l2 ? sim_kernel_ns(moved / sim.l2_gbps, 0) : sim_kernel_ns(0, moved);
+    work->effect = (Effect){
+        .kind = FILL,
+        .value = POISON,
+        .sources = {{address, bytes / 2}},
+        .target = {address + bytes / 2, bytes / 2},
+    };
+    return sim_check_range((Range){address, bytes});
+}
+
 static CUresult describe(Work *work, uint64_t address, uint64_t number) {
     const char *name = work->kernel->name;
     if (!strcmp(name, "bench_gate")) return describe_spinner(work, GATE, 4, address, number);
@@ -78,6 +92,7 @@ static CUresult describe(Work *work, uint64_t address, uint64_t number) {
     if (!strcmp(name, "bench_relu16")) return describe_relu(work, FP16, address, number);
     if (!strcmp(name, "bench_relu8")) return describe_relu(work, INT8, address, number);
     if (!strcmp(name, "bench_flush")) return describe_flush(work, address, number);
+    if (!strcmp(name, "bench_copy")) return describe_copy(work, address, number);
     if (strcmp(name, "bench_fill"))
         return sim_violation(CUDA_ERROR_NOT_SUPPORTED, "kernel %s is not modelled", name);
     work->ns = sim_kernel_ns(0, number);

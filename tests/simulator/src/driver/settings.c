@@ -45,7 +45,7 @@ static const struct {
     {"h200", "sm=90,sm_count=132,integrated=0,memory_bytes=150109880320,l2_bytes=62914560,"
              "clock_mhz=1980,queue_depth=1022,conv_call_ns=28000,launch_ns=6000,memset_ns=5000,"
              "event_floor_ns=1300,floor_ns=1200,graph_floor_ns=200,kernel_base_ns=3000,"
-             "fp32_gflops=20000,tf32_gflops=50000,bandwidth_gbps=2500,miss_gbps=0"},
+             "fp32_gflops=20000,tf32_gflops=50000,bandwidth_gbps=2500,l2_gbps=5000,miss_gbps=0"},
     {"crash", "winograd=abort"},
     {"hang", "winograd=hang"},
     {"wrong", "winograd=wrong"},
@@ -127,7 +127,7 @@ void sim_load_settings(void) {
     override(variable("SIM_SET", ""));
     sim.launch_blocking = !strcmp(variable("CUDA_LAUNCH_BLOCKING", "0"), "1");
     if (!(sim.queue_depth && sim.clock_mhz && sim.fp32_gflops && sim.tf32_gflops &&
-          sim.bandwidth_gbps))
+          sim.bandwidth_gbps && sim.l2_gbps))
         REFUSE("SIM_SET: queue_depth, clock_mhz and the throughputs must be above 0");
     if (sim.devices > 1) REFUSE("SIM_SET: devices must be 0 or 1");
     if (*sim.error) fprintf(stderr, "simulator: %s\n", sim.error);

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 _BYTE_UNITS = (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10))
+_ENERGY_UNITS = (("J", 1e9), ("mJ", 1e6), ("µJ", 1e3))
 _TIME_UNITS = (("h", 3600e9), ("min", 60e9), ("s", 1e9), ("ms", 1e6), ("µs", 1e3))
 
 
@@ -33,6 +34,16 @@ def format_needed_bytes(size_bytes: int) -> str:
 def format_ns(time_ns: float) -> str:
     """Formats a time to three significant figures."""
     return _scaled(time_ns, _TIME_UNITS, "ns")
+
+
+def format_joules(joules: float) -> str:
+    """Formats an energy to three significant figures."""
+    return _scaled(joules * 1e9, _ENERGY_UNITS, "nJ") if joules else "0 J"
+
+
+def format_watts(watts: float) -> str:
+    """Formats a power to three significant figures."""
+    return _scaled(watts * 1e3, [("W", 1e3)], "mW") if watts else "0 W"
 
 
 def format_moment(time_ns: int) -> str:

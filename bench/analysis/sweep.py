@@ -6,6 +6,7 @@ from functools import cached_property
 
 from bench.analysis.choice import Choice, choose
 from bench.analysis.contrasts import GroupContrast, contrasts
+from bench.analysis.energy import rails_read
 from bench.analysis.groups import Entry, Group, group_cases, timed_entries
 from bench.analysis.ladders import Ladder, ladders
 from bench.analysis.network.formats import FormatRanking, rank_formats
@@ -16,6 +17,7 @@ from bench.analysis.observed import Observation, observations
 from bench.analysis.orin_question import OrinAnswer, orin_answer
 from bench.model.axes import Cache
 from bench.model.candidate import Api
+from bench.model.energy import Supply, widest_supply
 from bench.model.summary import Summary
 
 
@@ -93,6 +95,16 @@ class SweepResult:
     def observations(self) -> Mapping[Group, Observation]:
         """The groups whose time in the user's own program is known, each beside its best."""
         return observations(self.choices)
+
+    @cached_property
+    def rails(self) -> list[str]:
+        """The rails whose power was read. A run with no energy has none."""
+        return rails_read(self.summary.cases)
+
+    @cached_property
+    def supply(self) -> Supply | None:
+        """The rails that the run's energy is stated for, if any is known to feed the GPU."""
+        return widest_supply(self.rails)
 
     def heuristic_excess(self, group: Group) -> float | None:
         """Returns what cuDNN's own pick costs in a group, or None if it was not timed."""

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from bench.board import host, jetson, processes
 from bench.board.host import total_host_bytes
-from bench.board.nvml import NvmlSensors
+from bench.board.meter import Meter
+from bench.board.nvml import CounterMeter, NvmlSensors
 from bench.board.privacy import scrub
+from bench.board.rails import RailMeter
 from bench.board.sensors import GpuSnapshot, Sensors, all_locked, span
 from bench.board.sysfs import read_text
 from bench.board.tegra import TegraSensors
@@ -96,6 +98,10 @@ class Board:
             throttling=sorted(frozenset().union(*seen)) if seen else None,
             overcurrent_events=events if events is None or events >= 0 else None,
         )
+
+    def meter(self) -> Meter:
+        """Returns a Jetson's rails or another GPU's energy counter, or raises `NoMeterError`."""
+        return RailMeter(self._root) if self._jetson else CounterMeter(self._nvml)
 
     def _driver(self) -> str | None:
         version = self._nvml.driver()

@@ -1,8 +1,12 @@
 """Reads one GPU's state through NVML, which does not load CUDA."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
+from bench.board.meter import NoMeterError, PowerSpan, Sample
 from bench.board.sensors import ClockRange, GpuSettings, GpuSnapshot
+from bench.model.energy import NVML_RAIL
 
 # Of NVML's reasons for a low clock, those that are not idleness or a user's own setting.
 _THROTTLES = {
@@ -73,6 +77,11 @@ class NvmlSensors:
             throttling=self._throttling(),
         )
 
+    def energy_mj(self) -> int | None:
+        """Returns the millijoules that the card has used since its driver was loaded."""
+        millijoules: int | None = self._query("nvmlDeviceGetTotalEnergyConsumption")
+        return millijoules
+
     def _throttling(self) -> frozenset[str] | None:
         mask = self._query("nvmlDeviceGetCurrentClocksThrottleReasons")
         if mask is None:
@@ -93,6 +102,47 @@ class NvmlSensors:
             # Not all of pynvml's errors are NVMLError. A driver older than the package gives
             # NVMLLibraryMismatchError, and a package may lack a function altogether.
             return None
+
+
+class CounterMeter:
+    """The `Meter` of a GPU with NVML's energy counter. Its raw values are joules so far."""
+
+    # The counter moves only every 10 to 100 ms, and these samples have to show when it did.
+    interval_s = 0.02
+
+    def __init__(self, sensors: NvmlSensors) -> None:
+        """Raises `NoMeterError` if the GPU has no counter."""
+        self._sensors = sensors
+        if not self.read():
+            raise NoMeterError(
+                "NVML gives no energy counter for this GPU. That takes a Volta or newer, and the "
+                "package nvidia-ml-py"
+            )
+
+    def read(self) -> dict[str, float]:
+        """Returns the counter in joules, or nothing if it does not answer."""
+        millijoules = self._sensors.energy_mj()
+        return {} if millijoules is None else {NVML_RAIL: millijoules / 1000}
+
+    def spans(self, rail: str, samples: Sequence[Sample]) -> list[PowerSpan]:
+        """Returns the power from each update of the counter to the next, or none if it was reset.
+
+        Time before the first update and after the last is left out, since its energy is unknown.
+        """
+        updates = [
+            ((before.time_ns + after.time_ns) // 2, after.values[rail])
+            for before, after in pairwise(samples)
+            if after.values[rail] != before.values[rail]
+        ]
+        found = [
+            PowerSpan(1e9 * (end_j - start_j) / (end_ns - start_ns), end_ns - start_ns)
+            for (start_ns, start_j), (end_ns, end_j) in pairwise(updates)
+        ]
+        return found if all(each.watts > 0 for each in found) else []
+
+    def step_w(self, rail: str) -> float:
+        """Returns 0, since a millijoule is too fine a step to matter."""
+        return 0.0
 
 
 def _nvml_spelling(gpu_uuid: str) -> str:

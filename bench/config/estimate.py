@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from operator import attrgetter
 
 from bench.config.peaks import peak_span_and_warmup_ns
-from bench.model.axes import Layout
+from bench.model.axes import Cache, Layout
 from bench.model.candidate import FIND, HEURISTIC, Algorithm, Api
 from bench.model.case import Case, Sampling
+from bench.model.energy import CASES_PER_IDLE_READING, SETTLE_NS, WINDOW_NS
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
 from bench.model.precision import DataType
@@ -55,10 +57,11 @@ def estimate(cases: Sequence[Case], *, quick: bool = False, peaks: bool = False)
     searches = (case for case in cases if case.api is Api.GRAPH and case.algorithm == FIND)
     probed_ns += sum(case.engines for case in searches) * _ENGINE_TRIAL_NS
     fitting = [case for case in cases if refusal(case) is None]
+    untimed_ns = probed_ns + _energy_ns(fitting)
     likely_ns = _timed_ns(filter(_probably_runs, fitting), attrgetter("repeats"))
     return SweepDuration(
-        likely_ns=probed_ns + (round(likely_ns * _QUICK_SHARE) if quick else likely_ns),
-        most_ns=probed_ns + _timed_ns(fitting, attrgetter("most_repeats")),
+        likely_ns=untimed_ns + (round(likely_ns * _QUICK_SHARE) if quick else likely_ns),
+        most_ns=untimed_ns + _timed_ns(fitting, attrgetter("most_repeats")),
     )
 
 
@@ -90,6 +93,18 @@ def _timed_ns(cases: Iterable[Case], repeats: Callable[[Sampling], int]) -> int:
         total_ns += repeats(sampling) * repeat_ns
         rounds[case.env] = max(rounds.get(case.env, 0), repeats(sampling))
     return total_ns + sum(rounds.values()) * _WORKER_START_NS
+
+
+def _energy_ns(cases: Iterable[Case]) -> int:
+    """Returns the time of the energy stage, if cuDNN's own pick is never a layer's choice."""
+    wanted = [case for case in cases if case.sampling.energy and case.cache is Cache.WARM]
+    groups = {case.key.work for case in wanted}
+    with_a_pick = {case.key.work for case in wanted if case.algorithm == HEURISTIC}
+    with_a_rival = {case.key.work for case in wanted if case.algorithm != HEURISTIC}
+    passes = len(groups) + len(with_a_pick & with_a_rival)
+    workers = len({(case.env, case.cudnn) for case in wanted})
+    idle_readings = max(workers, ceil(passes / CASES_PER_IDLE_READING))
+    return (passes + idle_readings) * (SETTLE_NS + WINDOW_NS) + workers * _WORKER_START_NS
 
 
 def _probably_runs(case: Case) -> bool:

@@ -19,6 +19,7 @@ SAMPLING_KEYS = (
     "warmup",
     "timeout",
     "cold_start",
+    "energy",
 )
 
 MAX_REPEATS = 1000
@@ -61,6 +62,7 @@ def read_sampling(section: Section, inherited: SamplingChoice) -> SamplingChoice
         "warmup_ns": section.text("warmup", lambda text: checked_warmup(time_ns(text))),
         "timeout_ns": section.text("timeout", lambda text: checked_timeout(time_ns(text))),
         "cold_start": section.text("cold_start", flag),
+        "energy": section.text("energy", flag),
     }
     changes = {name: value for name, value in given.items() if value is not None}
     if "duration" in section and "iterations" in section:

@@ -83,6 +83,7 @@ class Sampling:
     timeout_ns: int = 60_000_000_000
     cold_start: bool = False
     extra_repeats: int | None = None  # None allows as many as `repeats`
+    energy: bool = False  # whether to measure it, if the case is a choice or cuDNN's own pick
 
     @property
     def most_repeats(self) -> int:

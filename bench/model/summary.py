@@ -10,6 +10,7 @@ from msgspec import Struct
 from bench.model.axes import Cache, CaseKey, Embedding, Layout, Setting, Work
 from bench.model.candidate import Api, Candidate, Engine
 from bench.model.case import Sampling, StepKind
+from bench.model.energy import EnergyRecord
 from bench.model.figure import Figure, lost_share
 from bench.model.geometry import Geometry
 from bench.model.operation import Direction
@@ -218,6 +219,7 @@ class CaseRecord(Struct, kw_only=True):
     notes: list[str] = []
     repeats: list[Repeat] = []
     trace: TraceRecord | None = None
+    energy: EnergyRecord | None = None
     timed_on: str | None = None  # the board, in a run that was joined from several boards' shares
 
     @property

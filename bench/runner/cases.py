@@ -51,7 +51,7 @@ class CaseRunner:
         self._records = {record.id: record for record in records}
         self._cudnn_variables = {each.label: tuple(each.variables.items()) for each in installs}
         self._run = run
-        self._board = board
+        self.board = board
         self._samples: dict[object, ReferenceSample] = {}
 
     def record(self, case: Case) -> CaseRecord:
@@ -151,12 +151,12 @@ class CaseRunner:
     def _measure(self, worker: RestartingWorker, ready: Ready) -> Timed | Ended:
         """Runs the passes of one repeat, and its cold start if the case asks for one."""
         case, timeout_ns = ready.case, ready.case.sampling.timeout_ns
-        before = self._board.read() if self._board else None
+        before = self.board.read() if self.board else None
         timed = worker.ask(Time(ready, self.clock_moves, self.quick), timeout_ns)
         if isinstance(timed, Ended):
             return timed
-        if self._board and before:
-            timed.repeat.board = self._board.reading_since(before)
+        if self.board and before:
+            timed.repeat.board = self.board.reading_since(before)
         self._note_workspace(ready, timed.repeat.workspace_given_bytes)
         if case.sampling.cold_start:
             worker.free_workspace(timeout_ns)

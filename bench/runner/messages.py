@@ -276,6 +276,22 @@ class Trace(Request[Traced]):
 
 
 @dataclass(frozen=True)
+class SteadyWindow:
+    """A time for which the GPU's load had long been the same, on the monotonic clock."""
+
+    start_ns: int
+    end_ns: int
+    iterations: int = 0
+
+
+@dataclass(frozen=True)
+class HoldLoad(Request[SteadyWindow]):
+    """Runs a case freely while the supervisor reads the power. With no case, the GPU idles."""
+
+    ready: Ready | None
+
+
+@dataclass(frozen=True)
 class RunExperiments(Request[Round]):
     """Runs one round of a diagnosis."""
 

@@ -12,6 +12,7 @@ from bench.model.summary import Status
 from bench.runner import progress
 from bench.runner.cases import CaseRunner, in_seeded_order
 from bench.runner.cudnns import CudnnInstall
+from bench.runner.energy import measure_energy
 from bench.runner.messages import CheckWholeOutput, Ended
 from bench.runner.peaks import measure_peaks
 from bench.runner.process import START_TIMEOUT_NS, RestartingWorker
@@ -35,11 +36,12 @@ class Sweep:
     def measure(
         self, runner: CaseRunner, cases: Sequence[Case], run: RunWriter, no_trace: str | None
     ) -> None:
-        """Times the cases, and then traces them if CUPTI works."""
+        """Times the cases, traces them if CUPTI works, and measures any energy that is wanted."""
         probe_and_time(runner, cases, run)
         measure_peaks(runner, cases, run)
         if not no_trace and not runner.quick:
             trace_cases(runner, cases, run)
+        measure_energy(runner, cases, run)
 
 
 def probe_and_time(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> None:

@@ -28,6 +28,7 @@ from bench.worker.passes import cold_start, time_case
 from bench.worker.peaks import measure_arithmetic, measure_bandwidth, measure_launch
 from bench.worker.preview import prepare_to_rank, rank_engines
 from bench.worker.probe import identify, probe
+from bench.worker.steady_load import hold_load
 from bench.worker.tracing import trace_case
 from bench.worker.whole_output import check_whole_output
 
@@ -104,6 +105,8 @@ class Responder:
             case messages.Time():
                 with nvtx.nvtx_range(request.ready.case.id):
                     return time_case(self.context, self.timer, request)
+            case messages.HoldLoad():
+                return hold_load(self.context, self.timer, request.ready)
             case messages.FreeWorkspace():
                 return self.context.workspace.release()
             case messages.ColdStart():

@@ -15,6 +15,7 @@ from bench.store.reader import SUMMARY_CSV, SUMMARY_MARKDOWN
 from bench.units import format_shape
 from bench.views.names import filter_name, setting_name, shape_names, with_padding
 from bench.views.sweep.contrasts import contrast_section
+from bench.views.sweep.energy import energy_report
 from bench.views.sweep.engines import engine_tables
 from bench.views.sweep.idle import glance, idle_table
 from bench.views.sweep.kernels import kernel_changes, trace_tables
@@ -80,6 +81,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
         blocks += [Heading("Overview"), overview_table(result, shapes)]
     blocks += observed_tables(result, shapes)
     blocks += network_sections(result.networks)
+    blocks += energy_report(result, shapes)
     return list(map(_marked_simulated, blocks)) if summary.simulated else blocks
 
 

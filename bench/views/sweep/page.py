@@ -20,6 +20,7 @@ from bench.views.names import PLAIN_RERUN, environment_lines, setting_name, shap
 from bench.views.picture.page_data import PAIR_SCRIPTS, read_profiles
 from bench.views.sweep.cases import case_details, case_table
 from bench.views.sweep.contrasts import contrast_section
+from bench.views.sweep.energy import energy_report
 from bench.views.sweep.ladders import cliff_tables, ladder_heading
 from bench.views.sweep.network import network_tile
 from bench.views.sweep.observed import observed_section, observed_tables
@@ -79,6 +80,7 @@ def sweep_page(
         observed=observed_section(result),
         advice=_choice_beside_layer(overview_table(result, shapes, on_page=True)),
         across=across,
+        energy=energy_report(result, shapes)[1:],  # The page has its own heading.
         cases=case_table(result, shapes),
         faults=[entry.record for entry in entries if entry.record.status in FAULTS],
         notes=summary.notes,

@@ -12,6 +12,7 @@ from bench.model.figure import PLANNING, Figure
 from bench.model.summary import CaseRecord, Pass, Summary
 from bench.units import format_shape
 from bench.views.engines import knobs_text
+from bench.views.sweep.energy import energy_columns
 
 _MEANS = (
     Figure.CONV,
@@ -55,6 +56,7 @@ def case_rows(result: SweepResult) -> list[dict[str, Any]]:
                 **_later_columns(record),
                 "certain": choice.certain if choice and entry is choice.best else None,
                 **_circumstances(summary, record),
+                **energy_columns(result, group, entry),
             }
     return [rows[id(record)] for record in summary.cases]
 

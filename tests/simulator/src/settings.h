@@ -52,6 +52,10 @@
     X(column_percent, 100)          \
     X(int8_relu, 1)                 \
     X(skip_pointwise, 0)            \
+    X(idle_mw, 5000)                \
+    X(busy_mw, 25000)               \
+    X(power_limit_w, 0)             \
+    X(sensor_lag_ns, 600000000)     \
     X(winograd_from, 1)
 
 typedef enum {
@@ -80,3 +84,8 @@ extern Settings sim;
 
 /* Reads the environment the first time it is called. */
 void sim_load_settings(void);
+
+/* The power that a busy GPU adds, which is taken to go with the square of its clock. */
+static inline double sim_busy_mw(void) {
+    return sim.busy_mw * (sim.clock_mhz / 1300.0) * (sim.clock_mhz / 1300.0);
+}

@@ -3,6 +3,7 @@
 from bench.analysis.sweep import SweepResult
 from bench.render.document import Document
 from bench.render.screen import fit
+from bench.views.sweep.energy import energy_section
 from bench.views.sweep.observed import observed_section
 from bench.views.sweep.screen.answer import answer, other_totals, title
 from bench.views.sweep.screen.cautions import cautions
@@ -18,6 +19,7 @@ def sweep_screen(result: SweepResult, run: StoredRun) -> Document:
         [
             title(result),
             *answer(result),
+            *energy_section(result),
             *pytorch_section(result),
             *observed_section(result),
             *orin_section(result),

@@ -39,6 +39,7 @@ CUresult cuInit(unsigned flags) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (!sim.devices || (visible && *visible != '0' && strncmp(visible, "GPU-", 4)))
         return CUDA_ERROR_NO_DEVICE;
+    sim_open_power();
     initialised = true;
     return CUDA_SUCCESS;
 }

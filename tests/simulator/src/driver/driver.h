@@ -45,6 +45,10 @@ long sim_closed_gates(void);
 extern long sim_expired_gates;
 extern CUresult sim_sticky_error;
 
+/* power.c: tells the stand-in for NVML when the device is busy. */
+void sim_open_power(void);
+void sim_draw_power(int64_t start_ns, int64_t end_ns);
+
 /* tracing.c: tells the tracer, if there is one, of the driver's calls and of cuDNN's launches. */
 void sim_trace_enter(const char *function);
 void sim_trace_leave(void);

@@ -114,6 +114,15 @@ static void choose_scenario(const char *name) {
         strcat(strcat(sim.error, " "), scenarios[i].name);
 }
 
+/* Lowers the clock until a GPU that is always busy stays within the limit. */
+static void limit_power(void) {
+    double spare_mw = 1000.0 * sim.power_limit_w - sim.idle_mw;
+    if (spare_mw <= 0)
+        REFUSE("SIM_SET: power_limit_w must be above the idle power");
+    else
+        while (sim.clock_mhz > 1 && sim_busy_mw() > spare_mw) sim.clock_mhz--;
+}
+
 static const char *variable(const char *name, const char *otherwise) {
     const char *value = getenv(name);
     return value && *value ? value : otherwise;
@@ -129,6 +138,7 @@ void sim_load_settings(void) {
     if (!(sim.queue_depth && sim.clock_mhz && sim.fp32_gflops && sim.tf32_gflops &&
           sim.bandwidth_gbps && sim.l2_gbps))
         REFUSE("SIM_SET: queue_depth, clock_mhz and the throughputs must be above 0");
+    if (sim.power_limit_w) limit_power();
     if (sim.devices > 1) REFUSE("SIM_SET: devices must be 0 or 1");
     if (*sim.error) fprintf(stderr, "simulator: %s\n", sim.error);
 }

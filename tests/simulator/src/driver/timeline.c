@@ -100,6 +100,7 @@ static bool schedule(Ticket ticket, int64_t now_ns) {
         op->end_ns = start_ns + (op->kind == CLOCK_PROBE ? op->ns : (int64_t)(op->ns / share));
     int64_t away_ns = op->holes * sim.hole_ns, busy_ns = op->end_ns - start_ns - away_ns;
     sim_govern(0, busy_ns, op->kind == GATE);
+    sim_draw_power(start_ns, op->end_ns);
 
     total.clock_mhz = sim.clock_mhz * share;
     op->cycles = busy_ns * total.clock_mhz / 1000 + 0.5;

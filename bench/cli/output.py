@@ -9,16 +9,18 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from bench import sudo
-from bench.errors import InputError
+from bench.errors import BenchError, InputError
 from bench.files.kinds import HEAD_BYTES, FileKind, is_binary, kind_of
 from bench.files.writing import explained_failure, is_stream, write_atomic, write_file, write_stream
 from bench.text import printable
 
-STDOUT = "-"
+if TYPE_CHECKING:
+    from bench.analysis.sweep import SweepResult
 
 _VALUABLE = {
     FileKind.ONNX: "a model",
@@ -155,3 +157,14 @@ def write_or_print(name: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
     else:
         write_output(Path(name), data, make_folder=True)
+
+
+def rewrite_run_tables(folder: Path, result: "SweepResult") -> None:
+    """Writes a stored run's summary.md and summary.csv again. A failure is only a warning."""
+    from bench.views.sweep.document import render_files
+
+    for name, data in render_files(result).items():
+        try:
+            write_output(folder / name, data, of_run=True)
+        except BenchError as error:
+            print(printable(f"warning: {name} was not rewritten: {error}"), file=sys.stderr)

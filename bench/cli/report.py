@@ -1,6 +1,6 @@
 """Implements `bench report`, which shows a stored run again on any machine."""
 
-import sys
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,17 +8,22 @@ import typer
 
 from bench.cli.diagnose import report_diagnosis
 from bench.cli.html import HtmlOption, rebuild_run_page, rerun_command, save_page
-from bench.cli.output import STDOUT, check_outputs, write_markdown, write_output
+from bench.cli.output import STDOUT, check_outputs, rewrite_run_tables, write_markdown
 from bench.cli.screen import FullOption
 from bench.errors import InputError
 
 if TYPE_CHECKING:
-    from bench.analysis.sweep import SweepResult
+    from bench.cli.fleet_report import FleetOutputs
+    from bench.model.fleet import FleetRuns
     from bench.model.summary import Summary
+    from bench.views.sweep.screen.next_steps import StoredRun
 
 
 def report(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its summary.json.")],
+    run: Annotated[
+        Path,
+        typer.Argument(metavar="RUN", help="A run folder, its summary.json, or a fleet's folder."),
+    ],
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -64,8 +69,10 @@ def report(
     import msgspec
 
     from bench.analysis.sweep import SweepResult
+    from bench.model.fleet import FLEET
     from bench.model.summary import SUMMARY
     from bench.render.markdown import render_markdown
+    from bench.store.fleet import is_fleet
     from bench.store.reader import diagnosis_file, read_summary, run_folder
     from bench.views.sweep.document import sweep_document
     from bench.views.sweep.printing import names_one_layer, print_sweep
@@ -81,14 +88,25 @@ def report(
         if markdown != STDOUT:
             report_diagnosis(run, only or (), json, html, full)
         return
-    stored = read_summary(run)
+    run = run.parent if run.name == FLEET and run.is_file() else run
+    fleet = None
+    if is_fleet(run):
+        from bench.cli import fleet_report
+
+        fleet = fleet_report.open_fleet(run)
+        if (stored := fleet_report.joined_run(run, fleet)) is None:
+            outputs = fleet_report.FleetOutputs(json, full, html, markdown)
+            _report_boards(run, fleet, outputs, only or [], workspace, as_code)
+            return
+    else:
+        stored = read_summary(run)
     # Launches beside a summary that was renamed may be another run's.
     folder = run_folder(run) if run.is_dir() or run.name == SUMMARY else None
     picked = _picked(stored, only, warn=not json) if only else stored
     result = SweepResult(picked if workspace is None else _within(picked, workspace))
     page = None
     if run.is_dir() and result.summary is stored and not as_code:
-        _rewrite_files(run, result)
+        rewrite_run_tables(run, result)
         page = rebuild_run_page(run, result)
     if html:
         from bench.views.sweep.page import sweep_page
@@ -104,13 +122,64 @@ def report(
         if reproducer is not None:
             save_reproducer(picked, reproducer)
 
-    if json:
+    if json and fleet:
+        fleet_report.print_joined_json(fleet, result.summary)
+    elif json:
         typer.echo(msgspec.json.encode(result.summary))
     elif not as_code and markdown != STDOUT:
         shown = StoredRun(
             run, stored.cases, only or (), workspace, folder is not None, html or page
         )
+        shown = _with_boards(shown, fleet, full) if fleet else shown
         print_sweep(result, shown, folder, full=full or names_one_layer(result, shown.only))
+
+
+def _report_boards(
+    folder: Path,
+    runs: "FleetRuns",
+    outputs: "FleetOutputs",
+    only: list[str],
+    workspace: str | None,
+    as_code: bool,
+) -> None:
+    """Shows a fleet whose boards each have a run of their own, narrowed as one run would be."""
+    from bench.cli.fleet_report import show_boards
+    from bench.invocation import command
+    from bench.selection import select
+    from bench.text import printable
+
+    summaries = dict(runs.summaries)
+    if as_code:
+        names = (board.folder for board in runs.fleet.boards if board.host in summaries)
+        example = command("report", folder / next(names, "HOST"))
+        raise InputError(
+            "--choices and --reproducer take one board's run, and this folder has several. "
+            f"Add the flag to: {printable(example)}"
+        )
+    narrowing = [word for pattern in only for word in ("--only", pattern)]
+    if only:
+        ids = list(dict.fromkeys(each.id for run in summaries.values() for each in run.cases))
+        picked = {ids[at] for at in select(ids, only)}
+        for run in summaries.values():
+            run.cases = [record for record in run.cases if record.id in picked]
+            run.warnings.append("--only picked some of the cases, and only those are ranked.")
+    if workspace is not None:
+        narrowing += ["--workspace", workspace]
+        runs.summaries.update({host: _within(run, workspace) for host, run in summaries.items()})
+    show_boards(folder, runs, dataclasses.replace(outputs, narrowing=narrowing))
+
+
+def _with_boards(shown: "StoredRun", runs: "FleetRuns", full: bool) -> "StoredRun":
+    """Adds what the screen of a joined run says about its boards."""
+    from bench.analysis.fleet.result import FleetResult
+    from bench.cli.fleet_report import resume_with_placeholders
+    from bench.views.fleet.document import split_parts
+
+    return dataclasses.replace(
+        shown,
+        boards=split_parts(FleetResult(runs), full=full),
+        resume_command=resume_with_placeholders(shown.path),
+    )
 
 
 def _picked(summary: "Summary", patterns: list[str], *, warn: bool) -> "Summary":
@@ -156,15 +225,3 @@ def _diagnosis_markdown(path: Path, only: list[str] | None) -> str:
     if only:
         raise InputError("--markdown writes a whole diagnosis. Leave out --only.")
     return diagnosis_files(read_diagnosis(path))[DIAGNOSIS_MARKDOWN].decode()
-
-
-def _rewrite_files(folder: Path, result: "SweepResult") -> None:
-    from bench.errors import BenchError
-    from bench.text import printable
-    from bench.views.sweep.document import render_files
-
-    for name, data in render_files(result).items():
-        try:
-            write_output(folder / name, data, of_run=True)
-        except BenchError as error:
-            print(printable(f"warning: {name} was not rewritten: {error}"), file=sys.stderr)

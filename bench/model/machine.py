@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bench.model.summary import Summary
 from bench.text import in_words, listed, printable
 
 Environment = Mapping[str, Any]
@@ -17,6 +18,12 @@ VERSIONS = ("jetpack", "l4t", "cudnn", "cuda", "driver", "method")
 
 # Boards that agree in these can stand in for each other. Each has a name of its own.
 KIND = tuple(field for field in (*HARDWARE, *VERSIONS) if field != "board")
+
+
+def machine_of(summary: Summary) -> dict[str, Any]:
+    """Returns a run's environment, with its method and with every cuDNN that it measured."""
+    cudnn = " and ".join(summary.cudnns) or summary.environment.get("cudnn")
+    return summary.environment | {"method": summary.method, "cudnn": cudnn}
 
 
 def unlike(environments: Mapping[str, Environment]) -> list[str]:

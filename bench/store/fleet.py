@@ -27,7 +27,7 @@ def is_fleet(folder: Path) -> bool:
 
 
 def read_fleet(folder: Path) -> Fleet:
-    """Reads a fleet's record. A folder of runs that has none gets one, with its folders as hosts."""
+    """Reads a fleet's record. In a folder of runs that has none, each run's folder is a host."""
     path = folder / FLEET
     if not os.path.lexists(path) and is_fleet(folder):
         names = _run_folders(folder)
@@ -83,13 +83,19 @@ def read_board_run(folder: Path, board: BoardRecord) -> Summary | None:
 
 
 def _run_folders(folder: Path) -> list[str]:
-    """Returns the names of the runs directly in a folder, except hidden ones."""
+    """Returns the names of the runs directly in a folder.
+
+    Hidden ones are left out, and so is a link to another of them, such as `latest`.
+    """
     try:
         names = os.listdir(folder)
     except OSError:
         return []
-    runs = (name for name in names if os.path.isfile(folder / name / SUMMARY))
-    return sorted((name for name in runs if not name.startswith(".")), key=natural_order)
+    runs = [n for n in names if not n.startswith(".") and os.path.isfile(folder / n / SUMMARY)]
+    links = {name for name in runs if os.path.islink(folder / name)}
+    real = {os.path.realpath(folder / name) for name in runs if name not in links}
+    twice = {name for name in links if os.path.realpath(folder / name) in real}
+    return sorted(set(runs) - twice, key=natural_order)
 
 
 def _text(name: str) -> str:

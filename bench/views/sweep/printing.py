@@ -19,6 +19,7 @@ def names_one_layer(result: SweepResult, only: Sequence[str]) -> bool:
 def print_sweep(result: SweepResult, run: StoredRun, folder: Path | None, *, full: bool) -> None:
     """Prints a run to stdout. In full, it has a text timeline if given its raw data's folder."""
     if full:
-        print_document([*full_document(result, folder), *whole([next_steps(result, run)])])
+        closing = whole([*run.boards, next_steps(result, run)])
+        print_document([*full_document(result, folder), *closing])
     else:
         print_document(sweep_screen(result, run))

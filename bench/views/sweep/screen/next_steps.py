@@ -12,7 +12,7 @@ from bench.errors import InputError
 from bench.invocation import command
 from bench.model.summary import CaseRecord
 from bench.render.document import NextStep, NextSteps
-from bench.render.screen import Elastic
+from bench.render.screen import Elastic, Part
 from bench.selection import select
 from bench.units import format_shape
 
@@ -28,6 +28,8 @@ class StoredRun:
     resumable: bool = True  # A summary that was taken from its folder cannot be resumed.
     page: Path | None = None
     baseline: Path | None = None  # This file is worth keeping for a later comparison.
+    boards: Sequence[Part] = ()  # what to say first about the boards that shared a joined run
+    resume_command: str | None = None  # Such a run is finished by its fleet's command.
 
 
 def next_steps(result: SweepResult, run: StoredRun) -> Elastic:
@@ -46,7 +48,7 @@ def _steps(result: SweepResult, run: StoredRun) -> Iterator[NextStep]:
     budget = ["--workspace", run.workspace] if run.workspace else []
     if run.resumable and (summary.killed_cases or not summary.complete):
         label = "Retry killed cases" if summary.complete else "Finish it"
-        yield NextStep(label, command("sweep", run.path, "--resume"))
+        yield NextStep(label, run.resume_command or command("sweep", run.path, "--resume"))
     if any(result.choices.values()) and (only := _one_cudnn(result, run)) is not None:
         yield NextStep(
             "Ship it", command("report", run.path, *only, *budget, "--choices", "choices.h")

@@ -18,6 +18,7 @@ def sweep_screen(result: SweepResult, run: StoredRun) -> Document:
     return fit(
         [
             title(result),
+            *run.boards,
             *answer(result),
             *energy_section(result),
             *pytorch_section(result),

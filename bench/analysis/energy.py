@@ -10,7 +10,7 @@ from bench.analysis.contest import kernels_run
 from bench.analysis.estimate import Estimate
 from bench.analysis.groups import Entry, Group, group_cases
 from bench.analysis.network.totals import LayerShare
-from bench.model.energy import Power, Supply
+from bench.model.energy import Supply
 from bench.model.summary import CaseRecord
 
 OTHER_PACE = 0.10  # An energy pass that is this far off the timed pace is pointed out.
@@ -97,13 +97,15 @@ def iteration_energy(entry: Entry, group: Group, supply: Supply) -> Energy | Non
     if not set(supply.rails) <= set(record.rails):
         return None
     time_ns = record.elapsed_ns / record.iterations
-
-    def joules_and_noise(powers: dict[str, Power]) -> tuple[float, float]:
-        watts = sum(powers[rail].watts for rail in supply.rails)
-        noise_w = sum(powers[rail].noise_w for rail in supply.rails)  # They move together.
-        return watts * time_ns / 1e9, noise_w * time_ns / 1e9
-
-    return Energy(time_ns, *joules_and_noise(record.running), *joules_and_noise(record.idle))
+    seconds = time_ns / 1e9
+    running, idle = supply.power(record.running), supply.power(record.idle)
+    return Energy(
+        time_ns=time_ns,
+        joules=running.watts * seconds,
+        noise_j=running.noise_w * seconds,
+        idle_j=idle.watts * seconds,
+        idle_noise_j=idle.noise_w * seconds,
+    )
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,7 @@ def compare(
     from bench.analysis.comparison.policy import Policy, parse_fail_on, parse_gate, parse_thresholds
     from bench.analysis.comparison.runs import compare_runs
     from bench.cli.sources import collector_paused
+    from bench.render.document import NextStep
     from bench.render.terminal import print_document
     from bench.views.compare.document import comparison_document, comparison_screen
 
@@ -122,6 +123,8 @@ def compare(
                 *(("--accept", accept) if accept else ()),
             ]
             steps = _next_steps(comparison, again)
+            if comparison.modes_differ and new is not None:
+                steps.insert(0, NextStep("Power modes", command("history", old, new)))
             print_document(
                 comparison_document(comparison)
                 if full

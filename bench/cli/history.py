@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bench.cli.html import HtmlOption, save_page
-from bench.cli.output import check_outputs, write_output
+from bench.cli.output import STDOUT, check_outputs, write_or_print, write_output
 from bench.cli.screen import FullOption, lines_left
 from bench.errors import InputError
 
@@ -41,15 +41,25 @@ def history(
             metavar="[FIGURE=]PERCENT", help="The least change that counts, as in compare."
         ),
     ] = None,
+    deadline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Name the most frugal power mode whose total takes at most this, such as 8ms.",
+        ),
+    ] = None,
     export: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Also write each run as pytest-benchmark's JSON."),
+    ] = None,
+    markdown: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write Markdown too; - prints it instead.")
     ] = None,
     html: HtmlOption = None,
     full: FullOption = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Show how each board's times changed over many runs, and when. Needs no GPU."""
+    """Show how each board's times changed over many runs or power modes. Needs no GPU."""
     import msgspec
 
     from bench.analysis.comparison.policy import parse_thresholds
@@ -57,6 +67,7 @@ def history(
     from bench.analysis.history.run import gathered
     from bench.cli.sources import collector_paused
     from bench.render.document import NextStep
+    from bench.render.markdown import render_markdown
     from bench.render.terminal import print_document
     from bench.views.history.document import history_document
     from bench.views.history.exports import history_data
@@ -64,23 +75,29 @@ def history(
     from bench.views.history.wording import warnings
 
     thresholds = parse_thresholds(threshold or ())
-    check_outputs([html], map(Path, runs))
+    deadline_ns = None if deadline is None else _deadline_ns(deadline)
+    if json and markdown == STDOUT:
+        raise InputError("Only one format can be printed. Give --markdown a file.")
+    markdown_file = None if markdown is None or markdown == STDOUT else Path(markdown)
+    check_outputs([markdown_file, html], map(Path, runs))
     notices: list[str] = []
     steps = []
     with collector_paused():
         opened = gathered(run for argument in runs for run in _open(argument, notices))
-        found = build_history(_of_boards(opened, board or ()), thresholds, only or ())
+        found = build_history(_of_boards(opened, board or ()), thresholds, only or (), deadline_ns)
         if export is not None:
             steps.append(NextStep("Exported", _export(found, export)))
         if html:
             from bench.views.history.page import history_page
 
             save_page(html, history_page(found))
+        if markdown is not None:
+            write_or_print(markdown, render_markdown(history_document(found)).encode())
         if json:
             sys.stdout.buffer.write(msgspec.json.encode(history_data(found)) + b"\n")
-        elif full:
+        elif full and markdown != STDOUT:
             print_document(history_document(found))
-        else:
+        elif markdown != STDOUT:
             print_document(history_screen(found, notices, steps, lines_left(page=html)))
             return
     sys.stdout.flush()
@@ -88,6 +105,19 @@ def history(
         _say(f"warning: {warning}")
     for step in steps:
         _say(f"{step.label}. Read it with: {step.command}")
+
+
+def _deadline_ns(text: str) -> int:
+    from bench.config.faults import Invalid
+    from bench.config.scalars import time_ns
+
+    try:
+        deadline_ns = time_ns(text.strip())
+    except Invalid as fault:
+        raise InputError(f"--deadline: {fault}") from None
+    if not deadline_ns:
+        raise InputError("--deadline: nothing can meet 0. Give a time above it, such as 8ms.")
+    return deadline_ns
 
 
 def _say(text: str) -> None:

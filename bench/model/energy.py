@@ -1,6 +1,6 @@
 """Declares what a run stores about energy, and which rails may be added up."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -49,6 +49,11 @@ class Supply:
     def name(self) -> str:
         """The rails' names, joined by plus signs."""
         return " + ".join(self.rails)
+
+    def power(self, powers: Mapping[str, Power]) -> Power:
+        """Adds up its own rails. Their noises add in full, since they move together."""
+        own = [powers[rail] for rail in self.rails]
+        return Power(sum(each.watts for each in own), sum(each.noise_w for each in own))
 
 
 _AGX_XAVIER = ("GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V")

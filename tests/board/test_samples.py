@@ -6,6 +6,7 @@ import pytest
 
 from bench.board import jetson
 from bench.board.board import open_board
+from bench.model.energy import Power, widest_supply
 from tests.board import trees
 from tests.shared import SHARED, needs_shared
 
@@ -77,3 +78,31 @@ def test_the_lock_is_inferred_from_the_limits_that_jetson_clocks_shows(tmp_path,
         trees.write(tmp_path, files)
     with open_board(None, tmp_path) as board:
         assert board.describe()["clocks_locked"] is name.endswith(".locked")
+
+
+@pytest.mark.parametrize(
+    ("name", "rails", "watts"),
+    [
+        ("agx-orin.gpu-off", "VDD_GPU_SOC + VDD_CPU_CV + VIN_SYS_5V0", 6.755),
+        ("agx-orin.r39.2.0.root", "VDD_GPU_SOC + VDD_CPU_CV + VIN_SYS_5V0", 13.907),
+        ("orin-nano.r36.5.2.noroot", "VDD_IN", 5.052),
+        ("orin-nano.r39.2.1.root", "VDD_IN", 3.582),
+        ("orin-nx.root.loaded", "VDD_IN", 17.946),
+        ("thor.no-clocks", "VIN", 16.670),
+        ("thor.with-clocks", "VDD_GPU + VDD_CPU_SOC_MSS + VIN_SYS_5V0", 8.291),
+    ],
+)
+def test_the_rails_that_tegrastats_shows_are_read_and_none_is_counted_twice(
+    tmp_path, name, rails, watts
+):
+    line = sample(f"tegrastats.{name}").splitlines()[0]
+    shown = [(rail, int(mw) / 1000) for rail, mw in re.findall(r"(\w+) (\d+)mW", line)]
+    trees.jetson(
+        tmp_path, "Jetson", "p3701-0005", "tegra264" if "thor" in name else "tegra234", "39.2.0"
+    )
+    with open_board(None, trees.write(tmp_path, trees.power_monitors(shown))) as board:
+        read = board.meter().read()
+    assert read == pytest.approx({rail: w for rail, w in shown if rail != "NC"}, abs=0.003)
+    supply = widest_supply(read)
+    total = supply.power({rail: Power(each, 0) for rail, each in read.items()})
+    assert (supply.name, total.watts) == (rails, pytest.approx(watts, abs=0.01))

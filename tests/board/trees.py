@@ -92,3 +92,29 @@ def orin_nano(root, locked=False, mode=1):
             f"{OVERCURRENT}/oc3_event_cnt": 700,
         },
     )
+
+
+def power_monitors(watts, volts=5):
+    """Returns hwmon's files for pairs of rail and watts: three to an INA3221, VIN on an INA238."""
+    files = {}
+    for place, (rail, each) in enumerate(pair for pair in watts if pair[0] != "VIN"):
+        chip, channel = f"sys/class/hwmon/hwmon{place // 3 + 1}", place % 3 + 1
+        files |= {
+            f"{chip}/name": "ina3221",
+            f"{chip}/in{channel}_label": rail,
+            f"{chip}/in{channel}_input": volts * 1000,
+            f"{chip}/curr{channel}_input": round(1000 * each / volts),
+            f"{chip}/shunt{channel}_resistor": 5000,
+            f"{chip}/in7_label": "sum of shunt voltages",
+            f"{chip}/in7_input": 9000,
+            f"{chip}/curr4_input": 1800,
+        }
+    if "VIN" in dict(watts):
+        chip = "sys/class/hwmon/hwmon9"
+        files |= {
+            f"{chip}/name": "ina238",
+            f"{chip}/in0_input": 3,
+            f"{chip}/in1_input": volts * 1000,
+            f"{chip}/curr1_input": round(1000 * dict(watts)["VIN"] / volts),
+        }
+    return files

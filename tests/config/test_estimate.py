@@ -52,3 +52,8 @@ def test_the_longest_time_allows_for_extra_repeats_and_quick_takes_less():
 
 def test_nothing_takes_no_time():
     assert estimate([]) == SweepDuration(0, 0)
+
+
+def test_energy_adds_a_worker_an_idle_reading_and_a_pass_for_the_choice():
+    assert seconds("energy: true") == pytest.approx(seconds("") + 5 + 2 * 2.5)
+    assert seconds("energy: true\ncache: cold") == seconds("cache: cold")

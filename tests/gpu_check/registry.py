@@ -36,6 +36,7 @@ CHECKS = (
     Check("error_bounds", "How large are the errors of engines and backward algorithms?", 90),
     Check("variants", "Are int8, a bias, the fused call and Lx1 right, and where do they run?", 60),
     Check("cold_cache", "Does the flush empty L2, and stay out of the figures?", 30),
+    Check("energy", "Does the power sensor follow the load in time?", 30, (*MEASURING, "scipy")),
     Check("preview", "Does a preview rank engines as this GPU does?", 60),
     Check("spread", "How far apart are processes?", 50),
     Check("standalone_times", "What does each algorithm take, from C alone?", 30, STAND_ALONE),

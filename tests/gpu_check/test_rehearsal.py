@@ -9,7 +9,7 @@ from tests.gpu_check.registry import CHECKS
 from tests.gpu_check.rehearsal import rehearse
 
 # A busy machine really does disturb the host, and these checks then say so.
-HOST_TIMED = {"kernel_lengths", "host_delays", "planted_causes"}
+HOST_TIMED = {"kernel_lengths", "host_delays", "planted_causes", "energy"}
 
 
 @pytest.mark.slow
@@ -47,6 +47,7 @@ def test_every_check_runs_on_the_simulator_and_finds_what_was_put_there(tmp_path
     assert {row["DIRECT"] for row in outcome.rows("support")} == {"-"}
     assert outcome.claims("variants", "passed") == ["9 of 21 cases run, with the right output"]
     assert len(outcome.claims("cold_cache", "passed")) == 2
+    assert outcome.rows("energy")[0]["idle_w"] == pytest.approx(5, rel=0.2)
     assert len(outcome.claims("predictions", "passed")) == 5
     for name, column in (("peer_cupyx", "cupyx_gpu_ns"), ("peer_triton", "do_bench_ns")):
         rows = outcome.rows(name)

@@ -279,6 +279,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return [case for case in shared if engine_of(case.record.algorithm)]
 
     @property
+    def modes_differ(self) -> bool:
+        """Whether the runs are of one board in two power modes, or under two power limits."""
+        fields = set(self.hardware)
+        same_board = fields.isdisjoint(("board", "device", "module"))
+        return same_board and not fields.isdisjoint(("power_mode", "power_limit_w"))
+
+    @property
     def passed(self) -> bool:
         """Whether the new run passes, so that the exit status is 0."""
         return not self.blockers and not any(map(self.fails, self.cases))

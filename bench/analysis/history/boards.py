@@ -20,6 +20,7 @@ from bench.analysis.comparison.samples import JUDGED, Moments
 from bench.analysis.comparison.totals import network_changes
 from bench.analysis.comparison.verdicts import THRESHOLDS
 from bench.analysis.groups import partition
+from bench.analysis.history.modes import compare_modes
 from bench.analysis.history.result import BoardHistory, CaseHistory, History, RunCaveat
 from bench.analysis.history.run import CondensedRun
 from bench.analysis.history.steps import StepFinder, status_steps
@@ -44,6 +45,7 @@ def build_history(
     runs: Sequence[CondensedRun],
     thresholds: Mapping[Figure, float] | None = None,
     only: Sequence[str] = (),
+    deadline_ns: int | None = None,
 ) -> History:
     """Returns the history of runs that are given oldest first.
 
@@ -52,22 +54,25 @@ def build_history(
     refuse_simulated_with_real((run.name, run.summary) for run in runs)
     limits = {**THRESHOLDS, **(thresholds or {})}
     by_board = partition(runs, lambda run: run.board)
-    boards = [_board(name, members, limits) for name, members in by_board.items()]
+    boards = [_board(name, members, limits, deadline_ns) for name, members in by_board.items()]
     ids = [case.record.id for board in boards for case in board.cases]
     picked = {ids[index] for index in select(ids, only)}
     for board in boards:
         board.cases[:] = [case for case in board.cases if case.record.id in picked]
-    return History(boards)
+    return History(boards, deadline_ns)
 
 
-def _board(name: str, runs: list[CondensedRun], thresholds: Mapping[Figure, float]) -> BoardHistory:
+def _board(
+    name: str, runs: list[CondensedRun], thresholds: Mapping[Figure, float], deadline_ns: int | None
+) -> BoardHistory:
     changes = [{}, *(machine_differences(old.summary, new.summary) for old, new in pairwise(runs))]
     alignment = _align(runs)
     caveats: dict[RunCaveat, list[int]] = {}
     for run, caveat in _caveats(runs, changes, alignment):
         caveats.setdefault(caveat, []).append(run)
     cases = list(_cases(alignment, thresholds))
-    return BoardHistory(name, runs, changes, caveats, cases, *_totals(runs, thresholds))
+    modes = compare_modes(runs, deadline_ns)
+    return BoardHistory(name, runs, changes, caveats, cases, *_totals(runs, thresholds), modes)
 
 
 def _totals(

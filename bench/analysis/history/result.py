@@ -9,6 +9,7 @@ from msgspec import Struct
 from bench.analysis.comparison.matching import Differences, machine_differences
 from bench.analysis.comparison.result import REGRESSIONS, NetworkChange, Verdict
 from bench.analysis.groups import partition
+from bench.analysis.history.modes import ModeComparison
 from bench.analysis.history.run import CondensedRun
 from bench.model.candidate import rank_of
 from bench.model.figure import Figure
@@ -119,6 +120,7 @@ class BoardHistory(Struct, frozen=True):
     cases: list[CaseHistory]
     totals: list[NetworkChange]  # from run `totals_since` to the last
     totals_since: int  # the first run with a network of the last run's; it may be the last itself
+    modes: ModeComparison | None = None
 
     @property
     def totals_span_runs(self) -> bool:
@@ -160,6 +162,7 @@ class History(Struct, frozen=True):
     """The history of every board, in the order in which the boards first appear."""
 
     boards: list[BoardHistory]
+    deadline_ns: int | None = None
 
     @property
     def simulated(self) -> bool:

@@ -34,6 +34,20 @@ class CondensedRun:
         """The board's name as given to `sweep --board`, or else the device's name."""
         return self.summary.board or str(self.summary.environment.get("device") or UNNAMED_BOARD)
 
+    @property
+    def mode(self) -> str | None:
+        """The Jetson's power mode, or another GPU's power limit, if the run recorded either."""
+        environment = self.summary.environment
+        if mode := environment.get("power_mode"):
+            return str(mode)
+        limit_w = environment.get("power_limit_w")
+        return f"{limit_w:g} W limit" if isinstance(limit_w, int | float) else None
+
+    @property
+    def has_energy(self) -> bool:
+        """Whether the energy of any of its cases was measured."""
+        return any(record.energy for record in self.summary.cases)
+
 
 def condense(name: str, summary: Summary, source: str | None = None) -> CondensedRun:
     """Returns a run in its compact form. Tables call it by `name`."""
@@ -55,18 +69,20 @@ def condense(name: str, summary: Summary, source: str | None = None) -> Condense
 def gathered(runs: Iterable[CondensedRun]) -> list[CondensedRun]:
     """Collects runs as they are read, and lets go of the whole summaries that no total needs.
 
-    A board keeps its latest summary, and each that began a series: most of its cases were new.
+    A board keeps each summary that began a series: most of its cases were new. For each of its
+    power modes it also keeps the latest with energy, and the latest without.
     """
     found = []
     seen: dict[str, set[str]] = {}
-    latest: dict[str, CondensedRun] = {}  # by board, unless that run began a series
+    latest: dict[tuple[str, str | None, bool], CondensedRun] = {}  # unless it began a series
     for run in runs:
-        if previous := latest.pop(run.board, None):
+        kind = (run.board, run.mode, run.has_energy)
+        if previous := latest.pop(kind, None):
             previous.whole = None
         ids = {record.id for record in run.summary.cases}
         known = seen.setdefault(run.board, set())
         if 2 * len(ids - known) <= len(ids):
-            latest[run.board] = run
+            latest[kind] = run
         known |= ids
         found.append(run)
     return found

@@ -72,6 +72,12 @@ def blocker_message(comparison: Comparison, blocker: Blocker) -> str:
     """Says why a blocker fails the comparison, and what to do next."""
     if blocker is Blocker.HARDWARE:
         changes = (field_change(each, comparison.environment[each]) for each in comparison.hardware)
+        if comparison.modes_differ:
+            return (
+                f"The power modes differ: {', '.join(changes)}. That alone can change every "
+                "time, so this is no regression test. Match them and measure again; to set the "
+                "modes side by side by time and energy, use bench history."
+            )
         return (
             f"The board or its settings differ: {', '.join(changes)}. That alone can change "
             "every time, so do not blame software yet. Match them and measure again; to set "

@@ -39,6 +39,7 @@ from bench.views.compare.totals import (
     total_remarks,
     total_sentences,
 )
+from bench.views.history.modes import mode_parts
 from bench.views.history.wording import history_apis, history_title, step_note, what_changed
 from bench.views.names import SIMULATED, case_names, field_value, scope, status_name, total_text
 from bench.views.picture.text import sparkline
@@ -61,7 +62,7 @@ def history_document(history: History) -> Document:
     names = names_of_cases(history)
     blocks: list[Block] = [
         Heading(history_title(history), level=1),
-        *whole(total_parts(history)),
+        *whole([*mode_parts(history), *total_parts(history)]),
         Lines(history_facts(history)),
     ]
     for board in history.boards:

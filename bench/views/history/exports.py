@@ -11,6 +11,7 @@ from bench.analysis.comparison.samples import JUDGED
 from bench.analysis.history.result import BoardHistory, CaseHistory, History
 from bench.analysis.history.run import CondensedRun, sample_statistics
 from bench.views.compare.totals import total_data
+from bench.views.history.modes import modes_data
 from bench.views.history.wording import history_apis, warnings
 from bench.views.names import api_name
 
@@ -52,6 +53,7 @@ def _board(board: BoardHistory) -> dict[str, Any]:
         "name": board.name,
         "runs": runs,
         "totals": [total_data(each) | {"since": board.totals_since} for each in board.totals],
+        "power_modes": modes_data(board.modes),
         "cases": [_case(board, each) for each in board.cases],
     }
 

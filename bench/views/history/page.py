@@ -10,6 +10,7 @@ from bench.render.html import Frame, render_page
 from bench.render.screen import whole
 from bench.units import format_shape
 from bench.views.history.document import board_tables, side_by_side, total_parts
+from bench.views.history.modes import mode_parts, modes_data
 from bench.views.history.wording import (
     history_apis,
     history_title,
@@ -20,7 +21,7 @@ from bench.views.history.wording import (
 from bench.views.names import case_names, scope
 
 _TEMPLATE = "views/history/page.html"
-_SCRIPTS = ("views/history/page.js",)
+_SCRIPTS = ("views/history/modes.js", "views/history/page.js")
 
 _Layer = tuple[int, str, Sequence[CaseHistory]]  # its board's position, its name, its cases
 
@@ -39,12 +40,20 @@ def history_page(history: History) -> bytes:
             _SCRIPTS,
         ),
         {
-            "boards": [{"name": board.name, "runs": _runs(board)} for board in boards],
+            "boards": [
+                {"name": board.name, "runs": _runs(board), "powerModes": modes_data(board.modes)}
+                for board in boards
+            ],
             "layers": [
                 {"board": board, "name": name, "lines": _lines(cases)}
                 for board, name, cases in layers
             ],
         },
+        modes=[
+            (position, whole(parts), board.modes is not None)
+            for position, board in enumerate(boards)
+            if (parts := mode_parts(history, [board]))
+        ],
         totals=whole(total_parts(history)),
         warnings=warnings(history),
         layers=_table(boards, layers),

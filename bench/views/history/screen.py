@@ -31,6 +31,7 @@ from bench.views.history.document import (
     times_by_run,
     total_parts,
 )
+from bench.views.history.modes import mode_parts
 from bench.views.history.wording import history_title, warnings
 
 _MOST_RUNS = 8
@@ -56,6 +57,7 @@ def history_screen(
     facts = history_facts(history)
     parts = [
         Paragraph(history_title(history) + (" (simulated)" if history.simulated else "")),
+        *mode_parts(history),
         *total_parts(history),
         *_changes(boards, found, names),
         *_details(history, names),
@@ -130,9 +132,12 @@ def _notable_runs(board: BoardHistory) -> list[int]:
 
 
 def _comparison(found: Sequence[_Found]) -> list[NextStep]:
-    """Returns the command that gives causes and remedies for the worst pair of runs."""
-    if not found:
-        return []
-    board, worst = found[0]
-    old, new = board.runs[worst.since], board.runs[worst.run]
-    return [NextStep("Causes", command("compare", old.source, new.source))]
+    """Returns the command that gives causes and remedies for the worst pair of runs.
+
+    Runs in two power modes are passed over, since `compare` would only point back here.
+    """
+    for board, transition in found:
+        old, new = board.runs[transition.since], board.runs[transition.run]
+        if old.mode == new.mode or None in (old.mode, new.mode):
+            return [NextStep("Causes", command("compare", old.source, new.source))]
+    return []

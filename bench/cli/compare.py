@@ -29,7 +29,8 @@ def compare(
         str,
         typer.Argument(
             metavar="OLD",
-            help="A run folder, its summary.json or a trace. RUN@LABEL picks one cuDNN.",
+            help="A run folder, its summary.json, a fleet's folder or a trace. "
+            "RUN@LABEL picks one cuDNN.",
         ),
     ],
     new: Annotated[
@@ -81,6 +82,7 @@ def compare(
     from bench.cli.sources import collector_paused
     from bench.render.document import NextStep
     from bench.render.terminal import print_document
+    from bench.store.fleet import has_separate_runs
     from bench.views.compare.document import comparison_document, comparison_screen
 
     if [json, markdown == STDOUT, junit == STDOUT].count(True) > 1:
@@ -104,6 +106,18 @@ def compare(
         accepted=_read_accepted(accept) if accept else (),
         gate=parse_gate(gate),
     )
+    flags = [
+        *(word for each in threshold or () for word in ("--threshold", each)),
+        *(("--fail-on", fail_on) if fail_on != _EVERY_REGRESSION else ()),
+        *(("--gate", gate) if gate != "all" else ()),
+        *(("--accept", accept) if accept else ()),
+    ]
+    if any(has_separate_runs(Path(side)) for side in (old, new) if side):
+        from bench.cli.compare_fleets import compare_two_fleets
+        from bench.cli.fleet_report import FleetOutputs
+
+        outputs = FleetOutputs(json, full, html, markdown)
+        raise typer.Exit(0 if compare_two_fleets(old, new, policy, outputs, junit, flags) else 1)
     with collector_paused():
         before, after, interleaved, said = _sides(old, new)
         for line in said:
@@ -115,14 +129,7 @@ def compare(
             save_page(html, comparison_page(comparison))
         _export(comparison, markdown, junit, json)
         if not json and STDOUT not in (markdown, junit):
-            again = [
-                *filter(None, (old, new)),
-                *(word for each in threshold or () for word in ("--threshold", each)),
-                *(("--fail-on", fail_on) if fail_on != _EVERY_REGRESSION else ()),
-                *(("--gate", gate) if gate != "all" else ()),
-                *(("--accept", accept) if accept else ()),
-            ]
-            steps = _next_steps(comparison, again)
+            steps = _next_steps(comparison, [*filter(None, (old, new)), *flags])
             if comparison.modes_differ and new is not None:
                 steps.insert(0, NextStep("Power modes", command("history", old, new)))
             print_document(

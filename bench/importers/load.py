@@ -19,6 +19,7 @@ from bench.importers.config_text import config_text
 from bench.importers.remarks import short_remarks, tally
 from bench.importers.source import inventory_of
 from bench.invocation import command
+from bench.model.fleet import FLEET
 from bench.model.summary import SUMMARY
 from bench.resources import ready_configs
 from bench.selection import select
@@ -63,6 +64,8 @@ def _locate(source: str) -> Path:
         cause = "CONFIG is empty."
     elif is_folder:
         cause = f"{printable(source)} is a folder with no {SUMMARY}."
+        if os.path.exists(os.path.join(source, FLEET)):
+            cause += " It is a fleet's, and each board's run is a folder in it."
     else:
         cause = f"There is no config {printable(source)}."
         if match := closest(path.stem, ready):

@@ -11,7 +11,7 @@ from bench.files.limits import RUN_FILE
 from bench.files.opening import read_whole
 from bench.files.writing import write_atomic
 from bench.model.fleet import FLEET, FORMAT, BoardRecord, BoardState, Fleet, FleetRuns
-from bench.model.summary import SUMMARY, Summary
+from bench.model.summary import SUMMARY
 from bench.store.reader import decode_versioned, read_summary
 from bench.text import natural_order, printable, quote
 
@@ -24,6 +24,11 @@ def is_fleet(folder: Path) -> bool:
     if os.path.lexists(folder / FLEET):
         return True
     return not os.path.lexists(folder / SUMMARY) and bool(_run_folders(folder))
+
+
+def has_separate_runs(folder: Path) -> bool:
+    """Tells whether a folder is a fleet's, and not also the run that joins its boards' shares."""
+    return is_fleet(folder) and not os.path.lexists(folder / SUMMARY)
 
 
 def read_fleet(folder: Path) -> Fleet:
@@ -67,19 +72,22 @@ def read_fleet_runs(folder: Path) -> FleetRuns:
     summaries, damaged = {}, {}
     for board in fleet.boards:
         try:
-            if summary := read_board_run(folder, board):
-                summaries[board.host] = summary
+            if has_run(folder, board):
+                summaries[board.host] = read_summary(folder / board.folder / SUMMARY)
         except InputError as error:
             damaged[board.host] = str(error)
     return FleetRuns(fleet, summaries, damaged)
 
 
-def read_board_run(folder: Path, board: BoardRecord) -> Summary | None:
-    """Reads one board's run. Returns None if the board is not done and has brought nothing back."""
-    run = folder / board.folder
-    if board.state is not BoardState.DONE and not os.path.lexists(run / SUMMARY):
-        return None
-    return read_summary(run / SUMMARY)
+def board_folders(folder: Path) -> list[Path]:
+    """Returns the folders of a fleet's boards that are done, or have brought part of a run back."""
+    return [folder / each.folder for each in read_fleet(folder).boards if has_run(folder, each)]
+
+
+def has_run(folder: Path, board: BoardRecord) -> bool:
+    """Tells whether a board has a run in the fleet's folder, or should have one by its state."""
+    is_due = board.state is BoardState.DONE and board.layers != []
+    return is_due or os.path.lexists(folder / board.folder / SUMMARY)
 
 
 def _run_folders(folder: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from bench.errors import InputError
 from bench.files.writing import PARTIAL_SUFFIX, explained_failure, write_atomic
 from bench.model.fleet import BoardRecord, Fleet, FleetRuns
 from bench.model.machine import machine_of, unlike
+from bench.model.peaks import Arithmetic, Bandwidth, Peaks
 from bench.model.summary import SUMMARY, CaseRecord, Summary
 from bench.store.archive import LAUNCHES, launch_file, trace_file
 from bench.store.writer import encode_summary
@@ -43,6 +44,7 @@ def join_runs(runs: FleetRuns) -> Summary:
         # This is the name of a run that was given no --board, so any boards of this kind match it.
         board=first.environment.get("model") or first.environment.get("device"),
         environment=_agreed([share.environment for share in shares.values()]),
+        peaks=_highest([share.peaks for share in shares.values() if share.peaks]),
         warnings=[*gaps, *_attributed({host: each.warnings for host, each in shares.items()})],
         notes=_attributed({host: each.notes for host, each in shares.items()}),
         cases=cases,
@@ -120,6 +122,28 @@ def _agreed(environments: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         else:
             agreed[field] = known[0] if known and known.count(known[0]) == len(known) else None
     return agreed
+
+
+def _highest(peaks: Sequence[Peaks]) -> Peaks | None:
+    """Returns the best that any board attained. Each measured only its own layers' precisions."""
+    if not peaks:
+        return None
+
+    def widest(copies: Iterable[Bandwidth | None]) -> Bandwidth | None:
+        return max(filter(None, copies), key=lambda copy: copy.gbps, default=None)
+
+    arithmetic: dict[tuple[str, str | None], Arithmetic] = {}
+    for rate in (rate for each in peaks for rate in each.arithmetic):
+        best = arithmetic.get((rate.precision, rate.cudnn))
+        if best is None or rate.tflops > best.tflops:
+            arithmetic[rate.precision, rate.cudnn] = rate
+    return replace(
+        peaks[0],
+        launch_ns=min((each.launch_ns for each in peaks if each.launch_ns), default=None),
+        memory=widest(each.memory for each in peaks),
+        l2=widest(each.l2 for each in peaks),
+        arithmetic=list(arithmetic.values()),
+    )
 
 
 def _attributed(texts: Mapping[str, Sequence[str]]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from bench.analysis.comparison.result import REGRESSIONS, CaseComparison, GateScope, Verdict
 from bench.analysis.comparison.samples import JUDGED
+from bench.analysis.comparison.significance import FALSE_ALARM_RATE
 from bench.errors import InputError
 from bench.model.figure import Figure
 from bench.selection import select
@@ -51,6 +52,7 @@ class Policy:
     fail_on: frozenset[Verdict] = frozenset(REGRESSIONS)
     accepted: Sequence[Acceptance] = ()
     gate: GateScope = GateScope.ALL
+    false_alarm_rate: float = FALSE_ALARM_RATE  # The boards of a fleet share the usual rate.
 
 
 def parse_accepted(text: str, source: str) -> list[Acceptance]:

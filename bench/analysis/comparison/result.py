@@ -286,6 +286,11 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return same_board and not fields.isdisjoint(("power_mode", "power_limit_w"))
 
     @property
+    def worst_total(self) -> NetworkChange | None:
+        """The network whose total with the best choices rose most, if there is any."""
+        return max(self.totals, key=lambda network: network.best.ratio, default=None)
+
+    @property
     def passed(self) -> bool:
         """Whether the new run passes, so that the exit status is 0."""
         return not self.blockers and not any(map(self.fails, self.cases))

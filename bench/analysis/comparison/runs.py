@@ -51,7 +51,7 @@ def compare_runs(
     thresholds = {**THRESHOLDS, **policy.thresholds}
 
     pairs = match_cases(old.cases, new.cases)
-    cases = list(_judge(pairs, thresholds, interleaved))
+    cases = list(_judge(pairs, thresholds, interleaved, policy.false_alarm_rate))
     unused = _accept(cases, policy.accepted)
     before, after = SweepResult(old), SweepResult(new)
     adviser = Adviser(after)
@@ -89,7 +89,7 @@ def compare_runs(
 
 
 def _judge(
-    pairs: Sequence[Pair], thresholds: Mapping[Figure, float], interleaved: bool
+    pairs: Sequence[Pair], thresholds: Mapping[Figure, float], interleaved: bool, rate: float
 ) -> Iterator[CaseComparison]:
     olds: list[CaseRecord] = []
     news: list[CaseRecord] = []
@@ -100,7 +100,7 @@ def _judge(
             olds.append(old)
             news.append(new)
 
-    all_changes = figure_changes(olds, news, thresholds, drifts=not interleaved)
+    all_changes = figure_changes(olds, news, thresholds, drifts=not interleaved, rate=rate)
     for old, new, changes in zip(olds, news, all_changes, strict=True):
         verdict, figure = verdict_by_times(changes)
         causes = find_causes(old, new, verdict, changes)

@@ -62,6 +62,7 @@ def figure_changes(
     thresholds: Mapping[Figure, float],
     *,
     drifts: bool,
+    rate: float = FALSE_ALARM_RATE,
 ) -> list[dict[Figure, Change]]:
     """Returns, for each pair of cases, the change in every figure that both sides measured."""
     changes: list[dict[Figure, Change]] = [{} for _ in old]
@@ -71,8 +72,8 @@ def figure_changes(
         differences = {
             each: difference(before[each], after[each], drifts=drifts) for each in family
         }
-        tail = FALSE_ALARM_RATE / trials(differences)
-        for figure, real in real_changes(differences, thresholds).items():
+        tail = rate / trials(differences)
+        for figure, real in real_changes(differences, thresholds, rate).items():
             described = _describe(differences[figure], real, thresholds[figure], tail)
             for index, change in described.items():
                 changes[index][figure] = change

@@ -1,5 +1,6 @@
 """Writes a comparison for other programs, as JSON or as JUnit XML."""
 
+from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -11,6 +12,7 @@ from bench.views.compare.totals import total_data, total_sentences
 from bench.views.names import api_name, apis_of, field_change
 
 JUNIT_START = b"<?xml"  # how an earlier output is recognised
+_COMPARABLE = "the runs can be compared"
 
 
 def comparison_data(comparison: Comparison) -> dict[str, Any]:
@@ -63,21 +65,41 @@ def render_junit(comparison: Comparison) -> bytes:
 
     Some test fails exactly when the comparison does.
     """
-    root = Element("testsuites")
-    suite = SubElement(root, "testsuite", name="bench compare")
+    return junit_file([junit_suite("bench compare", comparison)])
+
+
+def junit_suite(name: str, comparison: Comparison) -> Element:
+    """Returns the tests of one comparison."""
+    suite = Element("testsuite", name=printable(name))
     _add_runs(suite, comparison)
     for case in comparison.cases:
         _add_case(suite, case, comparison)
-    suite.set("tests", str(len(suite)))
-    suite.set("failures", str(len(suite.findall("*/failure"))))
-    suite.set("errors", "0")
-    suite.set("skipped", str(len(suite.findall("*/skipped"))))
+    return suite
+
+
+def junit_obstacle(name: str, message: str, *, fails: bool) -> Element:
+    """Returns the one test of two runs that could not be compared, as failed or as skipped."""
+    suite = Element("testsuite", name=printable(name))
+    test = SubElement(suite, "testcase", classname="bench", name=_COMPARABLE)
+    _add_result(test, "failure" if fails else "skipped", message)
+    return suite
+
+
+def junit_file(suites: Iterable[Element]) -> bytes:
+    """Returns JUnit XML that holds these suites, each with the counts of its tests."""
+    root = Element("testsuites")
+    for suite in suites:
+        suite.set("tests", str(len(suite)))
+        suite.set("failures", str(len(suite.findall("*/failure"))))
+        suite.set("errors", "0")
+        suite.set("skipped", str(len(suite.findall("*/skipped"))))
+        root.append(suite)
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
 def _add_runs(suite: Element, comparison: Comparison) -> None:
-    test = SubElement(suite, "testcase", classname="bench", name="the runs can be compared")
+    test = SubElement(suite, "testcase", classname="bench", name=_COMPARABLE)
     if comparison.blockers:
         messages = (blocker_message(comparison, each) for each in comparison.blockers)
         _add_result(test, "failure", " ".join(messages))

@@ -40,7 +40,9 @@ from bench.views.fleet.tables import (
     shares_table,
 )
 from bench.views.fleet.wording import (
+    NAMES_ON_SCREEN,
     board_warnings,
+    cut,
     fleet_title,
     hosts,
     slow_sentence,
@@ -53,8 +55,6 @@ from bench.views.names import SIMULATED, apis_of, machine_line, scope, total_tex
 from bench.views.sweep.screen.answer import short
 
 NO_TOTAL = "There is no total, since no board has brought back a case that ended well."
-_NAMES_ON_SCREEN = 3
-_LONGEST_LINE = 290
 _FEW_BOARDS = 8  # With more, a table of their kinds says more than the first rows of theirs.
 
 
@@ -62,7 +62,7 @@ def fleet_screen(
     result: FleetResult, steps: Sequence[NextStep], lines: int = SCREEN_LINES
 ) -> Document:
     """Returns the boards that need attention, the answer, and as much evidence as fits."""
-    most = _NAMES_ON_SCREEN
+    most = NAMES_ON_SCREEN
     title = [Paragraph(fleet_title(result), Role.STRONG)]
     title += [Paragraph(SIMULATED, Role.WARNING)] if result.simulated else []
     parts: list[Part] = [
@@ -113,8 +113,8 @@ def split_parts(result: FleetResult, *, full: bool) -> list[Part]:
     working = [board for board in result.boards if board.record.layers != []]
     if full:
         return [*trouble_part(result, None), shares_table(result)]
-    text = f"Split among {counted(len(working), 'board')}: {hosts(working, _NAMES_ON_SCREEN)}."
-    return [*trouble_part(result, _NAMES_ON_SCREEN), *([Paragraph(text)] if working else [])]
+    text = f"Split among {counted(len(working), 'board')}: {hosts(working, NAMES_ON_SCREEN)}."
+    return [*trouble_part(result, NAMES_ON_SCREEN), *([Paragraph(text)] if working else [])]
 
 
 def trouble_part(result: FleetResult, most: int | None) -> list[Part]:
@@ -212,8 +212,7 @@ def key() -> str:
 
 
 def _urgent(lines: Sequence[Paragraph], noun: str, least: int) -> Elastic:
-    cut = [replace(line, text=short(line.text, _LONGEST_LINE)) for line in lines]
-    return replace(elastic_list(Lines(cut), noun, least), urgent=True)
+    return replace(elastic_list(Lines(cut(lines)), noun, least), urgent=True)
 
 
 def _elastic_choices(result: FleetResult, table: Table) -> Elastic:

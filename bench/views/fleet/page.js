@@ -1,20 +1,7 @@
 // A fleet's page: the boards' totals, each board against its twins, and each layer on each board.
 
-const MOST_RATIOS = 30;
-const MOST_TALL_ROWS = 40; // More boards than this get thinner rows.
-const FOREST = {
-  outcomes: {
-    slower: ["vermilion", "triangle-right"],
-    unsure: ["orange", "diamond-open"],
-    unchanged: ["slate", "circle"],
-    faster: ["blue", "triangle-left"],
-  },
-  least: DATA.threshold,
-  title: "Total ÷ its twin's (ratio, logarithmic)",
-};
+const MOST_NAMED_BARS = 40; // More boards than this are named only by their tooltips.
 const NO_TOTAL = { remark: "No board has a total." };
-
-const rowPixels = (boards) => (boards.length > MOST_TALL_ROWS ? 15 : 26);
 
 function barsChart({ boards }) {
   const longest = largestOf(boards.map(({ ns, noise }) => ns + Math.min(noise, ns)));
@@ -22,6 +9,7 @@ function barsChart({ boards }) {
   const rows = boards.map((board, y) => ({ ...board, y }));
   const kinds = [...new Set(boards.map(({ kind }) => kind))];
   const remarkOn = (row) => row.mark ?? (row.unfinished ? "unfinished" : "");
+  const named = boards.length <= MOST_NAMED_BARS;
   const traces = kinds.map((kind, index) => {
     const own = rows.filter((row) => row.kind === kind);
     return {
@@ -30,7 +18,7 @@ function barsChart({ boards }) {
       name: literal(elideMiddle(kind, 60)),
       x: own.map((row) => row.ns / size),
       y: own.map((row) => row.y),
-      width: 0.7,
+      width: named ? 0.7 : 1,
       marker: { color: seriesLook(index).colour, pattern: { shape: own.map((row) => (remarkOn(row) ? "/" : "")) } },
       error_x: { array: own.map((row) => row.noise / size), color: colour("text"), thickness: 1, width: 0 },
       hovertext: own.map((row) => [literal(row.host), formatTime(row.ns), literal(kind), remarkOn(row)].filter(Boolean).join("<br>")),
@@ -39,26 +27,25 @@ function barsChart({ boards }) {
   });
   return {
     traces,
+    fitsAnyWidth: !named,
     layout: {
-      height: 90 + rowPixels(boards) * boards.length,
+      height: named ? 90 + 26 * boards.length : 690,
       barmode: "overlay",
       showlegend: kinds.length > 1,
       xaxis: axis(`Total (${unit})`, { range: [0, (1.03 * longest) / size] }),
-      yaxis: rowAxis(boards.map(({ host }) => host)),
+      yaxis: rowAxis(named ? boards.map(({ host }) => host) : [], { range: [boards.length - 0.5, -0.5] }),
     },
-    remark: rows.some(remarkOn) ? "A hatched board is slower than its twins, or unfinished." : "",
+    remark: [
+      rows.some(remarkOn) ? "A hatched board is slower than its twins, or unfinished." : "",
+      named ? "" : "A bar's tooltip names its board.",
+    ].join(" "),
   };
 }
 
 function ratiosChart() {
   if (DATA.twins.length === 0) return { remark: "No finished board has a twin." };
-  const rows = DATA.twins.slice(0, MOST_RATIOS).map((gap) => ({
-    ...gap,
-    outcome: gap.outcome in FOREST.outcomes ? gap.outcome : "unsure",
-    hover: `${literal(gap.name)}: ${gap.ratio.toFixed(3)}× the total of ${literal(gap.against)}`,
-  }));
-  const cut = `These are the ${MOST_RATIOS} slowest of ${formatCount(DATA.twins.length)}.`;
-  return { ...forestChart(rows, FOREST), remark: DATA.twins.length > MOST_RATIOS ? cut : "" };
+  const hoverOf = (gap) => `${gap.ratio.toFixed(3)}× the total of ${literal(gap.against)}`;
+  return boardRatios(DATA.twins, "Total ÷ its twin's (ratio, logarithmic)", hoverOf);
 }
 
 function mapChart({ boards, layers, allLayers, times, medians, chosen, algorithms }) {
@@ -77,7 +64,7 @@ function mapChart({ boards, layers, allLayers, times, medians, chosen, algorithm
     zmax: reach,
     colorscale: [[0, colour("blue")], [0.5, colour("grid")], [1, colour("vermilion")]],
     colorbar: { thickness: 10, outlinewidth: 0, tickvals: [-reach, 0, reach], ticktext: [-reach, 0, reach].map((end) => `${(2 ** end).toFixed(2)}×`) },
-    xgap: boards.length > MOST_TALL_ROWS ? 0 : 1,
+    xgap: boards.length > MOST_NAMED_BARS ? 0 : 1,
     ygap: 1,
     hovertext: cells(hover),
     hoverinfo: "text",

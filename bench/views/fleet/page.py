@@ -20,14 +20,13 @@ from bench.views.fleet.document import (
     warning_lines,
 )
 from bench.views.fleet.tables import boards_table, choices_table, machines_table, part_names
-from bench.views.fleet.wording import fleet_title, kind_names, total_name
+from bench.views.fleet.wording import NAMES_ON_PAGE, fleet_title, kind_names, total_name
 from bench.views.names import apis_of, choice_name, scope
 
 MOST_LAYERS = 40  # in the heat map
 
 _TEMPLATE = "views/fleet/page.html"
-_SCRIPTS = ("render/scripts/forest.js", "views/fleet/page.js")
-_MOST_NAMES = 12  # in a sentence; the tables have every board
+_SCRIPTS = ("render/scripts/forest.js", "views/fleet/ratios.js", "views/fleet/page.js")
 
 
 def fleet_page(result: FleetResult) -> bytes:
@@ -37,24 +36,24 @@ def fleet_page(result: FleetResult) -> bytes:
     tables = [
         (
             replace(boards_table(result, total, on_screen=False), id=f"boards-{number}"),
-            list(omissions(result, total, _MOST_NAMES)),
+            list(omissions(result, total, NAMES_ON_PAGE)),
         )
         for number, total in enumerate(result.totals)
     ]
-    choices = choices_table(result, _MOST_NAMES)
+    choices = choices_table(result, NAMES_ON_PAGE)
     return render_page(
         Frame(_TEMPLATE, fleet_title(result), facts, result.simulated, _SCRIPTS),
         {"totals": _totals(result), "twins": _twins(result), "threshold": THRESHOLD},
         troubles=whole(trouble_part(result, None)),
         answer=[
-            *answer_lines(result, _MOST_NAMES),
+            *answer_lines(result, NAMES_ON_PAGE),
             *slow_lines(result),
-            *twin_remarks(result, _MOST_NAMES),
+            *twin_remarks(result, NAMES_ON_PAGE),
         ],
         tables=tables,
         choices=replace(choices, id="choices", facets=("layer",)) if result.differences else None,
         machines=machines_table(result),
-        warnings=warning_lines(result, _MOST_NAMES),
+        warnings=warning_lines(result, NAMES_ON_PAGE),
         key=key(),
     )
 

@@ -11,6 +11,7 @@ from bench.analysis.fleet.totals import SharedTotal
 from bench.analysis.groups import partition
 from bench.model.fleet import BoardState
 from bench.model.machine import KIND
+from bench.render.document import Paragraph
 from bench.render.numbers import percent
 from bench.text import counted, listed
 from bench.views.names import field_name, field_value
@@ -18,7 +19,11 @@ from bench.views.sweep.network import network_name
 from bench.views.sweep.preamble import run_warnings
 from bench.views.sweep.screen.answer import short
 
+NAMES_ON_SCREEN = 3
+NAMES_ON_PAGE = 12  # in a sentence; its tables have every board
+
 _LONGEST_NAME = 30  # on a screen
+_LONGEST_LINE = 290
 _STATES = {
     BoardState.PENDING: "not started",
     BoardState.RUNNING: "still running when last heard from",
@@ -36,11 +41,15 @@ def some(names: Iterable[str], most: int | None) -> str:
     """Lists names: all of them whole, or for a screen the first `most`, each of a modest length."""
     if most is None:
         return listed(names)
+    # Two long names may be shortened alike, so the list is made first and then filled in.
     unique = list(dict.fromkeys(names))
-    if len(unique) > most + 1:
-        unique[most:] = [f"{len(unique) - most:,} more"]
-    *rest, last = (short(name, _LONGEST_NAME) for name in unique)
-    return f"{', '.join(rest)} and {last}" if rest else last
+    form = listed((f"{{{number}}}" for number in range(len(unique))), most=most)
+    return form.format(*(short(name, _LONGEST_NAME) for name in unique[: most + 1]))
+
+
+def cut(lines: Iterable[Paragraph]) -> list[Paragraph]:
+    """Returns paragraphs at a length that suits a screen."""
+    return [Paragraph(short(line.text, _LONGEST_LINE), line.role) for line in lines]
 
 
 def hosts(boards: Iterable[FleetBoard], most: int | None) -> str:

@@ -65,7 +65,7 @@ def _circumstances(summary: Summary, record: CaseRecord) -> dict[str, Any]:
     """Returns the columns that tell one run's rows from another's."""
     environment = summary.environment | summary.cudnns.get(record.cudnn or "", {})
     return {
-        "board": summary.board,
+        "board": record.timed_on or summary.board,
         "date": summary.started or None,
         "label": summary.label,
         **{field: environment.get(field) for field in _ENVIRONMENT},

@@ -34,6 +34,8 @@ from bench.views.fleet.page import fleet_page
 from bench.views.sweep.printing import print_sweep
 from bench.views.sweep.screen.next_steps import StoredRun
 
+_FOOTER = b"<footer>Written by bench "
+
 
 @dataclass(frozen=True)
 class FleetOutputs:
@@ -143,9 +145,14 @@ def _earlier_join(folder: Path) -> Summary | None:
 
 
 def _save_own_page(folder: Path, result: FleetResult) -> Path | None:
-    """Writes the folder's page. The runs are already saved, so a failure is only a warning."""
+    """Writes the folder's page. The runs are already saved, so a failure is only a warning.
+
+    A folder with no `fleet.json` is the user's own, so a page that bench did not write is kept.
+    """
+    is_ours = os.path.exists(folder / FLEET)
     try:
-        write_output(folder / RUN_PAGE, fleet_page(result), of_run=True)
+        page = fleet_page(result)
+        write_output(folder / RUN_PAGE, page, of_run=is_ours, replaces=lambda old: _FOOTER in old)
     except BenchError as error:
         _warn(f"{RUN_PAGE} was not written. {error}")
         return None

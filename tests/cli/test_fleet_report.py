@@ -59,6 +59,14 @@ def test_the_sweep_gives_its_own_command_to_resume(fleet, capsys):
     assert "bench sweep x --on a,b --resume" in capsys.readouterr().out
 
 
+def test_in_a_shell_loops_folder_only_a_page_of_benchs_is_replaced(fleet):
+    (fleet / "fleet.json").unlink()
+    assert [bench("report", fleet).stderr for _ in range(2)] == ["", ""]
+    (fleet / "report.html").write_text("<!doctype html>Mine")
+    assert "report.html was not written" in bench("report", fleet).stderr
+    assert (fleet / "report.html").read_text() == "<!doctype html>Mine"
+
+
 def test_a_fleet_from_which_nothing_came_back_still_has_a_screen(tmp_path):
     for split in (False, True):
         folder = write_runs(tmp_path / str(split), others=[absent("a")], split=split)

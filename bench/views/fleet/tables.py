@@ -60,7 +60,9 @@ def _remark(result: FleetResult, total: SharedTotal, board: FleetBoard) -> Cell:
         return Cell("(unfinished, so not judged)", Role.WARNING)
     if board not in total.times:
         lacking = total.lacked_by(board)
-        what = some(lacking, 1) if len(lacking) == 1 else counted(len(lacking), "layer")
+        what = (
+            f"the layer {some(lacking, 1)}" if len(lacking) == 1 else counted(len(lacking), "layer")
+        )
         return Cell(f"(lacks {what})" if lacking else "(another network)", Role.WARNING)
     gap = result.gaps.get(board)
     if gap is None:

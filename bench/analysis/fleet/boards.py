@@ -14,14 +14,14 @@ from bench.model.machine import KIND, machine_of
 from bench.model.summary import Summary
 
 
-class Part(NamedTuple):
+class TotalPart(NamedTuple):
     """One term of a total, which is the same on every board: some work, and how often it occurs."""
 
     work: Work
     occurrences: int
 
     @classmethod
-    def of(cls, group: Group) -> "Part":
+    def of(cls, group: Group) -> "TotalPart":
         """Returns the term that a board's group stands for."""
         return cls(Work(group.layer, group.geometry, group.setting), group.entries[0].record.count)
 
@@ -57,9 +57,9 @@ class FleetBoard:
         return SweepResult(self.summary or Summary(cases=[]))
 
     @cached_property
-    def choices(self) -> Mapping[Part, Choice]:
+    def choices(self) -> Mapping[TotalPart, Choice]:
         """What to use for each piece of work that has a sound time on this board."""
-        return {Part.of(group): each for group, each in self.result.choices.items() if each}
+        return {TotalPart.of(group): each for group, each in self.result.choices.items() if each}
 
     @cached_property
     def machine(self) -> dict[str, Any]:

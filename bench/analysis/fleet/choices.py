@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.choice import Choice
 from bench.analysis.comparison.verdicts import THRESHOLDS
-from bench.analysis.fleet.boards import FleetBoard, Part
+from bench.analysis.fleet.boards import FleetBoard, TotalPart
 from bench.analysis.groups import Entry, fastest, partition
 from bench.analysis.network.heuristic import excess_over_choice
 from bench.analysis.network.totals import weighted_total
@@ -32,7 +32,7 @@ class Camp:
 class ChoiceDifference:
     """One layer whose boards need different algorithms."""
 
-    part: Part
+    part: TotalPart
     camps: tuple[Camp, ...]  # The first has the algorithm that suits most boards.
 
     @property
@@ -49,7 +49,7 @@ class ChoiceDifference:
 
 def choice_differences(boards: Sequence[FleetBoard]) -> list[ChoiceDifference]:
     """Returns the layers on which the finished boards disagree, those with most at stake first."""
-    by_part: dict[Part, dict[FleetBoard, Choice]] = {}
+    by_part: dict[TotalPart, dict[FleetBoard, Choice]] = {}
     for board in (each for each in boards if each.finished):
         for part, choice in board.choices.items():
             by_part.setdefault(part, {})[board] = choice

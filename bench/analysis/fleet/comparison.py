@@ -20,7 +20,7 @@ from bench.model.summary import Summary
 from bench.selection import select
 
 
-class Pairing(str, Enum):
+class PairState(str, Enum):
     """What could be done with one board's two runs."""
 
     COMPARED = "compared"
@@ -37,7 +37,7 @@ class BoardPair:
     host: str
     old: FleetBoard | None
     new: FleetBoard | None
-    pairing: Pairing
+    pairing: PairState
     passed: bool
     comparison: Comparison | None = None
     refusal: str | None = None
@@ -117,25 +117,25 @@ def compare_fleets(old: FleetRuns, new: FleetRuns, policy: Policy) -> FleetCompa
 
 def _pair(host: str, old: FleetBoard | None, new: FleetBoard | None, policy: Policy) -> BoardPair:
     if damage := [side.damage for side in (old, new) if side and side.damage]:
-        return BoardPair(host, old, new, Pairing.REFUSED, passed=False, refusal=" ".join(damage))
+        return BoardPair(host, old, new, PairState.REFUSED, passed=False, refusal=" ".join(damage))
     if new is None or new.summary is None:
         was_expected = new is not None or (old is not None and old.summary is not None)
         fails = was_expected and Verdict.MISSING in policy.fail_on
-        return BoardPair(host, old, new, Pairing.MISSING, passed=not fails)
+        return BoardPair(host, old, new, PairState.MISSING, passed=not fails)
     if old is None or old.summary is None:
-        return BoardPair(host, old, new, Pairing.NEW, passed=True)
+        return BoardPair(host, old, new, PairState.NEW, passed=True)
 
     before, after = _first_cudnn(old.summary), _first_cudnn(new.summary)
     only = [pattern for pattern in policy.only if _matches(pattern, _ids([before, after]))]
     if policy.only and not only:
-        return BoardPair(host, old, new, Pairing.SKIPPED, passed=True)
+        return BoardPair(host, old, new, PairState.SKIPPED, passed=True)
     try:
         check_unique_ids(before.cases, "The old run")
         check_unique_ids(after.cases, "The new run")
         comparison = compare_runs(before, after, replace(policy, only=only))
     except InputError as error:
-        return BoardPair(host, old, new, Pairing.REFUSED, passed=False, refusal=str(error))
-    return BoardPair(host, old, new, Pairing.COMPARED, comparison.passed, comparison)
+        return BoardPair(host, old, new, PairState.REFUSED, passed=False, refusal=str(error))
+    return BoardPair(host, old, new, PairState.COMPARED, comparison.passed, comparison)
 
 
 def _first_cudnn(summary: Summary) -> Summary:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench.analysis.estimate import Estimate
-from bench.analysis.fleet.boards import FleetBoard, Part
+from bench.analysis.fleet.boards import FleetBoard, TotalPart
 from bench.analysis.groups import Entry
 from bench.analysis.network.totals import Network, weighted_total
 
@@ -15,7 +15,7 @@ class SharedTotal:
     """One sum of layers, on each board that has a time for all of them."""
 
     network: Network | None  # as the fullest board has it; None for shapes that make no network
-    parts: tuple[Part, ...]  # the most time first
+    parts: tuple[TotalPart, ...]  # the most time first
     boards: tuple[FleetBoard, ...]
     left_out: tuple[str, ...]  # the layers that some board has, and that no board's sum includes
 
@@ -65,19 +65,19 @@ def shared_totals(boards: Sequence[FleetBoard]) -> list[SharedTotal]:
 
 def _network_total(networks: Mapping[FleetBoard, Network]) -> SharedTotal:
     timed = {
-        board: [Part.of(layer.group) for layer in network.layers]
+        board: [TotalPart.of(layer.group) for layer in network.layers]
         for board, network in networks.items()
     }
     fullest = networks[_fullest(timed)]
     return _shared(timed, fullest, (*fullest.without_result, *fullest.variant.unmatched))
 
 
-def _fullest(timed: Mapping[FleetBoard, Sequence[Part]]) -> FleetBoard:
+def _fullest(timed: Mapping[FleetBoard, Sequence[TotalPart]]) -> FleetBoard:
     return max(timed, key=lambda board: (board.finished, len(timed[board])))
 
 
 def _shared(
-    timed: Mapping[FleetBoard, Sequence[Part]], network: Network | None, untimed: Sequence[str]
+    timed: Mapping[FleetBoard, Sequence[TotalPart]], network: Network | None, untimed: Sequence[str]
 ) -> SharedTotal:
     """Returns the total over the layers that the finished boards all timed.
 

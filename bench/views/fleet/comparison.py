@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.analysis.comparison.result import Comparison
 from bench.analysis.fleet.boards import FleetBoard
-from bench.analysis.fleet.comparison import BoardPair, FleetComparison, Pairing
+from bench.analysis.fleet.comparison import BoardPair, FleetComparison, PairState
 from bench.analysis.groups import partition
 from bench.model.figure import Figure
 from bench.model.machine import KIND
@@ -52,10 +52,10 @@ MOST_FINDINGS = 300  # on the page
 _TEMPLATE = "views/fleet/comparison.html"
 _SCRIPTS = ("render/scripts/forest.js", "views/fleet/ratios.js", "views/fleet/comparison.js")
 _NOT_COMPARED = {
-    Pairing.REFUSED: "cannot be compared",
-    Pairing.MISSING: "missing",
-    Pairing.NEW: "new",
-    Pairing.SKIPPED: "skipped",
+    PairState.REFUSED: "cannot be compared",
+    PairState.MISSING: "missing",
+    PairState.NEW: "new",
+    PairState.SKIPPED: "skipped",
 }
 
 
@@ -77,7 +77,7 @@ def fleet_headline(result: FleetComparison) -> str:
 def _failure_name(pair: BoardPair) -> str:
     if pair.comparison is None:
         return _NOT_COMPARED[pair.pairing]
-    return _NOT_COMPARED[Pairing.REFUSED] if pair.comparison.blockers else "regressed"
+    return _NOT_COMPARED[PairState.REFUSED] if pair.comparison.blockers else "regressed"
 
 
 def comparison_screen(result: FleetComparison, steps: Sequence[NextStep], lines: int) -> Document:
@@ -169,11 +169,11 @@ def _why_not_compared(pair: BoardPair) -> str:
         return f"The {side} fleet has no run of it: {trouble(board)}"
 
     match pair.pairing:
-        case Pairing.MISSING:
+        case PairState.MISSING:
             return lack("new", pair.new)
-        case Pairing.NEW:
+        case PairState.NEW:
             return lack("old", pair.old)
-        case Pairing.SKIPPED:
+        case PairState.SKIPPED:
             return "--only picks none of its cases."
         case _:
             return pair.refusal or ""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import median
 
 from bench.analysis.comparison.result import Outcome
-from bench.analysis.fleet.boards import FleetBoard, Part
+from bench.analysis.fleet.boards import FleetBoard, TotalPart
 from bench.analysis.fleet.choices import Camp
 from bench.analysis.fleet.result import FleetResult
 from bench.analysis.fleet.totals import SharedTotal
@@ -154,7 +154,7 @@ def _cost_cell(camp: Camp, other: Camp, camps: int) -> Cell:
     return Cell(f"{subject}costs {bound}+{percent(camp.cost)}", order=round(camp.cost, 4))
 
 
-def part_names(result: FleetResult) -> Mapping[Part, str]:
+def part_names(result: FleetResult) -> Mapping[TotalPart, str]:
     """Names each piece of work by its layer, adding the shape and setting where those vary."""
     parts = dict.fromkeys(part for board in result.boards for part in board.choices)
     names = {}

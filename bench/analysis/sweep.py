@@ -15,6 +15,7 @@ from bench.analysis.network.pytorch import PytorchAnswer, pytorch_answer
 from bench.analysis.network.totals import Network, networks, weighted_total
 from bench.analysis.observed import Observation, observations
 from bench.analysis.orin_question import OrinAnswer, orin_answer
+from bench.analysis.roofline import PeakShare, peak_share
 from bench.model.axes import Cache
 from bench.model.candidate import Api
 from bench.model.energy import Supply, widest_supply
@@ -105,6 +106,12 @@ class SweepResult:
     def supply(self) -> Supply | None:
         """The rails that the run's energy is stated for, if any is known to feed the GPU."""
         return widest_supply(self.rails)
+
+    @cached_property
+    def peak_shares(self) -> Mapping[Group, PeakShare]:
+        """How near each choice comes to the measured peaks. A run with no peaks has none."""
+        made = ((group, choice.best) for group, choice in self.choices.items() if choice)
+        return {group: share for group, best in made if (share := peak_share(best, self.summary))}
 
     def heuristic_excess(self, group: Group) -> float | None:
         """Returns what cuDNN's own pick costs in a group, or None if it was not timed."""

@@ -132,7 +132,11 @@ def measure_launch(context: GpuContext, timer: Timer, request: MeasureLaunch) ->
 def measure_bandwidth(context: GpuContext, timer: Timer, request: MeasureBandwidth) -> Bandwidth:
     """Returns the rate of a copy within the workspace, which shrinks if memory is short."""
     stopwatch = _Stopwatch(context, timer, request.sampling)
-    with context.workspace.lend(*_copy_sizes(context, request.in_l2)) as loan:
+    wanted_bytes, least_bytes = _copy_sizes(context, request.in_l2)
+    if not context.workspace.hold(wanted_bytes, least_bytes):
+        least = format_needed_bytes(least_bytes)
+        raise CaseError(Status.OUT_OF_MEMORY, f"the driver refused {least} for the copy")
+    with context.workspace.lend(wanted_bytes, least_bytes) as loan:
         size_bytes = loan.size_bytes // _ALIGNMENT_BYTES * _ALIGNMENT_BYTES
 
         def pace_of(copies: int) -> _Pace:

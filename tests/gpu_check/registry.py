@@ -37,6 +37,7 @@ CHECKS = (
     Check("variants", "Are int8, a bias, the fused call and Lx1 right, and where do they run?", 60),
     Check("cold_cache", "Does the flush empty L2, and stay out of the figures?", 30),
     Check("energy", "Does the power sensor follow the load in time?", 30, (*MEASURING, "scipy")),
+    Check("peaks", "Are the measured peaks repeatable, and above real layers?", 40),
     Check("preview", "Does a preview rank engines as this GPU does?", 60),
     Check("spread", "How far apart are processes?", 50),
     Check("standalone_times", "What does each algorithm take, from C alone?", 30, STAND_ALONE),

@@ -48,6 +48,7 @@ def test_every_check_runs_on_the_simulator_and_finds_what_was_put_there(tmp_path
     assert outcome.claims("variants", "passed") == ["9 of 21 cases run, with the right output"]
     assert len(outcome.claims("cold_cache", "passed")) == 2
     assert outcome.rows("energy")[0]["idle_w"] == pytest.approx(5, rel=0.2)
+    assert len(outcome.claims("peaks", "passed")) == 6
     assert len(outcome.claims("predictions", "passed")) == 5
     for name, column in (("peer_cupyx", "cupyx_gpu_ns"), ("peer_triton", "do_bench_ns")):
         rows = outcome.rows(name)

@@ -29,6 +29,7 @@ from bench.views.sweep.observed import observed_section, observed_tables
 from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import key, preamble
 from bench.views.sweep.remarks import Remarks
+from bench.views.sweep.roofline import roofline_section
 from bench.views.sweep.rows import case_rows
 from bench.views.sweep.screen.answer import answer
 from bench.views.sweep.screen.orin_question import orin_section
@@ -80,6 +81,7 @@ def sweep_document(result: SweepResult, picture: Document = ()) -> Document:
     if len(result.groups) > 1:
         blocks += [Heading("Overview"), overview_table(result, shapes)]
     blocks += observed_tables(result, shapes)
+    blocks += roofline_section(result, shapes)
     blocks += network_sections(result.networks)
     blocks += energy_report(result, shapes)
     return list(map(_marked_simulated, blocks)) if summary.simulated else blocks

@@ -42,6 +42,11 @@ function showCase(key) {
   byId("copy").textContent = "Copy";
 }
 
+function goToLayer(index) {
+  showLayer(index);
+  goToSection("algorithms");
+}
+
 function goToCase(key) {
   const index = DATA.layers.findIndex((layer) => layer.cases.includes(key));
   if (DATA.layers[index] !== chosenLayer()) showLayer(index);
@@ -72,10 +77,12 @@ byId("all-layers").addEventListener("change", () => {
   amendState();
 });
 onPick("cases", goToCase);
-onPick("advice", (index) => {
-  showLayer(index);
-  goToSection("algorithms");
-});
+onPick("advice", goToLayer);
+if (DATA.roofline) {
+  draw("roofline", () => rooflineChart(DATA.roofline));
+  onPick("shares", goToLayer);
+  listen("roofline", "plotly_click", ({ points: [point] }) => goToLayer(point.customdata));
+}
 listen("heat-map", "plotly_click", ({ points: [{ x, y }] }) => {
   const key = chosenLayer().grid[y].cases[x];
   if (key !== null) goToCase(key);

@@ -26,6 +26,7 @@ from bench.views.sweep.network import network_tile
 from bench.views.sweep.observed import observed_section, observed_tables
 from bench.views.sweep.overview import overview_table
 from bench.views.sweep.preamble import run_facts, run_title, run_warnings
+from bench.views.sweep.roofline import peaks_paragraph, roofline_chart, share_remarks, share_table
 from bench.views.sweep.screen.pytorch import pytorch_section
 from bench.views.sweep.verdict import comparisons, verdict
 
@@ -34,7 +35,7 @@ Keys = Mapping[Entry, int]  # Scripts refer to a case by its key, a position in 
 _TEMPLATE = "views/sweep/page.html"
 _SCRIPTS = (
     *PAIR_SCRIPTS,
-    *(f"views/sweep/{name}.js" for name in ("workspace", "iteration", "page")),
+    *(f"views/sweep/{name}.js" for name in ("workspace", "iteration", "roofline", "page")),
 )
 _QUICK = (
     "A quick run has no timelines, times of single launches, graph times or kernel traces. To get "
@@ -68,6 +69,7 @@ def sweep_page(
             "layers": [_layer_charts(each, choices[each], shapes[each], keys) for each in groups],
             "firstLayer": groups.index(result.spotlight) if result.spotlight else 0,
             "cases": [case_details(entry) for entry in entries],
+            "roofline": roofline_chart(result, shapes),
             "rerun": rerun,
             "profiles": profiles.cases,
             **profiles.shared,
@@ -81,6 +83,9 @@ def sweep_page(
         advice=_choice_beside_layer(overview_table(result, shapes, on_page=True)),
         across=across,
         energy=energy_report(result, shapes)[1:],  # The page has its own heading.
+        peaks=peaks_paragraph(summary),
+        shares=share_table(result, shapes, on_page=True) if result.peak_shares else None,
+        share_remarks=share_remarks(result),
         cases=case_table(result, shapes),
         faults=[entry.record for entry in entries if entry.record.status in FAULTS],
         notes=summary.notes,

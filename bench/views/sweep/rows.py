@@ -13,6 +13,7 @@ from bench.model.summary import CaseRecord, Pass, Summary
 from bench.units import format_shape
 from bench.views.engines import knobs_text
 from bench.views.sweep.energy import energy_columns
+from bench.views.sweep.roofline import share_columns
 
 _MEANS = (
     Figure.CONV,
@@ -57,6 +58,7 @@ def case_rows(result: SweepResult) -> list[dict[str, Any]]:
                 "certain": choice.certain if choice and entry is choice.best else None,
                 **_circumstances(summary, record),
                 **energy_columns(result, group, entry),
+                **share_columns(entry, summary),
             }
     return [rows[id(record)] for record in summary.cases]
 

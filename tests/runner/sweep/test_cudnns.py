@@ -41,6 +41,11 @@ def test_each_copy_is_measured_in_its_own_interleaved_processes(product, other):
     assert planned == [record.id for record in outcome.summary.cases]
 
 
+def test_each_copy_has_a_peak_of_its_own(product, other):
+    summary = product.sweep("--cudnn", other, peaks=True).summary
+    assert [each.cudnn for each in summary.peaks.arithmetic] == list(summary.cudnns)
+
+
 def test_the_axis_can_leave_out_the_installed_copy(product, other):
     summary = product.sweep(cudnn=[str(other)]).summary
     assert len(summary.cases) == 1

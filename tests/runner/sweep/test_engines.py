@@ -5,6 +5,7 @@ import pytest
 from bench.model.candidate import HEURISTIC, Api, engine_of
 from bench.model.diagnosis import LossCause
 from bench.model.figure import Figure
+from bench.model.peaks import NO_PEAK
 from bench.model.summary import Pass, Status
 from tests.product import LAYER, Product
 from tests.real_libraries.compiler import macro
@@ -150,3 +151,14 @@ def test_a_legacy_sweep_stores_the_device_profile_and_needs_no_real_cudnn(produc
 def test_a_slow_host_is_diagnosed_behind_an_engine():
     diagnosis = World("host-bound", algorithm=HEURISTIC, api=Api.GRAPH).diagnose()
     assert diagnosis.causes[0] is LossCause.HOST_BOUND
+
+
+def test_a_run_of_engines_takes_its_peak_from_both_apis(product):
+    outcome = product.sweep(**GRAPH, algorithms=["heuristic"], precision="fp16", peaks=True)
+    assert not [note for note in outcome.summary.notes if note.startswith(NO_PEAK)]
+    (peak,) = outcome.summary.peaks.arithmetic
+    assert 0.25 * 42 < peak.tflops < 0.6 * 42  # An engine reaches 30 to 60% of the simulator's 42.
+    # The worker that measures the peaks is the only one to run a legacy algorithm between events.
+    spans = [span for span in product.log("span") if span["convs"]]
+    (pid,) = {span["pid"] for span in spans if span["algorithm"] == "IMPLICIT_PRECOMP_GEMM"}
+    assert len({span["algorithm"] for span in spans if span["pid"] == pid}) > 1

@@ -16,7 +16,7 @@ _LEVEL_WITH_ROOF = 1.005  # A share up to this reads as 100%.
 _FAR_BELOW_ROOF = 0.25
 
 
-class Limit(str, Enum):
+class Bottleneck(str, Enum):
     """What keeps a convolution from being faster."""
 
     ARITHMETIC = "arithmetic"
@@ -32,20 +32,20 @@ class PeakShare:
     demand: Demand
     time_ns: float  # the GPU's own time for one call
     # There are three: arithmetic, then either memory or L2, then launches.
-    least_ns: dict[Limit, float]
+    least_ns: dict[Bottleneck, float]
     arithmetic: Arithmetic
     host_bound: bool
     clocks_differ: bool  # whether the case and its arithmetic peak ran at unlike clocks
 
     @property
-    def roof(self) -> Limit:
+    def roof(self) -> Bottleneck:
         """The peak that allows least, and so the one that the share is measured against."""
         return max(self.least_ns, key=self.least_ns.__getitem__)
 
     @property
-    def limit(self) -> Limit:
+    def limit(self) -> Bottleneck:
         """The roof, unless the loop waits for the host's launches however fast the GPU is."""
-        return Limit.LAUNCHES if self.host_bound else self.roof
+        return Bottleneck.LAUNCHES if self.host_bound else self.roof
 
     @property
     def share(self) -> float:
@@ -65,7 +65,7 @@ class PeakShare:
     @property
     def in_l2(self) -> bool:
         """Whether its traffic is held against L2's bandwidth rather than memory's."""
-        return Limit.L2 in self.least_ns
+        return Bottleneck.L2 in self.least_ns
 
     @property
     def intensity(self) -> float:
@@ -88,8 +88,8 @@ def peak_share(entry: Entry, summary: Summary) -> PeakShare | None:
     if peaks is None or not entry.ok:
         return None
     time_ns, events_ns = _time_and_events_ns(record)
-    level = Limit.L2 if _stays_in_l2(record, summary) else Limit.MEMORY
-    bandwidth = peaks.l2 if level is Limit.L2 else peaks.memory
+    level = Bottleneck.L2 if _stays_in_l2(record, summary) else Bottleneck.MEMORY
+    bandwidth = peaks.l2 if level is Bottleneck.L2 else peaks.memory
     arithmetic = peaks.arithmetic_at(record.precision, record.cudnn)
     if not (arithmetic and bandwidth and peaks.launch_ns):
         return None
@@ -97,9 +97,9 @@ def peak_share(entry: Entry, summary: Summary) -> PeakShare | None:
     if min(time_ns, arithmetic.tflops, bandwidth.gbps, peaks.launch_ns, demand.operations) <= 0:
         return None
     least_ns = {
-        Limit.ARITHMETIC: demand.operations / arithmetic.tflops / 1e3,
+        Bottleneck.ARITHMETIC: demand.operations / arithmetic.tflops / 1e3,
         level: demand.traffic_bytes / bandwidth.gbps,
-        Limit.LAUNCHES: max(1, len(record.kernels or ())) * peaks.launch_ns + events_ns,
+        Bottleneck.LAUNCHES: max(1, len(record.kernels or ())) * peaks.launch_ns + events_ns,
     }
     mhz = gpu_mhz(record, Pass.QUEUED_LAUNCHES) or gpu_mhz(record, Pass.QUEUED)
     host_bound = entry.lost.bound is Bound.HOST

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench.analysis.groups import Entry
-from bench.analysis.roofline import Limit, peak_share
+from bench.analysis.roofline import Bottleneck, peak_share
 from bench.analysis.sweep import SweepResult
 from bench.model.peaks import Arithmetic
 from bench.model.records import split_by_cudnn
@@ -20,17 +20,17 @@ def share_of(case, **fields):
 @pytest.mark.parametrize(
     ("case", "limit", "least_us"),
     [
-        (timed(50), Limit.ARITHMETIC, 23.12),
-        (timed(50, "WINOGRAD"), Limit.ARITHMETIC, 23.12 / 2.25),
-        (pointwise(50, size=200), Limit.L2, 6.4),
-        (pointwise(50, size=200, cache="cold"), Limit.MEMORY, 25.6),
-        (pointwise(200, size=400), Limit.MEMORY, 102.4),
+        (timed(50), Bottleneck.ARITHMETIC, 23.12),
+        (timed(50, "WINOGRAD"), Bottleneck.ARITHMETIC, 23.12 / 2.25),
+        (pointwise(50, size=200), Bottleneck.L2, 6.4),
+        (pointwise(50, size=200, cache="cold"), Bottleneck.MEMORY, 25.6),
+        (pointwise(200, size=400), Bottleneck.MEMORY, 102.4),
         # A large memset of scratch memory pushes a small layer out of L2.
-        (replace(pointwise(50, size=200), tensor_bytes=8 * MIB), Limit.MEMORY, 25.6),
-        (pointwise(50, size=200, need=64 * MIB), Limit.L2, 6.4),
+        (replace(pointwise(50, size=200), tensor_bytes=8 * MIB), Bottleneck.MEMORY, 25.6),
+        (pointwise(50, size=200, need=64 * MIB), Bottleneck.L2, 6.4),
         # Each kernel is a launch of 3 µs, and the events around them add 2.
-        (timed(8, size=4), Limit.LAUNCHES, 5),
-        (timed(50, kernels=["tile"] * 10), Limit.LAUNCHES, 32),
+        (timed(8, size=4), Bottleneck.LAUNCHES, 5),
+        (timed(50, kernels=["tile"] * 10), Bottleneck.LAUNCHES, 32),
     ],
 )
 def test_the_peak_that_allows_least_is_the_limit(case, limit, least_us):
@@ -41,7 +41,7 @@ def test_the_peak_that_allows_least_is_the_limit(case, limit, least_us):
 
 def test_a_loop_that_waits_for_the_host_is_limited_by_launches_and_keeps_its_share():
     share = share_of(timed(50, stream_us=100))
-    assert (share.limit, share.roof) == (Limit.LAUNCHES, Limit.ARITHMETIC)
+    assert (share.limit, share.roof) == (Bottleneck.LAUNCHES, Bottleneck.ARITHMETIC)
     assert share.share == share_of(timed(50)).share
 
 
@@ -92,4 +92,4 @@ def test_the_small_layers_of_a_real_network_are_limited_by_launches():
     )
     shares = SweepResult(run).peak_shares.values()
     assert len(shares) == 37
-    assert all(each.roof is Limit.LAUNCHES and 0.1 < each.share < 0.8 for each in shares)
+    assert all(each.roof is Bottleneck.LAUNCHES and 0.1 < each.share < 0.8 for each in shares)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bench.analysis.groups import Entry, Group, partition
-from bench.analysis.roofline import Limit, PeakShare, peak_share
+from bench.analysis.roofline import Bottleneck, PeakShare, peak_share
 from bench.analysis.sweep import SweepResult
 from bench.model.peaks import NO_PEAK, Arithmetic, Peaks
 from bench.model.summary import Summary
@@ -39,10 +39,10 @@ _CAPTION = (
     "time. The layer may be too small to fill the GPU, or its algorithm may not use Tensor Cores."
 )
 _ABOVE_ROOF = {
-    Limit.ARITHMETIC: "its kernel does better than the large convolution that set the peak",
-    Limit.MEMORY: "part of its traffic may stay in L2, and reading can be faster than copying",
-    Limit.L2: "part of its traffic may stay in L1, and reading can be faster than copying",
-    Limit.LAUNCHES: "its kernels may overlap, or follow each other faster than empty ones",
+    Bottleneck.ARITHMETIC: "its kernel does better than the large convolution that set the peak",
+    Bottleneck.MEMORY: "part of its traffic may stay in L2, and reading can be faster than copying",
+    Bottleneck.L2: "part of its traffic may stay in L1, and reading can be faster than copying",
+    Bottleneck.LAUNCHES: "its kernels may overlap, or follow each other faster than empty ones",
 }
 
 
@@ -224,7 +224,7 @@ def roofline_chart(result: SweepResult, shapes: Mapping[Group, str]) -> dict[str
     if peaks is None or not shares:
         return None
     ceilings = dict.fromkeys(share.arithmetic for share in shares.values())
-    slopes = ((Limit.MEMORY.value, peaks.memory), (Limit.L2.value, peaks.l2))
+    slopes = ((Bottleneck.MEMORY.value, peaks.memory), (Bottleneck.L2.value, peaks.l2))
     return {
         "ceilings": [{"name": _ceiling_name(each), "tflops": each.tflops} for each in ceilings],
         "slopes": [
@@ -232,7 +232,7 @@ def roofline_chart(result: SweepResult, shapes: Mapping[Group, str]) -> dict[str
             for name, each in slopes
             if each and each.gbps > 0
         ],
-        "limits": [limit.value for limit in Limit],
+        "limits": [limit.value for limit in Bottleneck],
         "points": [
             {
                 "layer": key,

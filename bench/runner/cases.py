@@ -5,7 +5,8 @@ which order, and what to do between them.
 """
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from bench.analysis.groups import partition
@@ -86,10 +87,32 @@ class CaseRunner:
         """Returns the variables that make a worker load one of the run's cuDNNs."""
         return self._cudnn_variables[label] if label else ()
 
-    def worker(self, variables: Environment, cases: Iterable[Case]) -> RestartingWorker:
-        """Returns a worker that starts with enough workspace for any of these cases."""
-        wanted = (_expected_workspace_bytes(self.record(case)) for case in cases)
-        return RestartingWorker(variables, max(wanted, default=0))
+    @contextmanager
+    def groups_with_workers(
+        self, cases: Iterable[Case], extra_variables: Environment = ()
+    ) -> Iterator[Iterator[tuple[RestartingWorker, list[Case]]]]:
+        """Gives a fresh worker for each group of cases that share their variables, one at a time.
+
+        A worker starts with enough workspace for any case of its group. It is closed before the
+        next one is given, or as soon as the `with` block is left, whatever the reason.
+        """
+
+        def groups() -> Generator[tuple[RestartingWorker, list[Case]], None, None]:
+            for variables, group in self.by_variables(cases).items():
+                workspace_bytes = max(_expected_workspace_bytes(self.record(c)) for c in group)
+                with RestartingWorker(variables + extra_variables, workspace_bytes) as worker:
+                    yield worker, group
+
+        with closing(groups()) as opened:
+            yield opened
+
+    @contextmanager
+    def cases_with_workers(
+        self, cases: Iterable[Case], extra_variables: Environment = ()
+    ) -> Iterator[Iterator[tuple[RestartingWorker, Case]]]:
+        """Gives each case with the worker that `groups_with_workers` opens for its group."""
+        with self.groups_with_workers(cases, extra_variables) as groups:
+            yield ((worker, case) for worker, group in groups for case in group)
 
     def probe(self, worker: RestartingWorker | WorkerProcess, case: Case) -> Ready | None:
         """Probes a case and fills in its row. Returns None if the probe ended the case."""

@@ -107,20 +107,22 @@ def _measure_all(
     """Saves the energy of each case, and counts the reasons why any has none."""
     reasons: Counter[str] = Counter()
     title = f"Measuring the energy of {counted(len(cases), 'case')}"
-    with progress.stage(title, len(cases)) as advance:
-        for variables, group in runner.by_variables(cases).items():
-            with runner.worker(variables, group) as worker:
-                idle = None
-                for done, case in enumerate(group):
-                    try:
-                        if idle is None or done % CASES_PER_IDLE_READING == 0:
-                            idle = read_power(meter, worker, None)
-                        record = runner.record(case)
-                        record.energy = _measure(runner, meter, worker, case, idle)
-                        run.save_case(record)
-                    except NoReadingError as error:
-                        reasons[scrub(str(error))] += 1
-                    advance(1)
+    with (
+        progress.stage(title, len(cases)) as advance,
+        runner.groups_with_workers(cases) as groups,
+    ):
+        for worker, group in groups:
+            idle = None
+            for done, case in enumerate(group):
+                try:
+                    if idle is None or done % CASES_PER_IDLE_READING == 0:
+                        idle = read_power(meter, worker, None)
+                    record = runner.record(case)
+                    record.energy = _measure(runner, meter, worker, case, idle)
+                    run.save_case(record)
+                except NoReadingError as error:
+                    reasons[scrub(str(error))] += 1
+                advance(1)
     return reasons
 
 

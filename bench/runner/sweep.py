@@ -54,12 +54,13 @@ def probe_and_time(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) ->
 
 
 def _probe(runner: CaseRunner, cases: Sequence[Case]) -> None:
-    with progress.stage(f"Probing {counted(len(cases), 'case')}", len(cases)) as advance:
-        for variables, group in runner.by_variables(cases).items():
-            with runner.worker(variables, group) as worker:
-                for case in group:
-                    runner.probe(worker, case)
-                    advance(1)
+    with (
+        progress.stage(f"Probing {counted(len(cases), 'case')}", len(cases)) as advance,
+        runner.cases_with_workers(cases) as pairs,
+    ):
+        for worker, case in pairs:
+            runner.probe(worker, case)
+            advance(1)
 
 
 def _check_whole_outputs(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> None:
@@ -71,13 +72,14 @@ def _check_whole_outputs(runner: CaseRunner, cases: Sequence[Case], run: RunWrit
     ]
     if not sampled:
         return
-    with progress.stage("Checking whole outputs", len(sampled)) as advance:
-        for variables, group in runner.by_variables(sampled).items():
-            with runner.worker(variables, group) as worker:
-                for case in group:
-                    if not _check_whole_output(runner, worker, case, run):
-                        return
-                    advance(1)
+    with (
+        progress.stage("Checking whole outputs", len(sampled)) as advance,
+        runner.cases_with_workers(sampled) as pairs,
+    ):
+        for worker, case in pairs:
+            if not _check_whole_output(runner, worker, case, run):
+                return
+            advance(1)
 
 
 def _check_whole_output(
@@ -114,12 +116,11 @@ def _time(runner: CaseRunner, cases: Sequence[Case]) -> None:
     total = sum(weights[case.id] * runner.repeats_left(case) for case in cases)
     with progress.stage(f"Timing {counted(len(cases), 'case')}", total) as advance:
         for _, due in runner.rounds(cases):
-            for variables, group in runner.by_variables(due).items():
-                with runner.worker(variables, group) as worker:
-                    for case in group:
-                        left = runner.repeats_left(case)
-                        runner.time(worker, case)
-                        advance(weights[case.id] * (left - runner.repeats_left(case)))
+            with runner.cases_with_workers(due) as pairs:
+                for worker, case in pairs:
+                    left = runner.repeats_left(case)
+                    runner.time(worker, case)
+                    advance(weights[case.id] * (left - runner.repeats_left(case)))
 
 
 def _time_again(runner: CaseRunner, cases: Sequence[Case]) -> None:
@@ -136,14 +137,13 @@ def _time_again(runner: CaseRunner, cases: Sequence[Case]) -> None:
     rounds = futile_rounds = 0
     with progress.stage(f"Timing {counted(len(due), 'case')} again", most) as advance:
         while due and futile_rounds < _FUTILE_ROUNDS:
-            for variables, group in runner.by_variables(due).items():
-                with runner.worker(variables, group) as worker:
-                    for case in group:
-                        if not isinstance(runner.ready_or_probed(worker, case), Ended):
-                            runner.time(worker, case)
-                        else:
-                            lost.add(case.id)
-                        advance(1)
+            with runner.cases_with_workers(due) as pairs:
+                for worker, case in pairs:
+                    if not isinstance(runner.ready_or_probed(worker, case), Ended):
+                        runner.time(worker, case)
+                    else:
+                        lost.add(case.id)
+                    advance(1)
             futile = all(runner.record(case).repeats[-1].disturbed for case in due)
             futile_rounds = futile_rounds + 1 if futile else 0
             rounds += 1

@@ -64,20 +64,22 @@ def trace_cases(runner: CaseRunner, cases: Sequence[Case], run: RunWriter) -> No
     if not wanted:
         return
     reasons: Counter[str] = Counter()
-    with progress.stage(f"Tracing {counted(len(wanted), 'case')}", len(wanted)) as advance:
-        for variables, group in runner.by_variables(wanted).items():
-            with runner.worker(variables, group) as worker:
-                failures = 0
-                for done, case in enumerate(group, 1):
-                    ended = _trace(runner, worker, case, run)
-                    advance(1)
-                    failures = failures + 1 if ended else 0
-                    if ended is None:
-                        continue
-                    reasons[_with_advice(ended)] += 1
-                    if ended.status is Status.UNSUPPORTED or failures == _FAILURES_IN_A_ROW:
-                        reasons[_with_advice(ended)] += len(group) - done
-                        break
+    with (
+        progress.stage(f"Tracing {counted(len(wanted), 'case')}", len(wanted)) as advance,
+        runner.groups_with_workers(wanted) as groups,
+    ):
+        for worker, group in groups:
+            failures = 0
+            for done, case in enumerate(group, 1):
+                ended = _trace(runner, worker, case, run)
+                advance(1)
+                failures = failures + 1 if ended else 0
+                if ended is None:
+                    continue
+                reasons[_with_advice(ended)] += 1
+                if ended.status is Status.UNSUPPORTED or failures == _FAILURES_IN_A_ROW:
+                    reasons[_with_advice(ended)] += len(group) - done
+                    break
     for reason, count in reasons.items():
         note_no_trace(run, reason, "" if count == len(traceable) else f" of {count} of the cases")
 

@@ -87,9 +87,9 @@ class Investigation:
         variants = list(_OWN_PROCESS)
         with progress.stage(f"Experimenting on {counted(len(cases), 'case')}", total) as advance:
             for index, due in runner.rounds(cases):
-                for variables, group in runner.by_variables(due).items():
-                    with runner.worker(variables, group) as worker:
-                        for case in group:
+                for group in runner.by_variables(due).values():
+                    with runner.cases_with_workers(group) as pairs:
+                        for worker, case in pairs:
                             self._run_round(runner, worker, case, index)
                             advance(1)
                     self._save(run)
@@ -98,8 +98,8 @@ class Investigation:
                     sound = [case for case in group if runner.record(case).status is Status.OK]
                     # Their order turns with the round, so that drift favours none.
                     for variant in (*variants[index:], *variants[:index]):
-                        with runner.worker(variables + _OWN_PROCESS[variant], sound) as worker:
-                            for case in sound:
+                        with runner.cases_with_workers(sound, _OWN_PROCESS[variant]) as pairs:
+                            for worker, case in pairs:
                                 self._run_variant(
                                     worker, runner.record(case), variant, run, no_trace
                                 )

@@ -129,9 +129,11 @@ def _say(text: str) -> None:
 def _open(argument: str, notices: list[str]) -> Iterator["CondensedRun"]:
     """Yields the run that an argument names, or the runs in a folder and in those below it.
 
-    A file or folder there that cannot be read is passed over, and added to the notices.
+    A file or folder there that cannot be read is passed over, and added to the notices. A file that
+    is plainly no run gets no notice.
     """
     from bench.model.summary import SUMMARY
+    from bench.store.reader import is_no_run
 
     folder = Path(argument)
     if not os.path.isdir(folder) or os.path.exists(folder / SUMMARY):
@@ -146,7 +148,8 @@ def _open(argument: str, notices: list[str]) -> Iterator["CondensedRun"]:
         except InputError as error:
             if os.path.isdir(path):
                 raise
-            notices.append(f"A file was left out: {error}")
+            if not is_no_run(path):
+                notices.append(f"A file was left out: {error}")
     if not found:
         raise InputError(
             " ".join((f"{folder} holds no run. Give runs, or a folder of them.", *notices[-1:]))
@@ -195,6 +198,11 @@ def _copies(argument: str, name: str) -> Iterator["CondensedRun"]:
 
     name = name.encode(errors="replace").decode()  # A file's name need not be valid text.
     source = open_source(argument)
+    if source.summary.is_plan:
+        raise InputError(
+            f"{source.name} is a plan, in which nothing has been measured. Give a run, or the "
+            "folder of a fleet."
+        )
     if source.label is not None or not source.copies:
         yield condense(name, source.chosen, argument)
     else:

@@ -312,6 +312,12 @@ class Summary(Struct, kw_only=True):
         return max((record.needed_format for record in self.cases), default=1)
 
     @property
+    def is_plan(self) -> bool:
+        """Whether it only lists cases that no sweep has begun, as a fleet's plan does."""
+        pending = (each.status is Status.PENDING for each in self.cases)
+        return not self.started and bool(self.cases) and all(pending)
+
+    @property
     def killed_cases(self) -> list[CaseRecord]:
         """The cases that ended through no fault of their own, which `--resume` tries again."""
         return [each for each in self.cases if each.killed_by and each.status is Status.CRASHED]

@@ -68,6 +68,26 @@ def read_summary(run: Path) -> Summary:
     return summary
 
 
+def is_no_run(path: Path) -> bool:
+    """Tells whether a file plainly holds something other than a run, whole or damaged.
+
+    That is a file of another known kind, a plan, or sound JSON whose keys are not mostly those of
+    a summary. A file that cannot be read or parsed may have been a run.
+    """
+    try:
+        with opened(path) as file:
+            if file.kind not in (None, FileKind.RUN):
+                return True
+            data = file.whole(RUN_FILE)
+        content = msgspec.json.decode(as_utf8(data))
+        keys = content.keys() if isinstance(content, dict) else set()
+        if 2 * len(keys & set(Summary.__struct_fields__)) <= len(keys):
+            return True
+        return decode_summary(data, str(path)).is_plan
+    except (OSError, InputError, msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+
+
 def _round_need_up(record: CaseRecord) -> None:
     """Corrects the reason of an early run, which gave a needed size to the nearest figure."""
     if record.reason is None or record.status not in (Status.OVER_LIMIT, Status.OUT_OF_MEMORY):

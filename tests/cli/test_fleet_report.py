@@ -4,13 +4,16 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 import bench as api
 from bench.cli.fleet_report import show_fleet
 from bench.errors import InputError
 from bench.model.fleet import BoardState
+from bench.model.summary import Status, Summary
 from bench.store.reader import decode_summary, read_summary
+from bench.store.writer import encode_summary
 from tests.browser import Tab
 from tests.cli.in_process import bench
 from tests.views.fleets import LAYERS, absent, board_run, write_runs
@@ -124,6 +127,28 @@ def test_history_and_load_cases_take_each_board(fleet):
     assert "fleet.json" not in shown.stderr
     cases = api.load_cases(fleet)
     assert dict(zip(cases["board"], cases["run"], strict=True))["nano"] == str(fleet / "nano")
+
+
+def test_history_takes_a_plan_for_no_run(fleet):
+    pending = replace(record(), status=Status.PENDING, repeats=[])
+    (fleet / "plan.json").write_bytes(encode_summary(Summary(cases=[pending])))
+    shown = bench("history", fleet, "--json")
+    assert len(json.loads(shown.stdout)["boards"]) == 3
+    assert "plan.json" not in shown.output
+    with pytest.raises(InputError, match="is a plan"):
+        bench("history", fleet / "plan.json")
+
+
+def test_history_counts_a_split_fleet_once_before_and_after_it_is_joined(tmp_path):
+    def run_names(folder):
+        boards = json.loads(bench("history", folder, "--json").stdout)["boards"]
+        return [run["name"] for board in boards for run in board["runs"]]
+
+    folder = write_split(tmp_path / "f")
+    assert run_names(tmp_path) == ["f/a", "f/b"]
+    bench("report", folder)
+    assert run_names(tmp_path) == ["f"]
+    assert run_names(folder) == [str(folder)]
 
 
 def test_a_split_fleet_is_joined_again_once_it_is_resumed(tmp_path, capsys):

@@ -30,13 +30,44 @@ def boards(*arguments):
 
 
 def test_a_folder_is_read_by_name_and_wrong_dates_only_warn(folder):
-    (folder / "notes.json").write_text("[]")
+    (folder / "notes.json").write_text("[")
     result = bench("history", folder)
     assert result.exit_code == 0
     assert "Run 1 → 2: cuDNN 9.3.0 → 9.5.0" in result.stdout
     assert "the date goes backwards at run 2" in result.output
     assert "notes.json" in result.output
     assert "notes.json" in bench("history", folder, "--json").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[]",
+        '{"exit_status": 0, "started": "2026", "device": "H200", "checks": [{"environment": 1}]}',
+        '{"format": 1, "layers": [], "network": "resnet"}',
+        '{"traceEvents": [{"ph": "X", "na',
+    ],
+)
+def test_another_kind_of_file_is_passed_over_unless_it_is_named(folder, text):
+    (folder / "other.json").write_text(text)
+    assert "other.json" not in bench("history", folder).output
+    with pytest.raises(InputError, match=r"other\.json"):
+        boards(folder / "other.json")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: "",
+        lambda text: text[:-20],
+        lambda text: text.replace('"format"', '"fromat"'),
+        lambda text: text.replace('"cases"', '"rows"'),
+        lambda text: text.replace('"ok"', '"fine"'),
+    ],
+)
+def test_a_damaged_summary_in_a_folder_is_named(folder, damage):
+    (folder / "copy.json").write_text(damage((folder / "run10.json").read_text()))
+    assert "copy.json is damaged" in bench("history", folder, "--json").stderr
 
 
 def test_nested_folders_are_read_in_the_order_of_their_paths_and_no_run_twice(tmp_path):

@@ -96,7 +96,7 @@ def _host_bound(evidence: CaseEvidence) -> LossFinding | None:
         LossCause.HOST_BOUND,
         median(losses),
         f"The host needs {format_ns(evidence.host_ns())} to submit an iteration that the GPU runs "
-        f"in {format_ns(median(evidence.usual(TrialVariant.QUEUED)))} when it is queued "
+        f"in {format_ns(evidence.stated_ns(TrialVariant.QUEUED))} when it is queued "
         "beforehand.",
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from bench.analysis.diagnosis.evidence import CaseEvidence
-from bench.analysis.diagnosis.remedies import graph_gains_ns
+from bench.analysis.diagnosis.remedies import gains_ns, graph_gains_ns
 from bench.analysis.estimate import estimate
 from bench.model.candidate import Algorithm
 from bench.model.diagnosis import AlgorithmContrast, Answer, LossCause, LossFinding
@@ -80,10 +80,11 @@ def _why(one: ContrastSide, other: ContrastSide) -> str:
 def _state(side: ContrastSide) -> str:
     evidence = side.evidence
     words = f"{side.name} {' and '.join(STATES[cause] for cause in side.causes)}"
-    if queued := evidence.usual(TrialVariant.QUEUED):
+    if evidence.usual(TrialVariant.QUEUED):
+        queued_ns = evidence.stated_ns(TrialVariant.QUEUED)
         words += (
             f": an iteration is {_launches_take(evidence.trials.launches)} the host "
-            f"{format_ns(evidence.host_ns())} and the GPU {format_ns(median(queued))}"
+            f"{format_ns(evidence.host_ns())} and the GPU {format_ns(queued_ns)}"
         )
     first = side.findings[0]
     told = first.cause in (LossCause.HOST_BOUND, LossCause.GPU_BOUND)  # by the figures above
@@ -136,16 +137,27 @@ def _hiding(side: ContrastSide) -> str:
         words = f"{side.name} could not be tried as a graph: {reason}."
     elif evidence.sign(gains) > 0 and any(cause in _HIDDEN_BY_GRAPHS for cause in causes):
         lost_ns = sum(finding.lost_ns or 0.0 for finding in side.findings)
-        graph_ns = median(evidence.usual(TrialVariant.GRAPH))
         extent = "yes" if median(gains) >= _MOST * lost_ns else "in part"
-        words = (
-            f"For {side.name}, {extent}: a CUDA graph takes an iteration from "
-            f"{format_ns(graph_ns + median(gains))} to {format_ns(graph_ns)}."
-        )
+        words = f"For {side.name}, {extent}: {_graph_effect(evidence, gains)}."
     else:
         words = f"For {side.name}, a CUDA graph was not shown to help."
     if LossCause.OTHER_CONTEXT in causes:
         words += " Nothing in this process can hide another context's turns."
+    return words
+
+
+def _graph_effect(evidence: CaseEvidence, gains: Sequence[float]) -> str:
+    """Says what a graph does to the usual iteration, and what more it saves in a long run."""
+    free, graph = (
+        format_ns(evidence.stated_ns(each)) for each in (TrialVariant.STREAM, TrialVariant.GRAPH)
+    )
+    words = f"a CUDA graph takes an iteration from {free} to {graph}"
+    blocked_ns = estimate(gains).mean - estimate(gains_ns(evidence, TrialVariant.GRAPH)).mean
+    if blocked_ns > 0:
+        words += (
+            f", and saves {format_ns(blocked_ns)} more in a long run, where a call blocks now and "
+            "then"
+        )
     return words
 
 
@@ -158,9 +170,9 @@ def _faster(one: CaseEvidence, other: CaseEvidence) -> str:
     ):
         if not (one.usual(variant) and other.usual(variant)):
             continue
-        fast, slow = sorted((one, other), key=lambda side: estimate(side.usual(variant)).mean)
+        fast, slow = sorted((one, other), key=lambda side: side.stated_ns(variant))
         fast_ns, slow_ns = fast.usual(variant), slow.usual(variant)
-        times = " against ".join(format_ns(estimate(each).mean) for each in (fast_ns, slow_ns))
+        times = " against ".join(format_ns(side.stated_ns(variant)) for side in (fast, slow))
         leads = [behind - ahead for ahead, behind in zip(fast_ns, slow_ns, strict=False)]
         verdict = f"{fast.algorithm} is faster" if fast.sign(leads) > 0 else "neither clearly leads"
         sentences.append(f"{how}, {verdict}: {times}.")

@@ -52,6 +52,10 @@ class CaseEvidence:
         """Returns the time of a variant's usual iteration in each process."""
         return [reading.usual_ns for reading in self.readings(variant)]
 
+    def stated_ns(self, variant: str) -> float:
+        """Returns the one time that is stated for a variant's iteration: the processes' mean."""
+        return estimate(self.usual(variant)).mean
+
     def paired(
         self, one: str, other: str, figure: Callable[[Reading, Reading], float]
     ) -> list[float]:

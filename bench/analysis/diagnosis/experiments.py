@@ -144,7 +144,8 @@ def _queued(evidence: CaseEvidence, found: Sequence[LossCause]) -> ExperimentRes
         return replace(_not_run(evidence, changed, TrialVariant.QUEUED), rules_in=blocked)
     host_ns, gpu_ns = evidence.host_ns(), median(evidence.usual(TrialVariant.QUEUED))
     holds: bool | None = None
-    words = f"The host takes {format_ns(host_ns)} and the GPU {format_ns(gpu_ns)}"
+    stated_ns = evidence.stated_ns(TrialVariant.QUEUED)
+    words = f"The host takes {format_ns(host_ns)} and the GPU {format_ns(stated_ns)}"
     if LossCause.HOST_BOUND in found:
         holds, words = True, f"{words}, so the GPU waits."
     elif host_ns < gpu_ns + WORTH_REMOVING * evidence.iteration_ns:

@@ -96,6 +96,25 @@ def test_the_orin_question_is_answered_in_plain_words():
     assert faster.startswith(f"Running free, {PRECOMP} is faster: 62 µs against 200 µs.")
 
 
+def test_each_kind_of_iteration_has_one_value_though_the_processes_differ():
+    rounds = [one_round(host=host, gpu=gpu) for host, gpu in ((60, 30), (61, 31), (68, 38))]
+    case = diagnosed(rounds)
+    why, _, hidden, faster = answers(rounds)
+    assert case.iteration.mean_ns == 63 * US
+    assert "from 63 µs to 32 µs." in hidden
+    for words in ("63 µs against 200 µs", "33 µs against 200 µs", "32 µs against 199 µs"):
+        assert words in faster
+    assert "the GPU 33 µs" in why
+    assert "the GPU 33 µs" in experiment(case, "queued").conclusion
+    assert "the GPU runs in 33 µs" in case.findings[0].evidence
+
+
+def test_what_a_graph_saves_only_in_a_long_run_is_named_apart():
+    beats = stretch(range(6, 600, 60))
+    blocked = one_round(readings={"sustained": reading(140)}, free=beats, slowed=beats)
+    assert "from 100 µs to 99 µs, and saves 40 µs more in a long run" in answers(blocked)[2]
+
+
 @pytest.mark.parametrize(("launches", "words"), [(1, "on every call"), (0.25, "on 25% of")])
 def test_a_trace_counts_the_index_step(launches, words):
     kernel = TracedKernel(name="offsets", helper="offsets", launches=launches, time_ns=5 * US)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from itertools import groupby
 
 from bench.errors import InputError
 from bench.text import listed, printable, quote
@@ -15,7 +16,7 @@ def select(ids: Sequence[str], patterns: Sequence[str], flag: str = "--only") ->
     """
     if not patterns:
         return list(range(len(ids)))
-    framed = [f"/{each.casefold()}/" for each in ids]
+    framed = _framed(ids)
     picked: set[int] = set()
     unmatched = []
     for pattern in patterns:
@@ -32,18 +33,42 @@ def select(ids: Sequence[str], patterns: Sequence[str], flag: str = "--only") ->
     return sorted(picked)
 
 
+def short_pattern(case_id: str, ids: Sequence[str]) -> str:
+    """Returns a pattern that picks only this one of the ids, such as `stem/*/GEMM`.
+
+    It leaves out the parts that all ids of the layer share. If the rest would pick another case
+    too, it is the whole id.
+    """
+    layer, *parts = case_id.split("/")
+    rivals = (set(each.split("/")) for each in ids if each.startswith(f"{layer}/"))
+    shared = set(parts).intersection(*rivals)
+    words = [layer]
+    for is_shared, run in groupby(parts, shared.__contains__):
+        words += ["*"] if is_shared else run
+    pattern = "/".join(words).removesuffix("/*")
+    picked = _matches(_framed(ids), pattern.casefold())
+    return pattern if [ids[index] for index in picked] == [case_id] else case_id
+
+
+def _framed(ids: Sequence[str]) -> list[str]:
+    return [f"/{each.casefold()}/" for each in ids]
+
+
 def _matches(framed: Sequence[str], pattern: str) -> list[int]:
     """Tries ever looser readings of a pattern, and returns what the first that fits picks."""
     if not pattern.strip():
         return []
     parts = f"/{pattern}/"
-    readings = (
+    readings = [
         rf"{re.escape(parts)}\Z",
         f".*{re.escape(parts)}",
         f".*{re.escape(pattern)}",
         translate(f"*{parts}*"),
         translate(f"*{pattern}*"),
-    )
+    ]
+    head, _, tail = pattern.partition("..")
+    if head and tail:  # A screen cuts the middle out of a long id in this way.
+        readings.append(f".*{re.escape(head)}.*{re.escape(tail)}")
     for reading in readings:
         match = re.compile(reading).match
         if found := [index for index, each in enumerate(framed) if match(each)]:

@@ -120,7 +120,7 @@ def explain(
             write_output(csv, gaps_csv(analysis))
 
     name = trace.resolve().name
-    extras = Extras(steps=_next_steps(explanation, trace), asked=bool(questions))
+    extras = Extras(steps=_next_steps(explanation, trace), asked=bool(questions), run=trace)
     if markdown:
         document = explain_document(explanation, name, top or MOST_ROWS, extras)
         write_output(markdown, render_markdown(document).encode())

@@ -10,6 +10,7 @@ from bench.errors import InputError
 from bench.model.timeline import RangeKind
 from bench.units import format_ns
 from tests.cli.in_process import bench
+from tests.product import ROOT
 from tests.trace import stories
 from tests.trace.files import kineto_text, write_nsys
 from tests.trace.program import MS, US, Program
@@ -185,3 +186,18 @@ def test_the_costliest_layers_come_with_the_sweep_that_tests_them(tmp_path):
     assert {case["id"].split("/")[1] for case in json.loads(plan)["cases"]} == {
         f"1x{channels}x9x9" for channels in (32, 16, 8)
     }
+
+
+@pytest.mark.parametrize("flags", [(), ("--full",)])
+def test_the_cases_that_are_printed_can_be_pasted(flags):
+    run = ROOT / "results/h200/diagnosis"
+    text = bench("explain", run, *flags).stdout.replace("\\\n", "")
+    whole = json.loads(bench("explain", run, "--json").stdout)
+
+    own = text.partition("bench run, case")[2].split()[0]
+    assert (
+        json.loads(bench("explain", run, "--only", own, "--json").stdout)["case"] == whole["case"]
+    )
+    words = shlex.split(text.partition("Other case 1 of 1")[2])
+    other = json.loads(bench(*words[words.index("explain") :], "--json").stdout)
+    assert [other["case"]] == whole["other_cases"]

@@ -2,10 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from bench.render.document import Bullets, Document, Lines, NextStep, Paragraph, Role, Table
+from bench.invocation import command
+from bench.render.document import (
+    Bullets,
+    Document,
+    Lines,
+    NextStep,
+    NextSteps,
+    Paragraph,
+    Role,
+    Table,
+)
 from bench.render.screen import (
     SCREEN_LINES,
     Elastic,
@@ -17,7 +28,8 @@ from bench.render.screen import (
     optional,
     whole,
 )
-from bench.text import counted, elide, listed
+from bench.selection import short_pattern
+from bench.text import counted, elide
 from bench.trace.analysis import Analysis
 from bench.trace.explain import HEALTHY_IDLE_SHARE
 from bench.trace.explanation import ASKED, DeviceUsage, Explanation, FindingKind, TraceFinding
@@ -44,6 +56,7 @@ class Extras:
     picture: Sequence[Paragraph] = ()  # the lines of `trace_glance`
     steps: Sequence[NextStep] = ()
     asked: bool = False  # whether --without or --faster was given
+    run: Path = Path("RUN")  # how commands name the run whose case is explained
 
 
 NO_EXTRAS = Extras()
@@ -78,8 +91,23 @@ def _parts(explanation: Explanation, name: str, top: int, extras: Extras) -> lis
     for device in detailed:
         marks = [f"GPU {device.id}"] * (len(timed) > 1) + ["SIMULATED"] * explanation.simulated
         parts += _tables(explanation, device, top, marks)
-    notes = list(_notes(explanation, detailed, len(timed) - len(detailed), top))
-    return [*parts, elastic_list(Bullets(notes), "note"), *closing(extras.steps)]
+    notes = list(_notes(explanation, detailed, len(timed) - len(detailed)))
+    parts.append(elastic_list(Bullets(notes), "note"))
+    return [*parts, _other_cases(explanation, extras.run, top), *closing(extras.steps)]
+
+
+def _other_cases(explanation: Explanation, run: Path, top: int) -> Elastic:
+    """Returns the commands that explain a run's other cases, the worst first."""
+    others = explanation.other_cases
+    ids = [explanation.case or "", *others]
+    steps = [
+        NextStep(
+            f"Other case {number:,} of {len(others):,}",
+            command("explain", run, "--only", short_pattern(case_id, ids)),
+        )
+        for number, case_id in enumerate(others[:top], 1)
+    ]
+    return Elastic(lambda count: [NextSteps(steps[:count])] if count else [], len(steps))
 
 
 def answer_lines(explanation: Explanation, asked: bool) -> Iterator[Paragraph]:
@@ -227,15 +255,13 @@ def _short_title(explanation: Explanation, finding: TraceFinding) -> str:
 
 
 def _notes(
-    explanation: Explanation, detailed: list[DeviceUsage], hidden: int, top: int
+    explanation: Explanation, detailed: list[DeviceUsage], hidden: int
 ) -> Iterator[Paragraph]:
     for device in detailed:
         if line := tables.launch_line(device):
             yield Paragraph(f"GPU {device.id}: {line}" if len(explanation.devices) > 1 else line)
     if hidden:
         yield Paragraph("The tables are of the idlest GPU. --full shows every GPU.", Role.MUTED)
-    if others := explanation.other_cases:
-        yield Paragraph(f"Other cases, for --only: {listed(others, most=top)}.", Role.MUTED)
     if explanation.cannot_show and explanation.devices:
         yield Paragraph(
             f"This trace cannot show: {'; '.join(explanation.cannot_show)}.", Role.MUTED

@@ -4,10 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from bench.analysis.energy import EnergyTotal
 from bench.analysis.estimate import Estimate
 from bench.analysis.fleet.boards import FleetBoard, TotalPart
 from bench.analysis.groups import Entry
-from bench.analysis.network.totals import Network, weighted_total
+from bench.analysis.network.totals import Network, layer_share, weighted_total
+from bench.model.energy import Supply
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,22 @@ class SharedTotal:
         """Each board's total with its own best choices, the fastest first."""
         totals = ((board, weighted_total(self.bests(board))) for board in self.boards)
         return dict(sorted(totals, key=lambda pair: pair[1].mean))
+
+    @cached_property
+    def energies(self) -> Mapping[FleetBoard, EnergyTotal]:
+        """The energy of these layers on each board that read its power, on its widest supply."""
+        found = {}
+        for board in self.times:
+            if supply := board.result.supply:
+                choices = (board.choices[part] for part in self.parts)
+                layers = [layer_share(choice.group, choice) for choice in choices]
+                found[board] = EnergyTotal(layers, supply)
+        return found
+
+    @cached_property
+    def supplies(self) -> list[Supply]:
+        """The supplies that the boards' energies are stated for. Only like ones can be compared."""
+        return list(dict.fromkeys(energy.supply for energy in self.energies.values()))
 
     @property
     def convolutions(self) -> int:

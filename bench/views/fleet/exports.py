@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from bench.analysis.energy import EnergyTotal
 from bench.analysis.fleet.boards import FleetBoard
 from bench.analysis.fleet.choices import ChoiceDifference
 from bench.analysis.fleet.conditions import SlowBoard
@@ -68,9 +69,28 @@ def _total(total: SharedTotal) -> dict[str, Any]:
         "convolutions": total.convolutions,
         "left_out": total.left_out,
         "boards": [
-            {"host": board.host, "total_ns": time.mean, "noise_ns": time.noise}
+            {
+                "host": board.host,
+                "total_ns": time.mean,
+                "noise_ns": time.noise,
+                "energy": _energy(total.energies.get(board)),
+            }
             for board, time in total.times.items()
         ],
+    }
+
+
+def _energy(energy: EnergyTotal | None) -> dict[str, Any] | None:
+    if energy is None:
+        return None
+    whole = None if energy.missing else energy.best
+    return {
+        "rails": energy.supply.rails,
+        "covers": energy.supply.covers,
+        "joules": whole.joules if whole else None,
+        "noise_j": whole.noise_j if whole else None,
+        "missing": [layer.group.layer for layer in energy.missing],
+        "off_pace": [layer.group.layer for layer in energy.off_pace],
     }
 
 

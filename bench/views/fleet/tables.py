@@ -15,6 +15,7 @@ from bench.render.numbers import MISSING, percent, times
 from bench.text import counted
 from bench.units import format_ns, format_shape
 from bench.views.compare.reasons import signed
+from bench.views.fleet.energy import energy_caption, supply_cells, supply_columns
 from bench.views.fleet.wording import hosts, kind_names, some, state_name, total_name
 from bench.views.names import choice_name, field_name, field_value, setting_name, total_text
 from bench.views.sweep.screen.answer import short
@@ -29,7 +30,7 @@ _AGAINST_TWINS = {
 
 
 def boards_table(result: FleetResult, total: SharedTotal, *, on_screen: bool) -> Table:
-    """Returns each board that has a run with its total, the fastest first."""
+    """Returns each board that has a run with its total and any energy, the fastest first."""
     names = kind_names(result.kinds)
     machines = {board: names[kind] for kind in result.kinds for board in kind.boards}
     has_kinds = len(result.kinds) > 1
@@ -46,13 +47,16 @@ def boards_table(result: FleetResult, total: SharedTotal, *, on_screen: bool) ->
             cells.append(Cell(times(ratio), order=round(ratio, 4)))
         else:
             cells += [Cell(MISSING, Role.MUTED)] * 2
+        cells += supply_cells(total, board, on_screen=on_screen)
         rows.append([*cells, _remark(result, total, board)])
     columns = [
         *text_columns("board", *(["machine"] if has_kinds else [])),
         *map(Column, ("total", "ratio")),
+        *supply_columns(total),
         *text_columns("against its twins"),
     ]
-    return Table("" if on_screen else f"Totals: {total_name(total)}", columns, rows)
+    title = "" if on_screen else f"Totals: {total_name(total)}"
+    return Table(title, columns, rows, energy_caption(total))
 
 
 def _remark(result: FleetResult, total: SharedTotal, board: FleetBoard) -> Cell:

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 NO_ENERGY = "Energy was not measured"  # how a note that says why begins
 
-# A Jetson's sensor takes about 0.6 s to follow a change of load, so the first second is not read.
-SETTLE_NS = 1_000_000_000
+# An INA3221 moves 1/512 of the way to each new sample on a Jetson, which is a time constant of
+# 0.43 s at its fastest. After this long it lacks 1% of a change of load; after 1 s it lacks 10%.
+SETTLE_NS = 2_000_000_000
 WINDOW_NS = 1_500_000_000
 CASES_PER_IDLE_READING = 10  # Idle power rises as the board warms, so it is read again.
 

@@ -7,7 +7,7 @@ import pytest
 from bench.board.board import open_board
 from bench.board.meter import NoMeterError, Sample
 from bench.board.nvml import CounterMeter
-from bench.model.energy import supply_of, widest_supply
+from bench.model.energy import SETTLE_NS, WINDOW_NS, supply_of, widest_supply
 from bench.runner.energy import powers_within
 from bench.runner.messages import SteadyWindow
 from tests.board import trees
@@ -53,6 +53,17 @@ def test_only_the_window_counts_and_a_steady_reading_is_no_finer_than_its_step(t
     power = powers_within(SteadyWindow(1000 * MS, 2500 * MS), rails, samples)["VDD_IN"]
     assert (power.watts, power.noise_w) == (10, 0.2)
     assert powers_within(SteadyWindow(1000 * MS, 1300 * MS), rails, samples) == {}
+
+
+def test_an_ina3221_has_forgotten_a_load_by_the_time_that_idle_power_is_read(tmp_path):
+    # By its data sheet, each round of six conversions moves it 1/512 of the way to the true value.
+    def shown_w(ms):
+        return 5 + 15 * (1 - 1 / 512) ** (ms / (6 * 0.14))
+
+    samples = [Sample(ms * MS, {"VDD_IN": shown_w(ms)}) for ms in range(0, 10_000, 100)]
+    window = SteadyWindow(SETTLE_NS, SETTLE_NS + WINDOW_NS)
+    idle = powers_within(window, meter(tmp_path, NANO), samples)["VDD_IN"]
+    assert idle.watts == pytest.approx(5, rel=0.01)
 
 
 def counted(joules_at):

@@ -55,5 +55,5 @@ def test_nothing_takes_no_time():
 
 
 def test_energy_adds_a_worker_an_idle_reading_and_a_pass_for_the_choice():
-    assert seconds("energy: true") == pytest.approx(seconds("") + 5 + 2 * 2.5)
+    assert seconds("energy: true") == pytest.approx(seconds("") + 5 + 2 * 3.5)
     assert seconds("energy: true\ncache: cold") == seconds("cache: cold")

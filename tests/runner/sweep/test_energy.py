@@ -14,8 +14,8 @@ from tests.board import trees
 from tests.product import LAYER
 
 IDLE_W, BUSY_W = 5, 25
-# With this lag, a window that began with the load would read 30% too little above idle.
-SLOW_SENSOR = "sensor_lag_ns=900000000"
+# With this lag, a window that began with the load would read 37% too little above idle.
+SLOW_SENSOR = "sensor_lag_ns=600000000"
 
 # Runs bench as if on a Jetson, whose VDD_IN a thread keeps equal to the simulated sensor.
 ON_A_JETSON = """

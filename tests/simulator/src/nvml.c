@@ -14,7 +14,7 @@
 #pragma GCC visibility pop
 
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9 };
-enum { SLOTS_PER_UPDATE = 10 };
+enum { SLOTS_PER_UPDATE = 10, LAGS_REMEMBERED = 10 };
 
 /* The bytes of "SIMULATED-GPU-00", which cuDeviceGetUuid gives. */
 static const char UUID[] = "GPU-53494d55-4c41-5445-442d-4750552d3030";
@@ -26,13 +26,18 @@ static double counted_mj;
 
 static bool is_mode(const char *name) { return !strcmp(variable("SIM_NVML", ""), name); }
 
-/* The sensor's reading as a slot begins: the mean of the true power over its lag. */
+/* The sensor's reading as a slot begins. Like an INA3221's, it moves a fixed part of the way to
+ * each new sample, so it nears a new load exponentially. */
 static double sensed_mw(int64_t at) {
-    int64_t lag = sim.sensor_lag_ns / SLOT_NS, busy_ns = 0;
+    int64_t lag = sim.sensor_lag_ns / SLOT_NS;
     if (lag < 1) lag = 1;
-    for (int64_t number = at > lag ? at - lag : 0; number < at; number++)
-        if (slots[number % SLOTS].number == number) busy_ns += slots[number % SLOTS].busy_ns;
-    return sim.idle_mw + sim_busy_mw() * busy_ns / (lag * SLOT_NS);
+    int64_t remembered = LAGS_REMEMBERED * lag;
+    double busy_ns = 0;
+    for (int64_t number = at > remembered ? at - remembered : 0; number < at; number++) {
+        const Slot *slot = &slots[number % SLOTS];
+        busy_ns += ((slot->number == number ? slot->busy_ns : 0) - busy_ns) / lag;
+    }
+    return sim.idle_mw + sim_busy_mw() * busy_ns / SLOT_NS;
 }
 
 /* The slot at which the sensor last updated what it shows. */

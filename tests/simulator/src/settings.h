@@ -55,7 +55,7 @@
     X(idle_mw, 5000)                \
     X(busy_mw, 25000)               \
     X(power_limit_w, 0)             \
-    X(sensor_lag_ns, 600000000)     \
+    X(sensor_lag_ns, 430000000)     \
     X(winograd_from, 1)
 
 typedef enum {

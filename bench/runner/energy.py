@@ -8,6 +8,7 @@ from bench.analysis.energy import lacking_energy
 from bench.analysis.estimate import estimate
 from bench.board.meter import Meter, NoMeterError, PowerSpan, Sample, sampling
 from bench.board.privacy import scrub
+from bench.errors import MachineError
 from bench.model.axes import Cache
 from bench.model.case import Case, Sampling
 from bench.model.energy import (
@@ -120,7 +121,7 @@ def _measure_all(
                     record = runner.record(case)
                     record.energy = _measure(runner, meter, worker, case, idle)
                     run.save_case(record)
-                except NoReadingError as error:
+                except (NoReadingError, MachineError) as error:
                     reasons[scrub(str(error))] += 1
                 advance(1)
     return reasons

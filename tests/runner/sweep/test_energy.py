@@ -9,6 +9,7 @@ import time
 import pytest
 
 from bench.analysis.sweep import SweepResult
+from bench.model.energy import NO_ENERGY
 from bench.views.sweep.rows import case_rows
 from tests.board import trees
 from tests.product import LAYER
@@ -82,22 +83,48 @@ def saved(run):
             continue
 
 
-def test_a_jetsons_rails_are_read_once_they_have_settled(product, tmp_path):
-    rails = trees.power_monitors([("VDD_IN", IDLE_W), ("VDD_SOC", 2)])
-    root = trees.write(trees.orin_nano(tmp_path / "root", locked=True), rails)
-    command = [sys.executable, "-c", ON_A_JETSON, root, "sweep", product.config(energy=True)]
+def run_through(product, script, *arguments):
     process = subprocess.Popen(
-        [*command, "--out", product.out],
+        [sys.executable, "-c", script, *arguments, "--out", product.out],
         env=product.environment({"SIM_SCENARIO": "gpu-bound", "SIM_SET": SLOW_SENSOR}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     )
-    outcome = product.finish(process)
+    return product.finish(process)
+
+
+def test_a_jetsons_rails_are_read_once_they_have_settled(product, tmp_path):
+    rails = trees.power_monitors([("VDD_IN", IDLE_W), ("VDD_SOC", 2)])
+    root = trees.write(trees.orin_nano(tmp_path / "root", locked=True), rails)
+    outcome = run_through(product, ON_A_JETSON, root, "sweep", product.config(energy=True))
     (row,) = case_rows(SweepResult(outcome.summary))
     assert (row["energy_rails"], row["power_mode"]) == ("VDD_IN", "25W")
     assert outcome.summary.cases[0].energy.running["VDD_SOC"].watts == 2
     assert_true_to_the_simulator(product, row)
+
+
+# Runs bench with a GPU that no worker can open once the cases have been timed.
+LOSING_THE_GPU = """
+import os
+from bench.__main__ import main
+from bench.board.board import Board
+
+def meter(board, found=Board.meter):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    return found(board)
+
+Board.meter = meter
+main()
+"""
+
+
+def test_a_worker_that_cannot_start_costs_a_run_only_its_energy(product):
+    arguments = ("sweep", product.config(energy=True), "--quick")
+    outcome = run_through(product, LOSING_THE_GPU, *arguments)
+    assert (outcome.status, outcome.summary.complete) == (0, True)
+    (note,) = (note for note in outcome.summary.notes if note.startswith(NO_ENERGY))
+    assert "for 1 case: A worker cannot open the GPU" in note
 
 
 def test_with_no_sensor_it_says_so_once_and_a_repeat_of_the_run_asks_again(product):

@@ -4,7 +4,8 @@ Each piece of work grows until one launch is long enough to hide its own cost, s
 little of it and a fast one does much. docs/roofline.md describes the method.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -110,7 +111,7 @@ class _Stopwatch:
             try:
                 pace = pace_of(min(most, factor * pace.amount))
             except CaseError as error:
-                if error.status is not Status.OUT_OF_MEMORY:
+                if error.status not in _HARMLESS:
                     raise
                 most = min(most, factor * pace.amount) // 2
         return pace
@@ -171,34 +172,55 @@ def measure_arithmetic(context: GpuContext, timer: Timer, request: MeasureArithm
     stopwatch = _Stopwatch(context, timer, request.sampling)
     context.workspace.release()  # A copy's buffer would leave the tensors less room.
     found: list[Arithmetic] = []
+    refusals: list[CaseError] = []
 
     def pace_of(form: Case, batch: int) -> _Pace:
         case = replace(form, geometry=_large_layer(batch))
         paces = []
         for choice in _direct_choices(context, case):
-            with Workload(context, case, choice) as workload:
+            with _noting_refusal(refusals), Workload(context, case, choice) as workload:
                 paces.append(stopwatch.pace(workload.conv(), batch))
-            found.append(_rate(case, choice.resolved, paces[-1]))
+                found.append(_rate(case, choice.resolved, paces[-1]))
+        if not paces:
+            raise refusals[-1]
         return min(paces, key=attrgetter("launch_ns"))
 
-    usual = _large_case(request.precision, request.api)
-    batch = stopwatch.grown(partial(pace_of, usual), _FIRST_BATCH, _LARGEST_BATCH).amount
-    if request.precision.storage is DataType.FP32:
-        # Kernels without Tensor Cores prefer this layout, and tf32 runs them on an older GPU.
-        try:
-            pace_of(replace(usual, layout=Layout.NCHW), batch)
-        except CaseError as error:
-            if error.status not in _HARMLESS:
-                raise
+    batch = _FIRST_BATCH
+    for layout in _layouts(request.precision):
+        form = _large_case(request.precision, request.api, layout)
+        # A faster layout goes on growing, or the slower one's batch could leave the GPU half empty.
+        with _noting_refusal(refusals):
+            batch = stopwatch.grown(partial(pace_of, form), batch, _LARGEST_BATCH).amount
+    if not found:
+        raise refusals[0]
     return max(found, key=attrgetter("tflops"))
 
 
-def _large_case(precision: Precision, api: Api) -> Case:
+@contextmanager
+def _noting_refusal(refusals: list[CaseError]) -> Iterator[None]:
+    """Adds a harmless error to the list instead of raising it, since another way may still run."""
+    try:
+        yield
+    except CaseError as error:
+        if error.status not in _HARMLESS:
+            raise
+        refusals.append(error)
+
+
+def _layouts(precision: Precision) -> list[Layout]:
+    """Returns the layouts that could reach a precision's peak.
+
+    Tensor Cores need NHWC. Kernels without them prefer NCHW, and tf32 runs those on an older GPU.
+    """
+    return [Layout.NHWC, Layout.NCHW] if precision.storage is DataType.FP32 else [Layout.NHWC]
+
+
+def _large_case(precision: Precision, api: Api, layout: Layout) -> Case:
     return Case(
         layer="peak",
         geometry=_large_layer(_FIRST_BATCH),
         precision=precision,
-        layout=Layout.NHWC,  # Tensor Cores need it, and any other layout would add transposes.
+        layout=layout,
         sequence=(Step(StepKind.CONV),),
         algorithm=Algorithm.IMPLICIT_PRECOMP_GEMM if api is Api.LEGACY else HEURISTIC,
         workspace=WorkspaceRule.REQUIRED,

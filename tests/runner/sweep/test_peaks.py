@@ -71,6 +71,24 @@ def test_the_work_shrinks_to_the_memory_that_the_driver_grants(product):
     assert batch_of(meter.peaks.arithmetic[0]) == 32
 
 
+def test_each_layout_grows_its_own_batch(product):
+    # NHWC's slow kernel is long enough at once, at a batch that would leave a large GPU half empty.
+    overrides = "plain_nhwc_percent=2000,fp32_gflops=100000"
+    (peak,) = measured(product, "precision: fp32", "h200", overrides).peaks.arithmetic
+    assert "/NCHW/" in peak.case
+    assert batch_of(peak) >= 32
+
+
+@pytest.mark.parametrize(("refused", "notes"), [(1, 0), (3, 1)])
+def test_an_engine_that_builds_and_does_not_run_leaves_the_peak_to_the_others(
+    product, refused, notes
+):
+    config = "api: graph\nprecision: fp16\nalgorithms: [heuristic]"
+    meter = measured(product, config, "orin", f"refused_executions={refused},kernel_percent=300")
+    assert len(meter.notes) == notes
+    assert all("through the graph API" in note and "NOT_SUPPORTED" in note for note in meter.notes)
+
+
 def test_a_sweep_stores_its_peaks_once_and_stays_format_1(product):
     outcome = product.sweep(peaks=None, sequence=["conv"])
     stored = json.loads((product.out / "summary.json").read_text())

@@ -45,11 +45,13 @@
     X(block_ns, 800000)             \
     X(broken_install, 0)            \
     X(broken_engines, 0)            \
+    X(refused_executions, 0)        \
     X(heuristic_conversion, 0)      \
     X(l2_bytes, 4 << 20)            \
     X(l2_gbps, 450)                 \
     X(miss_gbps, 100)               \
     X(column_percent, 100)          \
+    X(plain_nhwc_percent, 100)      \
     X(int8_relu, 1)                 \
     X(skip_pointwise, 0)            \
     X(idle_mw, 5000)                \

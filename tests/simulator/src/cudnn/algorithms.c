@@ -209,6 +209,7 @@ cudnnStatus_t dnn_plan(const Problem *problem, int number, Plan *plan) {
     }
 
     if (conv->x.size[W] == 1 && conv->x.size[H] > 1) peak_ns *= sim.column_percent / 100.0;
+    if (problem->channels_last && !tensor) peak_ns *= sim.plain_nhwc_percent / 100.0;
 
     switch (algorithm) {
         case ALGO(IMPLICIT_GEMM): dnn_add_stage(plan, plain, peak_ns / 0.28, traffic); break;

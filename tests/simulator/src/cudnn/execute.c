@@ -230,5 +230,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     /* A pack gives no size, so the plan's need has to lie within the workspace's allocation. */
     buffers.workspace_bytes = plan.workspace_bytes;
     if (sim.broken_install || sim.broken_engines) return dnn_broken_install();
+    static int64_t executions;
+    if (executions++ < sim.refused_executions)
+        return dnn_fail(CUDNN_STATUS_NOT_SUPPORTED, "the engine built, but does not run");
     return dnn_launch(state, &problem, &plan, pattern.alpha, &buffers, fusion);
 }

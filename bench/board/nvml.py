@@ -82,6 +82,14 @@ class NvmlSensors:
         millijoules: int | None = self._query("nvmlDeviceGetTotalEnergyConsumption")
         return millijoules
 
+    def why_no_energy(self) -> str:
+        """Returns the reason that `energy_mj` has no answer."""
+        if self._nvml is None:
+            return "NVML does not start. It takes the package nvidia-ml-py and the driver's library"
+        if self._device is None:
+            return "NVML does not know this GPU's UUID, as with a MIG instance. Use a whole GPU"
+        return "NVML gives no energy counter for this GPU. That takes a whole Volta or newer"
+
     def _throttling(self) -> frozenset[str] | None:
         mask = self._query("nvmlDeviceGetCurrentClocksThrottleReasons")
         if mask is None:
@@ -114,10 +122,7 @@ class CounterMeter:
         """Raises `NoMeterError` if the GPU has no counter."""
         self._sensors = sensors
         if not self.read():
-            raise NoMeterError(
-                "NVML gives no energy counter for this GPU. That takes a Volta or newer, and the "
-                "package nvidia-ml-py"
-            )
+            raise NoMeterError(sensors.why_no_energy())
 
     def read(self) -> dict[str, float]:
         """Returns the counter in joules, or nothing if it does not answer."""

@@ -8,6 +8,7 @@ import pynvml
 import pytest
 
 from bench.board.board import open_board
+from bench.board.meter import NoMeterError
 from bench.model.summary import BoardReading
 from tests.board import trees
 from tests.board.trees import process
@@ -75,6 +76,20 @@ def test_a_missing_library_leaves_everything_unknown(card, tmp_path, monkeypatch
     monkeypatch.setattr(pynvml, "nvmlInit", refuse(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND))
     assert state(tmp_path)[1] == BoardReading()
     assert card.calls == []
+
+
+@pytest.mark.parametrize(
+    ("uuid", "failing", "reason"),
+    [
+        (UUID, "nvmlInit", "does not start"),
+        ("f" * 32, "nvmlDeviceGetTotalEnergyConsumption", "MIG instance"),
+        (UUID, "nvmlDeviceGetTotalEnergyConsumption", "Volta or newer"),
+    ],
+)
+def test_a_gpu_with_no_energy_counter_says_why(card, tmp_path, monkeypatch, uuid, failing, reason):
+    monkeypatch.setattr(pynvml, failing, refuse(pynvml.NVML_ERROR_NOT_SUPPORTED))
+    with open_board(uuid, tmp_path) as board, pytest.raises(NoMeterError, match=reason):
+        board.meter()
 
 
 def test_a_missing_package_leaves_everything_unknown(tmp_path, monkeypatch):

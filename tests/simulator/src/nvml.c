@@ -16,7 +16,7 @@
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9 };
 enum { SLOTS_PER_UPDATE = 10, LAGS_REMEMBERED = 10 };
 
-/* The bytes of "SIMULATED-GPU-00", which cuDeviceGetUuid gives. */
+/* The bytes of "SIMULATED-GPU-00", which cuDeviceGetUuid gives. The last numbers the GPU. */
 static const char UUID[] = "GPU-53494d55-4c41-5445-442d-4750552d3030";
 
 static Slot *slots;
@@ -75,7 +75,7 @@ int nvmlSystemGetDriverVersion(char *version, unsigned length) {
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, const void **device) {
     *device = UUID;
-    return strcmp(uuid, UUID) ? NOT_FOUND : SUCCESS;
+    return strncmp(uuid, UUID, strlen(UUID) - 1) ? NOT_FOUND : SUCCESS;
 }
 
 int nvmlDeviceGetEnforcedPowerLimit(const void *device, unsigned *limit_mw) {

@@ -11,6 +11,7 @@
     TRY(sim_injected(CUDA_ERROR_UNKNOWN))
 
 static bool initialised;
+static int chosen; /* A process sees only this one of the machine's GPUs. */
 static int retained;
 static __thread CUcontext current;
 
@@ -37,8 +38,8 @@ CUresult cuInit(unsigned flags) {
     if (*sim.error) return CUDA_ERROR_INVALID_VALUE;
     if (flags) return INVALID("flags must be 0");
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (!sim.devices || (visible && *visible != '0' && strncmp(visible, "GPU-", 4)))
-        return CUDA_ERROR_NO_DEVICE;
+    chosen = visible && strncmp(visible, "GPU-", 4) ? *visible - '0' : 0;
+    if (chosen < 0 || chosen >= sim.devices) return CUDA_ERROR_NO_DEVICE;
     sim_open_power();
     initialised = true;
     return CUDA_SUCCESS;
@@ -55,7 +56,7 @@ CUresult cuDriverGetVersion(int *version) {
 CUresult cuDeviceGetCount(int *count) {
     DEVICE_CALL(0);
     NOT_NULL(count);
-    *count = sim.devices;
+    *count = 1;
     return CUDA_SUCCESS;
 }
 
@@ -83,6 +84,7 @@ CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device) {
 static CUresult write_uuid(CUuuid *uuid) {
     NOT_NULL(uuid);
     memcpy(uuid->bytes, "SIMULATED-GPU-00", sizeof uuid->bytes);
+    uuid->bytes[sizeof uuid->bytes - 1] += chosen;
     return CUDA_SUCCESS;
 }
 

@@ -139,6 +139,6 @@ void sim_load_settings(void) {
           sim.bandwidth_gbps && sim.l2_gbps))
         REFUSE("SIM_SET: queue_depth, clock_mhz and the throughputs must be above 0");
     if (sim.power_limit_w) limit_power();
-    if (sim.devices > 1) REFUSE("SIM_SET: devices must be 0 or 1");
+    if (sim.devices > 10) REFUSE("SIM_SET: devices must be 10 at most");
     if (*sim.error) fprintf(stderr, "simulator: %s\n", sim.error);
 }

@@ -1,9 +1,7 @@
 """Runs a worker process, which answers requests until its supervisor hangs up."""
 
-import ctypes
 import os
 import resource
-import signal
 import traceback
 from contextlib import ExitStack
 from functools import cached_property
@@ -20,6 +18,7 @@ from bench.gpu.failure import CaseError
 from bench.gpu.planner import read_device_profile
 from bench.gpu.timer import Timer
 from bench.model.summary import Status
+from bench.orphans import die_with_parent
 from bench.runner import messages
 from bench.worker.budget import reserve_workspace
 from bench.worker.experiments.rounds import run_experiments, time_stream_only
@@ -31,8 +30,6 @@ from bench.worker.probe import identify, probe
 from bench.worker.steady_load import hold_load
 from bench.worker.tracing import trace_case
 from bench.worker.whole_output import check_whole_output
-
-_PR_SET_PDEATHSIG = 1
 
 
 class Responder:
@@ -140,9 +137,7 @@ def _bind_to(supervisor_pid: int) -> None:
 
     If memory runs out, the kernel is to kill this process first.
     """
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    if os.getppid() != supervisor_pid:
-        os._exit(1)
+    die_with_parent(supervisor_pid)
     # A core of a process with a GPU context can fill a board's disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:

@@ -1,6 +1,7 @@
 """Declares what the doctor reports. `--json` prints these fields."""
 
 from enum import Enum
+from typing import Any
 
 from msgspec import Struct
 
@@ -27,3 +28,5 @@ class Checkup(Struct, frozen=True):
 
     ready: bool
     checks: list[CheckResult]
+    # The hardware, mode and versions that tell one kind of board from another, as a run has them.
+    environment: dict[str, Any] = {}

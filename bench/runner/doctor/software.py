@@ -55,6 +55,7 @@ class SoftwareChecks:
         self._architecture = _ORIN
         self.gpu_uuid: str | None = None
         self.cudnn_path: str | None = None
+        self.environment: dict[str, Any] = {}
 
     def examine(self) -> Iterator[CheckResult]:
         """Runs the checks in order.
@@ -121,7 +122,7 @@ class SoftwareChecks:
         return Health.OK, f"{version} compiles the kernels for {self._architecture}, at {path}."
 
     def _convolution(self) -> _Outcome:
-        error = _probe_small_case()
+        self.environment, error = _probe_small_case()
         return Health.OK, f"A small fp32 layer ran, with a relative error of {error:.0e}."
 
     def _cupti(self) -> _Outcome:
@@ -163,8 +164,11 @@ def _describe_death(death: WorkerDiedError) -> str:
     return f"{ending}: {last_words.rstrip('.')}" if last_words else ending
 
 
-def _probe_small_case() -> float | None:
-    """Begins as a sweep does, probes one small case, and returns its output's RMS error."""
+def _probe_small_case() -> tuple[dict[str, Any], float | None]:
+    """Begins as a sweep does, and probes one small case.
+
+    Returns the worker's description of the GPU and its libraries, and the output's RMS error.
+    """
     record = new_record(_SMALL_CASE)
     runner = CaseRunner([record])
     with closing(WorkerProcess({})) as worker:
@@ -172,5 +176,5 @@ def _probe_small_case() -> float | None:
         if isinstance(identity, Ended):
             runner.end(_SMALL_CASE, identity)
         elif runner.probe(worker, _SMALL_CASE) and record.error:
-            return record.error.rms
+            return identity.environment, record.error.rms
     raise CheckError(f"A small fp32 layer ended as {record.status.value}: {record.reason}")

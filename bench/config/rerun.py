@@ -1,4 +1,4 @@
-"""Turns a run's summary into the plan that repeats it.
+"""Turns a run's summary into the plan that repeats it, and a plan into such a summary.
 
 People edit these files, so nothing in them is trusted.
 """
@@ -32,6 +32,7 @@ from bench.model.candidate import CHOOSERS, DEFAULT_ENGINES, Api, is_candidate, 
 from bench.model.case import Case, Sampling
 from bench.model.geometry import Geometry
 from bench.model.precision import Precision
+from bench.model.records import new_record
 from bench.model.summary import CaseRecord, Summary
 from bench.store.reader import decode_summary
 from bench.text import printable, quote, suggest
@@ -65,7 +66,23 @@ def plan_from_summary(summary: Summary, text: str, source: str) -> Plan:
     labels = {record.cudnn for record in summary.cases}
     copies = (copy for label, copy in summary.cudnns.items() if label in labels)
     cudnns = tuple(str(copy.get("cudnn_path")) for copy in copies)
-    return Plan(typed_name, summary.config | {"name": name}, tuple(cases.values()), cudnns)
+    plan = Plan(typed_name, summary.config | {"name": name}, tuple(cases.values()), cudnns)
+    if not summary.is_plan:
+        return plan
+    return replace(plan, overrides=tuple(summary.overrides), notes=tuple(summary.notes))
+
+
+def summary_of_plan(plan: Plan) -> Summary:
+    """Returns a plan as a run that has not started, from which any bench makes the same plan."""
+    paths = {str(number): path for number, path in enumerate(plan.cudnns, 1)}
+    cases = [replace(case, cudnn=label) for label in paths for case in plan.cases] or plan.cases
+    return Summary(
+        config=plan.config,
+        overrides=list(plan.overrides),
+        notes=list(plan.notes),
+        cudnns={label: {"cudnn_path": path} for label, path in paths.items()},
+        cases=[new_record(case) for case in cases],
+    )
 
 
 def case_of(summary: Summary, record: CaseRecord) -> Case:

@@ -19,7 +19,7 @@ from bench.importers.config_text import config_text
 from bench.importers.remarks import short_remarks, tally
 from bench.importers.source import inventory_of
 from bench.invocation import command
-from bench.model.fleet import FLEET
+from bench.model.fleet import FLEET, PLAN
 from bench.model.summary import SUMMARY
 from bench.resources import ready_configs
 from bench.selection import select
@@ -52,6 +52,8 @@ def load_plan(
 def _locate(source: str) -> Path:
     path = Path(os.path.expanduser(source))
     is_folder = os.path.isdir(path)
+    if source and is_folder and os.path.exists(path / FLEET) and os.path.exists(path / PLAN):
+        return path / PLAN
     if source and is_folder and os.path.exists(path / SUMMARY):
         return path / SUMMARY
     if not is_folder and os.path.lexists(path):

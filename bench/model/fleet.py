@@ -7,6 +7,7 @@ from msgspec import Struct
 from bench.model.summary import Summary
 
 FLEET = "fleet.json"
+PLAN = "plan.json"  # beside it: a summary whose cases are all pending
 FORMAT = 1  # It is raised when an older reader would misread the file.
 
 

@@ -1,12 +1,15 @@
 import json
+from dataclasses import replace
 
 import msgspec
 import pytest
 
+from bench.config.rerun import summary_of_plan
 from bench.errors import InputError
 from bench.importers.load import load_plan
 from bench.model.records import new_record
 from bench.model.summary import Summary
+from bench.store.writer import encode_summary
 from tests.config.typed import config, plan
 
 PLAN = plan(
@@ -49,7 +52,7 @@ def test_a_filtered_and_joined_summary_runs_what_is_left(summary, rerun):
 
 
 def test_a_summary_may_pass_the_size_limit_of_yaml(summary, rerun):
-    summary["notes"] = ["x" * (5 << 20)]
+    summary["warnings"] = ["x" * (5 << 20)]
     assert rerun(summary) == PLAN
 
 
@@ -107,3 +110,14 @@ def test_a_torn_summary_is_called_damaged(summary, tmp_path):
     (tmp_path / "old.json").write_text(json.dumps(summary)[:900])
     with pytest.raises(InputError, match="damaged"):
         load_plan(str(tmp_path / "old.json"))
+
+
+def test_a_plan_survives_the_journey_to_a_board_as_a_summary(tmp_path):
+    sent = replace(
+        plan(config("energy: true\npeaks: false\napi: [legacy, graph]\nworkspace: [0, max]")),
+        cudnns=("system", "~/cudnn-9.3"),
+        overrides=("energy=true",),
+        notes=("A layer was left out.",),
+    )
+    (tmp_path / "plan.json").write_bytes(encode_summary(summary_of_plan(sent)))
+    assert load_plan(str(tmp_path / "plan.json")) == sent

@@ -1,11 +1,10 @@
 """Chooses a run's folder, and writes it so that it is readable at every moment."""
 
-import fcntl
 import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -20,6 +19,7 @@ from bench.model.launches import LaunchColumns
 from bench.model.summary import SUMMARY, CaseRecord, Repeat, Status, Summary, TraceRecord
 from bench.model.timeline import Timeline
 from bench.store.archive import LAUNCHES, encode_archive, encode_trace, launch_file, trace_file
+from bench.store.claim import claimed, require_empty
 from bench.store.reader import JOURNAL, read_summary
 from bench.sudo import hand_back
 
@@ -47,30 +47,17 @@ class RunWriter:
         self._render = render
         self._resumable = resumable
         self._next_save = 0.0
-        self._made = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        except OSError as error:
-            raise InputError(
-                f"Cannot use {path} as a run folder: {error.strerror}. Choose another --out."
-            ) from None
-        try:
-            self._claim(resume)
-        except BaseException:
-            os.close(self._lock)
-            raise
+        with ExitStack() as stack:
+            self._lock = stack.enter_context(claimed(path))
+            self._open(resume)
+            stack.callback(hand_back, path)
+            self._claim = stack.pop_all()
 
     def __enter__(self) -> "RunWriter":
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):
-            for folder in self._made:
-                folder.rmdir()
-        if self.path.exists():
-            hand_back(self.path)
-        os.close(self._lock)
+        self._claim.close()
 
     def begin(self, summary: Summary) -> None:
         """Saves the first summary, with every case as a row."""
@@ -126,15 +113,7 @@ class RunWriter:
             for name, data in files.items():
                 write_atomic(self.path / name, data)
 
-    def _claim(self, resume: bool) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"Another sweep is writing to {self.path}. Choose another --out."
-            ) from None
-        except OSError:
-            pass  # Some network file systems cannot lock a folder.
+    def _open(self, resume: bool) -> None:
         if (self.path / FLEET).exists():
             raise InputError(
                 f"{self.path} holds a sweep of several boards. To finish that, run its command "
@@ -148,11 +127,8 @@ class RunWriter:
                     + (", or add --resume to finish it." if self._resumable else ".")
                 )
             self.earlier = read_summary(self.path)
-        elif any(entry.suffix != PARTIAL_SUFFIX for entry in self.path.iterdir()):
-            raise InputError(
-                f"{self.path} holds other files. --out names the run's own folder, so give one "
-                f"that is new or empty, such as {self.path / 'run1'}."
-            )
+        else:
+            require_empty(self.path)
 
     def _save_summary(self) -> None:
         began = time.monotonic()

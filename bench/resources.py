@@ -1,4 +1,4 @@
-"""Finds the shipped kernels and configs, and the cache for built files."""
+"""Finds the shipped kernels, configs and scripts, and the cache for built files."""
 
 import atexit
 import functools
@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).resolve().parent
 
 def kernel_source(name: str) -> Path:
     """Returns the file of that name, suffix included, in kernels/."""
-    path = _shipped_folder("kernels") / name
+    path = shipped_folder("kernels") / name
     if not path.is_file():
         raise FileNotFoundError(f"{path} is missing. Reinstall bench, or restore it from git.")
     return path
@@ -21,7 +21,7 @@ def kernel_source(name: str) -> Path:
 
 def ready_configs() -> dict[str, Path]:
     """Returns the shipped configs by name, such as "smoke"."""
-    return {path.stem: path for path in sorted(_shipped_folder("configs").glob("*.yaml"))}
+    return {path.stem: path for path in sorted(shipped_folder("configs").glob("*.yaml"))}
 
 
 def cache_dir() -> Path:
@@ -40,7 +40,7 @@ def preferred_cache_dir() -> Path | None:
     return Path(base, "bench") if os.path.isabs(base) else None
 
 
-def _shipped_folder(name: str) -> Path:
+def shipped_folder(name: str) -> Path:
     """Returns a data folder, which a wheel holds inside the package and a checkout beside it."""
     in_wheel = _PACKAGE / "_data" / name
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name

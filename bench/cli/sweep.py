@@ -1,6 +1,7 @@
 """Runs `bench sweep`, which measures a config and shows the result."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +53,20 @@ def sweep(
     board: Annotated[
         str | None, typer.Option(metavar="NAME", help="Tells this board from others like it.")
     ] = None,
+    on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INVENTORY",
+            help="Sweep these boards at once over SSH: an Ansible inventory, or host1,host2.",
+        ),
+    ] = None,
+    limit: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help="With --on: only the hosts or groups that match."),
+    ] = None,
+    split: Annotated[
+        bool, typer.Option("--split", help="With --on: share the layers among boards of one kind.")
+    ] = False,
     fail_on: Annotated[
         str,
         typer.Option(metavar="LIST", help="What gives exit status 1; `none` for nothing."),
@@ -66,7 +81,25 @@ def sweep(
     from bench.runner.cudnns import find_installs, on_each
 
     failures = _failures(fail_on)
+    _check_fleet_flags(on, limit, split, board)
     plan = read_plan(config, only, overrides, dim, full=full)
+    if on is not None:
+        from bench.cli import fleet
+        from bench.runner.fleet.controller import FleetOptions
+        from bench.runner.fleet.hosts import find_hosts
+
+        plan, shelf = fleet.with_cudnns(plan, cudnn or ()), find_hosts(on, limit)
+        if dry_run:
+            fleet.describe_boards(plan, shelf, split)
+            _print_plan(plan, quick, json, full)
+            return
+        folder = out or _fleet_folder(config, plan, resume)
+        options = FleetOptions(resume, split, quick, nvtx, _text(label))
+        has_failed = partial(_has_failed, failures=failures)
+        raise typer.Exit(
+            fleet.sweep_boards(plan, shelf, folder, options, has_failed, json=json, full=full)
+        )
+
     installs = find_installs(plan, cudnn or ())
     plan = on_each(plan, installs)
     if dry_run:
@@ -94,7 +127,17 @@ def sweep(
         result = SweepResult(summary)
         page = save_run_page(folder, result)
     _print_results(result, folder, page, only or [], json, full)
-    raise typer.Exit(_exit_status(summary, failures))
+    raise typer.Exit(int(_has_failed(summary, failures)))
+
+
+def _check_fleet_flags(on: str | None, limit: str | None, split: bool, board: str | None) -> None:
+    if on is None and (split or limit is not None):
+        flag = "--split" if split else "--limit"
+        raise InputError(f"{flag} is for a sweep of several boards. Name them with --on.")
+    if on is not None and board is not None:
+        raise InputError(
+            "With --on, each board has its name from the inventory. Leave out --board."
+        )
 
 
 def _text(argument: str | None) -> str | None:
@@ -132,6 +175,17 @@ def _default_folder(config: str, plan: "Plan", resume: bool) -> Path:
     if source.name == SUMMARY or (source / SUMMARY).exists():
         return run_folder(source)
     return unfinished_run(plan.name)
+
+
+def _fleet_folder(config: str, plan: "Plan", resume: bool) -> Path:
+    from bench.model.fleet import FLEET
+    from bench.store.writer import new_run_folder
+
+    if not resume:
+        return new_run_folder(plan.name)
+    if not (Path(config) / FLEET).exists():
+        raise InputError("Name the folder of the sweep to resume, with --out FOLDER or as CONFIG.")
+    return Path(config)
 
 
 def _print_plan(plan: "Plan", quick: bool, json: bool, full: bool) -> None:
@@ -173,10 +227,10 @@ def _print_results(
         print_sweep(result, run, folder, full=full or names_one_layer(result, only))
 
 
-def _exit_status(summary: "Summary", failures: set[str]) -> int:
+def _has_failed(summary: "Summary", failures: set[str]) -> bool:
     from bench.model.summary import Status
 
     outcomes = {record.status.value for record in summary.cases}
     if Status.OK.value not in outcomes:
         outcomes.add(_NOTHING_MEASURED)
-    return int(bool(outcomes & failures))
+    return bool(outcomes & failures)

@@ -39,6 +39,12 @@ def check_same_cases(earlier: Summary, plan: Plan) -> None:
         )
 
 
+def check_quick(earlier: Summary, quick: bool) -> None:
+    """Refuses `--quick` for a run that began without it. A quick run stays quick either way."""
+    if quick and not earlier.quick:
+        raise InputError("Cannot resume with --quick a run that began without. Leave it out.")
+
+
 def check_same_stack(
     earlier: Summary, environment: dict[str, Any], cudnns: dict[str, dict[str, Any]]
 ) -> None:

@@ -17,7 +17,7 @@ from bench.board.scheduler import busy_cores, busy_cpu_warning
 from bench.board.taints import taints
 from bench.board.variables import NVTX_VARIABLE
 from bench.config.plan import Plan
-from bench.errors import BenchError, InputError, MachineError
+from bench.errors import BenchError, MachineError
 from bench.invocation import command
 from bench.model.case import Case
 from bench.model.summary import Summary
@@ -71,8 +71,7 @@ def carry_out(
     earlier = run.earlier
     if earlier is not None:
         resume.check_same_cases(earlier, plan)
-        if quick and not earlier.quick:
-            raise InputError("Cannot resume with --quick a run that began without. Leave it out.")
+        resume.check_quick(earlier, quick)
         resume.reopen_killed_cases(earlier)
         if earlier.complete:
             progress.say("This run is already complete.")

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from bench import resources, sudo
 from scripts.bootstrap import aarch64, needs, supplement, wheelhouse
-from scripts.bootstrap.console import CANNOT_RUN, INTERRUPTED, SetupError, say
+from scripts.bootstrap.console import BAD_INPUT, CANNOT_RUN, INTERRUPTED, SetupError, say
 from scripts.bootstrap.environment import Environment
 from scripts.bootstrap.machine import Machine, require_compiler
 
@@ -55,6 +55,12 @@ def bench(environment: Environment, arguments: Sequence[str]) -> int:
 def simulate(environment: Environment, arguments: Sequence[str]) -> int:
     if list(arguments[:1]) == ["preview"]:  # It asks the real cuDNN, and needs no GPU of any kind.
         return bench(environment, arguments)
+    if needs.is_for_a_fleet(arguments):
+        raise SetupError(
+            "scripts/simulate cannot put other machines on the simulator.",
+            "Use scripts/bench, and an inventory such as samples/simulated-boards.ini.",
+            BAD_INPUT,
+        )
     require_compiler()
     if not (own := _own_python(environment)):
         machine = Machine()

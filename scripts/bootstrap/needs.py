@@ -42,6 +42,7 @@ class Part(enum.Enum):
     LINT = "lint tools"
     CROSS = "uv"
     ONNX = "onnx"
+    FLEET = "Ansible"
     NVRTC = "NVRTC"
     HEADERS = "CUDA headers"
     CUDNN = "cuDNN"
@@ -68,6 +69,12 @@ def for_bench(arguments: Sequence[str], machine: Machine, installed_major: int |
     With no GPU, or no use for one, nothing of CUDA is installed, and bench gives its own message.
     """
     return with_onnx(_for_command(arguments, machine, installed_major), arguments)
+
+
+def is_for_a_fleet(arguments: Sequence[str]) -> bool:
+    """Returns whether the command sweeps other machines, and so needs no GPU on this one."""
+    flags = (argument.partition("=")[0] for argument in arguments)
+    return _command(arguments) == "sweep" and "--on" in flags
 
 
 def with_onnx(needs: Needs, arguments: Sequence[str]) -> Needs:
@@ -109,6 +116,8 @@ def _command(arguments: Sequence[str]) -> str | None:
 
 def _for_command(arguments: Sequence[str], machine: Machine, installed_major: int | None) -> Needs:
     command = _command(arguments)
+    if is_for_a_fleet(arguments):
+        return for_tool(Part.FLEET)
     if command == "preview" and not FLAGS_THAT_USE_NONE.intersection(arguments):
         return _for_preview(arguments, machine, installed_major)
     if command not in COMMANDS_THAT_USE_A_GPU or FLAGS_THAT_USE_NONE.intersection(arguments):

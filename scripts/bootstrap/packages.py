@@ -19,6 +19,7 @@ EXTRAS = {
     Part.LINT: "lint",
     Part.CROSS: "cross",
     Part.ONNX: "onnx",
+    Part.FLEET: "fleet",
 }
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import site
 import sys
+import tarfile
 import venv
 
 import pytest
@@ -13,6 +14,10 @@ from tests.setup.conftest import ROOT, run
 
 pytestmark = pytest.mark.slow
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
+PACK_FOR_BOARDS = (
+    "import pathlib, sys; from bench.runner.fleet.parcels import pack_program; "
+    "pack_program(pathlib.Path(sys.argv[1]))"
+)
 
 
 def succeed(*command, **options):
@@ -59,3 +64,10 @@ def test_installed_package_finds_its_kernels_and_configs(source, checkout, tmp_p
     assert summary["complete"]
     assert "ok" in {case["status"] for case in summary["cases"]}
     assert (tmp_path / "run" / "report.html").exists()  # so its templates and scripts were shipped
+
+    # It sends a fleet's boards the very files that a checkout would.
+    succeed(python, "-c", PACK_FOR_BOARDS, tmp_path, cwd=tmp_path)
+    with tarfile.open(tmp_path / "program.tar") as program:
+        sent = {entry.name: program.extractfile(entry).read() for entry in program}
+    assert {"pyproject.toml", "scripts/bench", "bench/runner/fleet/job.sh"} <= set(sent)
+    assert all((ROOT / name).read_bytes() == data for name, data in sent.items())

@@ -198,3 +198,9 @@ def test_a_preview_gets_cudnn_if_it_asks_the_installed_one(machine, flags, syste
     arguments = ["preview", "resnet50", "--device", "t4", *flags]
     parts = needs.for_bench(arguments, machine(system=system), None).parts
     assert parts - {Part.BASE} == ({Part.CUDNN, Part.CUBLAS} if installs else set())
+
+
+@pytest.mark.parametrize("flags", [["--on", "a,b"], ["--on=boards.ini", "--dry-run"]])
+def test_a_fleets_controller_gets_ansible_and_nothing_of_cuda(machine, flags):
+    found = needs.for_bench([*SWEEP, *flags], machine(gpu(12)), None)
+    assert found == Needs(frozenset({Part.BASE, Part.FLEET}))

@@ -31,8 +31,9 @@ _SETTINGS = {
     "ANSIBLE_NO_LOG": "False",  # The boards' replies come in the events.
     "ANSIBLE_ANY_ERRORS_FATAL": "False",
     "ANSIBLE_DEPRECATION_WARNINGS": "False",
-    "ANSIBLE_PYTHON_INTERPRETER": "auto_silent",
 }
+# Ansible's own search takes the newest name on PATH, which may be a pyenv shim that does not run.
+_INTERPRETER = "ANSIBLE_PYTHON_INTERPRETER"
 _CANCEL_CHECK_S = 0.2
 _LONGEST_MESSAGE = 600
 
@@ -176,6 +177,7 @@ def _configuration(command: str, arguments: Sequence[str]) -> Iterator[Any]:
         )
         words = ["-W", "ignore", "-c", _BOOTSTRAP, str(os.getpid()), command, *arguments]
         config.prepare_run_command(sys.executable, words)
+        config.env.setdefault(_INTERPRETER, "python3")
         # ansible-runner has just turned host-key checking off. That is for the user to decide.
         if _HOST_KEY_CHECKING not in os.environ:
             del config.env[_HOST_KEY_CHECKING]

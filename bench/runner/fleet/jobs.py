@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bench.board.privacy import scrub
 from bench.errors import InputError, MachineError
 from bench.model.fleet import BoardRecord, BoardState
 from bench.runner.fleet import parcels
@@ -171,6 +172,7 @@ class Dispatcher:
             self._set(job, *why_unfinished(ending))
 
     def _set(self, job: BoardJob, state: BoardState, reason: str | None = None) -> None:
+        reason = reason and scrub(reason)
         job.record.state, job.record.reason = state, reason
         self._save()
         ready = state is BoardState.DONE and job.plan is None

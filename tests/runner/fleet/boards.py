@@ -79,6 +79,7 @@ class SshBoard:
             **simulator_environment(),
             "SIM_CUPTI": "denied",
             "HOME": folder,  # The user's own start-up files must not run, or be killed halfway.
+            "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
             "TMPDIR": folder,
             "XDG_CACHE_HOME": folder,
             **variables,
@@ -198,8 +199,6 @@ class Lab(Product):
         """Writes an inventory of all the boards, or of `hosts` with their variables."""
         variables = {
             "bench_command": BENCH,
-            "ansible_python_interpreter": sys.executable,
-            "ansible_remote_tmp": str(self.folder / "remote"),
             **shared,
         }
         group = {"hosts": hosts or {name: {} for name in self.boards}, "vars": variables}
@@ -215,14 +214,15 @@ class Lab(Product):
             "TMPDIR": str(self.folder),
             "COLUMNS": "100",
             "ANSIBLE_HOME": str(self.folder / "ansible"),
+            "ANSIBLE_REMOTE_TMP": str(self.folder / "remote"),
             "ANSIBLE_SSH_COMMON_ARGS": f"-F {self.folder / 'ssh_config'}",
             "ANSIBLE_SSH_CONTROL_PATH_DIR": self._sockets,
             **variables,
         }
 
-    def start_sweep(self, *arguments, on=None, variables=None, **settings):
+    def start_sweep(self, *arguments, on=None, **settings):
         flags = ("--on", on or self.inventory(), "--out", self.out, *arguments)
-        self._controller = self.start("sweep", self.config(**settings), *flags, variables=variables)
+        self._controller = self.start("sweep", self.config(**settings), *flags)
         return self._controller
 
     def wait_until(self, condition):

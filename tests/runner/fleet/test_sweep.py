@@ -61,16 +61,12 @@ def test_a_board_without_bench_gets_this_version_and_its_own_wheelhouse(lab):
             wheel.writestr("nothing.py", "")
     board = lab.add("fresh", BENCH_PYTHON=sys.executable)
     program = board.folder / "bench/fleet/program"
-    variables = {
-        "ANSIBLE_REMOTE_TMP": str(lab.folder / "remote"),
-        "ANSIBLE_PYTHON_INTERPRETER": sys.executable,
-    }
 
     def sweep_as(version):
         init = lab.root / "bench/__init__.py"
         init.write_text(f'{(ROOT / "bench/__init__.py").read_text()}__version__ = "{version}"\n')
         lab.out = lab.folder / f"run-{len(list(lab.folder.glob('run-*')))}"
-        outcome = lab.sweep(on="fresh,", variables=variables)
+        outcome = lab.sweep(on="fresh,")
         assert outcome.status == 0, outcome.stderr
         assert read_summary(lab.out / "fresh").environment["bench"] == version
         return outcome.stderr

@@ -48,6 +48,17 @@ greet() {
     done
 }
 
+# drop_other_wheelhouses NAME=DIGEST...: removes those that the controller does not have, since
+# the set-up would install from them alone, and a new version may need other wheels.
+drop_other_wheelhouses() {
+    for folder in "$root"/wheelhouse/*; do
+        case " $*" in
+            *" ${folder##*/}="*) ;;
+            *) rm -rf "$folder" "$root/.parcel-${folder##*/}" ;;
+        esac
+    done
+}
+
 # install NAME=DIGEST...: unpacks the parcels that have arrived. .venv stays.
 install() {
     mkdir -p "$root" || exit
@@ -61,6 +72,7 @@ install() {
             rm -f "$root/.parcel-$name"
             if [ "$name" = program ]; then
                 rm -rf "$root/bench" "$root/configs" "$root/kernels" "$root/scripts"
+                drop_other_wheelhouses "$@"
             else
                 rm -rf "$root/wheelhouse/$name"
             fi

@@ -75,7 +75,9 @@ def test_a_board_without_bench_gets_this_version_and_its_own_wheelhouse(lab):
     assert [path.name for path in (program / "wheelhouse").iterdir()] == [own.name]
     assert "Sending bench" not in sweep_as("7.0")
     (program / "bench/stale.py").touch()
+    (program / "wheelhouse/stale").mkdir()
     assert "Sending bench" in sweep_as("7.1")
+    assert [path.name for path in (program / "wheelhouse").iterdir()] == [own.name]
     assert not (program / "bench/stale.py").exists()
 
 

@@ -31,6 +31,10 @@ _SETTINGS = {
     "ANSIBLE_NO_LOG": "False",  # The boards' replies come in the events.
     "ANSIBLE_ANY_ERRORS_FATAL": "False",
     "ANSIBLE_DEPRECATION_WARNINGS": "False",
+    "ANSIBLE_STDOUT_CALLBACK": "default",  # ansible-runner builds on it, and others break that.
+    "ANSIBLE_TASK_TIMEOUT": "0",
+    "ANSIBLE_RUN_TAGS": "",  # These would be added to the tag that picks what the playbook does.
+    "LC_ALL": "C.UTF-8",  # Ansible refuses a locale that is not UTF-8, or is not installed.
 }
 # Ansible's own search takes the newest name on PATH, which may be a pyenv shim that does not run.
 _INTERPRETER = "ANSIBLE_PYTHON_INTERPRETER"
@@ -77,7 +81,7 @@ def require_ansible() -> None:
 
 def list_inventory(source: str, limit: str | None) -> str:
     """Returns the JSON in which Ansible lists an inventory's hosts, groups and variables."""
-    with TemporaryDirectory(prefix="bench-") as scratch:
+    with _scratch_folder() as scratch:
         listing = Path(scratch, "inventory.json")
         arguments = [f"--inventory={source}", "--list", f"--output={listing}"]
         arguments += [f"--limit={limit}"] if limit is not None else []
@@ -112,7 +116,7 @@ def play(
             stdout = str(result.get("stdout") or "")
             on_event(TaskEvent(data["host"], data["task"], outcome, stdout, _complaint(result)))
 
-    with TemporaryDirectory(prefix="bench-") as scratch:
+    with _scratch_folder() as scratch:
         group, extra = Path(scratch, "boards.yml"), Path(scratch, "variables.yml")
         group.write_text(yaml.dump({"bench_boards": {"hosts": dict(hosts)}}, Dumper=_Dumper))
         extra.write_text(yaml.dump({k: Verbatim(v) for k, v in variables.items()}, Dumper=_Dumper))
@@ -125,12 +129,19 @@ class Verbatim(str):
     """Text that Ansible must never run as a template."""
 
 
+class Vaulted(str):
+    """Text that ansible-vault has encrypted."""
+
+
 class _Dumper(yaml.SafeDumper):
-    """Writes `Verbatim` text with the tag that tells Ansible so."""
+    """Writes `Verbatim` and `Vaulted` text with the tags that tell Ansible so."""
 
 
 _Dumper.add_representer(
     Verbatim, lambda dumper, text: dumper.represent_scalar("!unsafe", str(text), style='"')
+)
+_Dumper.add_representer(
+    Vaulted, lambda dumper, text: dumper.represent_scalar("!vault", str(text), style='"')
 )
 
 
@@ -167,7 +178,7 @@ def _call(
 def _configuration(command: str, arguments: Sequence[str]) -> Iterator[Any]:
     from ansible_runner.config.command import CommandConfig
 
-    with TemporaryDirectory(prefix="bench-") as private:
+    with _scratch_folder() as private:
         config = CommandConfig(
             private_data_dir=private,
             quiet=True,
@@ -181,7 +192,31 @@ def _configuration(command: str, arguments: Sequence[str]) -> Iterator[Any]:
         # ansible-runner has just turned host-key checking off. That is for the user to decide.
         if _HOST_KEY_CHECKING not in os.environ:
             del config.env[_HOST_KEY_CHECKING]
+        # It saves all of the following as UTF-8, and fails on bytes that are not.
+        config.env = {name: text for name, text in config.env.items() if _is_utf8(name + text)}
+        for text in (config.cwd, *config.command):
+            if not _is_utf8(text):
+                raise InputError(
+                    f"Ansible cannot be given {printable(text)}, which is not UTF-8. Rename it."
+                )
         yield config
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    """Yields a temporary folder for Ansible's files, and explains a failure to write them."""
+    try:
+        with TemporaryDirectory(prefix="bench-") as folder:
+            yield folder
+    except OSError as error:
+        raise MachineError(
+            f"Cannot run Ansible: {error.strerror}. Free some space for temporary files, or set "
+            "TMPDIR. If the boards had begun, add --resume."
+        ) from None
+
+
+def _is_utf8(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
 
 
 def _complaint(result: Mapping[str, Any]) -> str:

@@ -6,7 +6,12 @@
 # shellcheck shell=sh
 
 cd || exit
+echo # A login's last line may lack its end.
 base=${XDG_CACHE_HOME:-$HOME/.cache}/bench/fleet
+case $base in
+    /*) ;;
+    *) base=$PWD/${base#\~/} ;;
+esac
 root=$base/program
 step=$1
 job=$base/job-$2
@@ -87,6 +92,7 @@ install() {
 launch() {
     exec 9>>"$job/lock"
     flock -w 1 9 || return 0
+    rm -f "$job/group" # By now, that number may be another program's.
     [ "$(content "$job/attempt")" != "$1" ] || return 0
     rm -f "$job/ending" "$job/doctor.json" "$job/arguments"
     # The run that was brought back earlier is needed only where the board has lost its own.
@@ -105,7 +111,6 @@ launch() {
     # shellcheck disable=SC2016 # job.sh expands it.
     BENCH_PROGRAM=$root setsid sh "$job/job.sh" "$job" "${2:-sh \"\$BENCH_PROGRAM/scripts/bench\"}" \
         </dev/null >"$job/log" 2>&1 &
-    printf '%s\n' $! >"$job/group"
 }
 
 # follow SECONDS: waits for the job. It then tells how it ended, or else how far it has come.
@@ -121,7 +126,10 @@ follow() {
     tail -n 12 "$job/log" | cut -c 1-1000 | sed 's/^/bench log /'
     echo
     if [ -e "$job/run/summary.json" ]; then
-        tar -cf "$job/run.tar" -C "$job/run" . || exit
+        if ! tar -cf "$job/run.tar" -C "$job/run" .; then
+            rm -f "$job/run.tar" # It may have taken the last of the disk.
+            exit 1
+        fi
         tell packed "$job/run.tar"
     fi
 }
@@ -130,7 +138,10 @@ follow() {
 stop() {
     [ -d "$job" ] || return 0
     printf '%s\n' "$1" >"$job/attempt"
-    has_ended 0 || kill -s TERM -- "-$(content "$job/group")"
+    # A job that is being launched holds its lock before it has said which group it leads.
+    until has_ended 0 || kill -s TERM -- "-$(content "$job/group")" 2>/dev/null; do
+        sleep 1
+    done
 }
 
 # forget: removes the job, whose run the controller has saved.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench.errors import InputError
-from bench.runner.fleet.ansible_calls import Verbatim, list_inventory, require_ansible
+from bench.runner.fleet.ansible_calls import Vaulted, Verbatim, list_inventory, require_ansible
 from bench.text import printable
 
 _PLAIN_NAME = re.compile(r"[\w.@-]+")
@@ -44,7 +44,7 @@ def find_hosts(on: str, limit: str | None) -> Shelf:
     require_ansible()
     if limit is not None and not limit.strip():
         raise InputError("--limit is empty. Give a pattern of hosts or groups, or leave it out.")
-    listing = json.loads(list_inventory(source, limit), object_hook=_verbatim)
+    listing = json.loads(list_inventory(source, limit), object_hook=_unwrapped)
     variables = listing.pop("_meta", {}).get("hostvars", {})
     names = dict.fromkeys(name for group in listing.values() for name in group.get("hosts", ()))
     if not names:
@@ -66,8 +66,10 @@ def _source(on: str) -> str:
     return f"{on},"  # The comma tells Ansible that this is a list.
 
 
-def _verbatim(found: dict[str, Any]) -> Any:
-    """Undoes the wrapping in which Ansible lists text that is not to be a template."""
+def _unwrapped(found: dict[str, Any]) -> Any:
+    """Undoes the wrapping in which Ansible lists text that is encrypted or is no template."""
+    if set(found) == {"__ansible_vault"}:
+        return Vaulted(found["__ansible_vault"])
     return Verbatim(found["__ansible_unsafe"]) if set(found) == {"__ansible_unsafe"} else found
 
 

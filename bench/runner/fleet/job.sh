@@ -9,6 +9,7 @@ command=$2
 
 # run STAGE ARGUMENTS...: ends the job unless that stage of bench succeeds.
 run() {
+    [ -z "$stopped" ] || finish "$1" 130
     sh -c "$command \"\$@\"" bench "$@"
     status=$?
     [ -z "$stopped" ] || status=130
@@ -22,6 +23,7 @@ finish() {
 
 stopped=
 trap 'stopped=yes' TERM # The signal goes to the whole group, so bench gets it too.
+printf '%s\n' $$ >"$job/group"
 
 echo "Running doctor"
 run doctor --json >"$job/doctor.json"

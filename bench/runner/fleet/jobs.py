@@ -14,7 +14,13 @@ from bench.runner.fleet import parcels
 from bench.runner.fleet.ansible_calls import Play, TaskEvent, TaskOutcome, play
 from bench.runner.fleet.hosts import Host
 from bench.runner.fleet.lines import ShowLine
-from bench.runner.fleet.replies import Reply, read_reply, why_unfinished, why_unreachable
+from bench.runner.fleet.replies import (
+    Reply,
+    read_reply,
+    why_step_failed,
+    why_unfinished,
+    why_unreachable,
+)
 from bench.runner.fleet.signals import Wishes
 from bench.runner.progress import say
 from bench.store.fleet_writer import unpack_run
@@ -24,6 +30,8 @@ from bench.text import in_words
 # A board is asked for its progress this often. The step sleeps meanwhile, and wakes at the end.
 FOLLOW_S = 15
 _MOST_ROUNDS = 3  # A board whose connection was lost is tried again when the others are done.
+_CHECK_PASSED = ("doctor", "0")  # how the job that precedes a split ends
+_SWEPT = ("sweep", "0")
 
 
 @dataclass
@@ -129,8 +137,7 @@ class Dispatcher:
             return
         if event.outcome is TaskOutcome.FAILED:
             state = BoardState.FAILED if running else BoardState.NOT_READY
-            cause = event.complaint.removeprefix("error: ")
-            self._set(job, state, f"The step `{event.task}` failed: {cause}")
+            self._set(job, state, why_step_failed(event.task, event.complaint))
             return
         job.answered |= event.task == "greet"
         reply = read_reply(event.stdout)
@@ -146,7 +153,7 @@ class Dispatcher:
             if reply.packed:
                 self.show(job.host.name, "Fetching its run")
             else:
-                passed = job.plan is None and reply.ending == ("doctor", "0")
+                passed = job.plan is None and reply.ending == _CHECK_PASSED
                 self._conclude(job, reply, whole=passed)
         elif event.task == "fetch" and job.ending:
             self._bring_back(job, job.ending)
@@ -155,18 +162,20 @@ class Dispatcher:
         archive, run = self.scratch / f"{job.name}-run.tar", self.folder / job.record.folder
         try:
             unpack_run(archive, run)
-            whole = read_summary(run).complete
+            summary = read_summary(run)
         except (InputError, MachineError) as error:
             self._set(job, BoardState.FAILED, str(error))
         else:
-            self._conclude(job, ending, whole)
+            # A complete run is resumed for its killed cases, and that attempt too can fail.
+            is_settled = not summary.killed_cases or ending.ending == _SWEPT
+            self._conclude(job, ending, whole=summary.complete and is_settled)
         finally:
             archive.unlink(missing_ok=True)
 
     def _conclude(self, job: BoardJob, ending: Reply, whole: bool) -> None:
         if whole:
             self._set(job, BoardState.DONE)
-        elif self.wishes.stop and not ending.started:
+        elif self.wishes.stop and (not ending.started or ending.ending == _CHECK_PASSED):
             self._set(job, BoardState.INTERRUPTED, "It was stopped before its sweep began.")
         else:
             self._set(job, *why_unfinished(ending))

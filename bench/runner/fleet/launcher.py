@@ -25,6 +25,9 @@ def main() -> None:
     # With no terminal, ssh refuses an unknown host instead of asking about it for ever.
     with suppress(OSError):
         fcntl.ioctl(sys.stdin, termios.TIOCNOTTY)
+    # Ansible's own prompts, such as that of ask_vault_pass, would then wait on stdin.
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
     # Ansible looks at every host a thousand times a second, and only its own config file can
     # change that. The file is the user's, and this machine may be one of those being measured.
     constants = import_module("ansible.constants")

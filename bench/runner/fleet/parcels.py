@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench import resources
 from bench.errors import MachineError
+from bench.model.summary import SUMMARY
 
 _HERE = Path(__file__).parent
 _PACKAGE = _HERE.parents[1]
@@ -43,7 +44,8 @@ def pack_job(path: Path, plan: bytes | None, arguments: Sequence[str], earlier: 
     contents: dict[str, bytes | Path] = {"job.sh": _HERE / "job.sh"}
     if plan is not None:
         contents |= {"plan.json": plan, "arguments": shlex.join(arguments).encode()}
-        contents |= _files("run", earlier)
+        if (earlier / SUMMARY).exists():  # A sweep refuses a folder that has only other files.
+            contents |= _files("run", earlier)
     _pack(path, contents)
 
 

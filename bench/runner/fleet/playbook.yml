@@ -4,6 +4,7 @@
 # template. They travel inside job.tar. The steps use `raw`, which starts no Python on a board.
 - hosts: bench_boards
   gather_facts: false
+  become: false # This overrides ansible.cfg, but not a host's own ansible_become.
   strategy: free # No board waits for another.
   vars:
     ansible_ssh_use_tty: false
@@ -13,7 +14,8 @@
       env
       {% for name in query('varnames', '^(BENCH|CUBLAS|CUDA|CUDNN|LD|NVIDIA|PIP|XDG)_[A-Z0-9_]+$') %}
       {% set value = lookup('vars', name) %}
-      {{ (name ~ '=' ~ (value if value is string or value is number else value | join(','))) | quote }}
+      {% set is_list = value is iterable and value is not string and value is not vault_encrypted %}
+      {{ (name ~ '=' ~ (value | join(',') if is_list else '' if value is none else value)) | quote }}
       {% endfor %}
       sh -c {{ bench_script | quote }} sh
     bench_own_command: "{{ bench_command | default('', true) | trim }}"

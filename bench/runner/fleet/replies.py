@@ -87,6 +87,16 @@ def why_unfinished(reply: Reply) -> tuple[BoardState, str]:
     return BoardState.NOT_READY, _shown(f"bench did not start: {said}.{advice}")
 
 
+def why_step_failed(step: str, complaint: str) -> str:
+    """Returns the reason for a board on which one of the playbook's steps has failed."""
+    if step == "fetch" and "checksum mismatch" in complaint:
+        return (
+            "Its run was garbled on the way, and is still on the board. A login that prints text "
+            "does that, so check that `ssh HOST true` prints nothing."
+        )
+    return f"The step `{step}` failed: {complaint.removeprefix('error: ')}"
+
+
 def why_unreachable(complaint: str, was_running: bool) -> str:
     """Returns the reason for a board that Ansible could not reach."""
     advice = next((text for sign, text in _SSH_ADVICE.items() if sign in complaint), None)

@@ -34,6 +34,15 @@ def test_a_list_of_names_needs_no_file(inventory, on, names):
     assert [host.name for host in find_hosts(on, None).hosts] == names
 
 
+def test_a_name_that_could_be_a_template_is_played_under_an_alias(inventory, tmp_path):
+    """ansible-core 2.17 would otherwise connect to `x42`."""
+    (tmp_path / "odd.yml").write_text(json.dumps({"all": {"hosts": {"x{{6*7}}": {}}}}))
+    (host,) = find_hosts("odd.yml", None).hosts
+    address = host.alias_variables["ansible_host"]
+    assert "{" not in host.alias
+    assert (address, type(address)) == ("x{{6*7}}", ansible_calls.Verbatim)
+
+
 @pytest.mark.parametrize(
     ("on", "limit", "message"),
     [

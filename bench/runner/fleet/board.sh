@@ -126,10 +126,12 @@ follow() {
     tail -n 12 "$job/log" | cut -c 1-1000 | sed 's/^/bench log /'
     echo
     if [ -e "$job/run/summary.json" ]; then
-        if ! tar -cf "$job/run.tar" -C "$job/run" .; then
-            rm -f "$job/run.tar" # It may have taken the last of the disk.
+        # A step that an earlier controller left waiting wakes now too, so each packs on its own.
+        if ! tar -cf "$job/run.tar.$$" -C "$job/run" .; then
+            rm -f "$job/run.tar.$$" # It may have taken the last of the disk.
             exit 1
         fi
+        mv "$job/run.tar.$$" "$job/run.tar" || exit
         tell packed "$job/run.tar"
     fi
 }

@@ -46,7 +46,7 @@ def vaulted(text, password):
     return VaultLib([("default", VaultSecret(password.encode()))]).encrypt(text).decode()
 
 
-def sweep_locally(product, ansible_cfg, **variables):
+def sweep_locally(product, ansible_cfg, *flags, **variables):
     home = product.folder
     (home / "stand-in.sh").write_text(STAND_IN)
     (home / "ansible.cfg").write_text(ansible_cfg)
@@ -59,7 +59,19 @@ def sweep_locally(product, ansible_cfg, **variables):
         "ANSIBLE_CONFIG": str(home / "ansible.cfg"),
         "ANSIBLE_REMOTE_TMP": str(home / "remote"),
     }
-    return product.sweep("--on", "boards.yml", "--fail-on", "none", variables=own | variables)
+    return product.sweep("--on", "boards.yml", "--fail-on=none", *flags, variables=own | variables)
+
+
+@pytest.mark.slow
+def test_more_boards_join_a_fleet_when_it_is_resumed_with_another_limit(product):
+    config = "[defaults]\nvault_password_file = password\n"
+    assert sweep_locally(product, config, "--limit", "plain").status == 0
+    first = (product.out / "plain/summary.json").stat().st_mtime_ns
+    assert not (product.out / "an alias").exists()
+
+    assert sweep_locally(product, config, "--limit", "all", "--resume").status == 0
+    assert (product.out / "an alias/summary.json").exists()
+    assert (product.out / "plain/summary.json").stat().st_mtime_ns == first
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_a_run_that_cannot_be_packed_leaves_no_half_archive(board):
     (board.job / "log").touch()
     (board.job / "run/summary.json").write_bytes(bytes(100_000))
     board.step("follow", "0", login="ulimit -c 0; ulimit -f 2", status=1)
-    assert not (board.job / "run.tar").exists()
+    assert not list(board.job.glob("run.tar*"))
 
 
 @pytest.mark.parametrize("has_summary", [True, False])

@@ -111,6 +111,27 @@ def test_one_mode_is_shown_only_for_a_deadline_and_needs_no_energy_to_meet_it(hi
     assert "2 ms is met in odd, with no energy" in history(runs, "--deadline", "2ms")
 
 
+def test_a_lone_mode_is_not_called_the_most_frugal(history):
+    text = prose(history(three_modes()[:1], "--deadline", "3ms"))
+    assert "MAXN, the only power mode here, meets 3 ms: 46 mJ" in text
+
+
+def test_the_screen_does_not_repeat_a_change_of_mode_as_steps_totals_or_a_wrong_order(history):
+    runs = three_modes()
+    runs[0].started = "2025-06-01T00:00:00Z"
+    text = prose(history(runs))
+    assert "the power mode changed at runs 2 and 3" in text
+    for noise in ("Steps", "Total with", "No clear change", "goes backwards", "different boards"):
+        assert noise not in text
+    assert "Run 1 → 2: power mode MAXN → 15W" in history(runs, "--full")
+
+
+def test_a_step_within_one_mode_stays_on_the_screen(history):
+    text = history([*three_modes(), network_in("7W", 800)])
+    assert "Run 3 → 4" in text
+    assert "Run 2 → 3" not in text
+
+
 @pytest.mark.parametrize("deadline", ["8", "soon", "0", "-1ms"])
 def test_a_bad_deadline_is_refused(history, deadline):
     with pytest.raises(InputError, match="--deadline: "):

@@ -126,7 +126,9 @@ def test_hardware_is_named_before_software_is_blamed():
     old = on_machine(summary(case(), *quiet_cases()), power_mode="MAXN")
     new = on_machine(summary(case(time=200), *quiet_cases()), power_mode="15W", cudnn="9.9.0")
     text = prose(compare_runs(old, new))
-    assert text.startswith("FAIL: the boards cannot be compared; 1 slower")
+    assert text.startswith("FAIL: unlike power modes cannot be compared; 1 slower")
+    other = prose(compare_runs(old, on_machine(summary(case(), *quiet_cases()), sm_count=8)))
+    assert other.startswith("FAIL: the boards cannot be compared")
     assert text.index("power mode MAXN → 15W") < text.index("9.9.0") < text.index("same kernels")
     assert "legacy API alone" in text
     assert "simulated" in text

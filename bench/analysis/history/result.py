@@ -151,6 +151,11 @@ class BoardHistory(Struct, frozen=True):
         by_runs = partition(found, lambda pair: (pair[1].run, pair[1].since))
         return [Transition(*runs, by_runs[runs]) for runs in sorted(by_runs)]
 
+    def mode_changed(self, since: int, run: int) -> bool:
+        """Returns whether two runs are known to be in unlike power modes."""
+        modes = self.runs[since].mode, self.runs[run].mode
+        return None not in modes and modes[0] != modes[1]
+
     def changes_across(self, step: HistoryStep) -> Differences:
         """Returns what changed in the machine over a step, which may span several runs."""
         if step.since == step.run - 1:

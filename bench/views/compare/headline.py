@@ -42,7 +42,7 @@ def headline(comparison: Comparison) -> str:
     among = f", of {cases}" if narrow else ""
     ranks = sum(case.only_informs and case.verdict in REGRESSIONS for case in comparison.cases)
     if not comparison.passed:
-        blockers = [_BLOCKER_NAMES[blocker] for blocker in comparison.blockers]
+        blockers = [_blocker_name(comparison, blocker) for blocker in comparison.blockers]
         failed = [_tally(failures) + among] if failures else []
         return f"FAIL: {'; '.join((*blockers, *failed))}"
     if excused := Counter(case.verdict for case in gated if case.action):
@@ -51,6 +51,12 @@ def headline(comparison: Comparison) -> str:
     but = f", but {doubts:,} inconclusive" if doubts else ""
     aside = f"; {counted(ranks, 'rank')} got worse, which fails nothing" if ranks else ""
     return f"PASS: no regression found in {cases}{but}{aside}"
+
+
+def _blocker_name(comparison: Comparison, blocker: Blocker) -> str:
+    if blocker is Blocker.HARDWARE and comparison.modes_differ:
+        return "unlike power modes cannot be compared"
+    return _BLOCKER_NAMES[blocker]
 
 
 def tally(comparison: Comparison) -> str:

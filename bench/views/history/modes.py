@@ -133,11 +133,21 @@ def _answer(found: ModeComparison) -> str:
         return f"No power mode here meets {deadline}. The fastest is {speed}."
     if best is None:
         return f"{deadline} is met in {_names(meeting)}, with no energy to tell the most frugal by."
+    if len(found.modes) == 1:
+        return (
+            f"{_names([best])}, the only power mode here, meets {deadline}: {_cost(found, best)}. "
+            "Sweep in other modes to find the most frugal."
+        )
     among = "" if len(found.costs) == len(meeting) else ", of those that are ranked"
     return (
         f"{_names([best])} is the most frugal power mode that meets {deadline}{among}: "
-        f"{joules_text(found.costs[best])} for one {work} and idling until the deadline."
+        f"{_cost(found, best)}."
     )
+
+
+def _cost(found: ModeComparison, mode: Mode) -> str:
+    joules, work = joules_text(found.costs[mode]), work_name(found.network)
+    return f"{joules} for one {work} and idling until the deadline"
 
 
 def _asides(found: ModeComparison) -> Iterator[str]:
@@ -153,7 +163,8 @@ def _asides(found: ModeComparison) -> Iterator[str]:
 def _table(found: ModeComparison, board: str) -> Table:
     network = found.network
     titles = ["time"]
-    caption = "The real network has other layers too, so leave it some slack."
+    caption = "A real network has other layers too"
+    caption += ", so leave some of the deadline for them." if found.deadline_ns else "."
     if found.supply:
         titles += ["power", "idle", "energy", "above idle"]
         caption = f"Power and energy are on {supply_text(found.supply)}. {caption}"

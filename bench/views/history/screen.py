@@ -37,6 +37,7 @@ from bench.views.history.wording import history_title, warnings
 _MOST_RUNS = 8
 _MOST_TIMES = 12
 _STEPS_PER_TURN = 3  # of one pair of runs, before the next pair shows any
+_STEPS_OF_MODES = "For each case's change from one power mode to the next, see --full."
 
 _Found = tuple[BoardHistory, Transition]
 
@@ -49,7 +50,7 @@ def history_screen(
 ) -> Document:
     """Returns what fits one screen, with any further warnings (`notices`) and commands."""
     boards, names = history.boards, names_of_cases(history)
-    found = [(board, each) for board in boards for each in board.transitions]
+    found = [(board, each) for board in boards for each in _within_modes(board)]
     found.sort(key=lambda pair: pair[1].importance, reverse=True)
     cautions = (
         Paragraph(f"Warning: {each}", Role.WARNING) for each in (*warnings(history), *notices)
@@ -58,13 +59,30 @@ def history_screen(
     parts = [
         Paragraph(history_title(history) + (" (simulated)" if history.simulated else "")),
         *mode_parts(history),
-        *total_parts(history),
+        *([] if _modes_give_the_total(boards) else total_parts(history)),
         *_changes(boards, found, names),
         *_details(history, names),
         elastic_list(Lines([*facts, *cautions]), "warning", least=len(facts) + 2),
         *closing([*_comparison(found), *steps]),
     ]
     return fit(parts, lines)
+
+
+def _within_modes(board: BoardHistory) -> list[Transition]:
+    """Returns a board's steps, less those that its table of power modes sums up."""
+    return [
+        each
+        for each in board.transitions
+        if not (board.modes and board.mode_changed(each.since, each.run))
+    ]
+
+
+def _modes_give_the_total(boards: Sequence[BoardHistory]) -> bool:
+    """Returns whether the first and the latest total would only repeat the table of modes."""
+    board, *others = boards
+    if others or not board.modes or len(board.totals) != 1:
+        return False
+    return board.mode_changed(board.totals_since, len(board.runs) - 1)
 
 
 def _changes(boards: Sequence[BoardHistory], found: Sequence[_Found], names: Names) -> list[Part]:
@@ -77,7 +95,9 @@ def _changes(boards: Sequence[BoardHistory], found: Sequence[_Found], names: Nam
     absent = []
     if found:
         parts.append(_steps(boards, found, names))
-    elif most_runs > 1:
+    if sum(len(board.transitions) for board in boards) > len(found):
+        absent.append(_STEPS_OF_MODES)
+    elif not found and most_runs > 1:
         absent.append(NO_STEP)
     if creep.rows:
         parts.append(elastic_table(creep, "case", least=1))
@@ -137,7 +157,7 @@ def _comparison(found: Sequence[_Found]) -> list[NextStep]:
     Runs in two power modes are passed over, since `compare` would only point back here.
     """
     for board, transition in found:
-        old, new = board.runs[transition.since], board.runs[transition.run]
-        if old.mode == new.mode or None in (old.mode, new.mode):
+        if not board.mode_changed(transition.since, transition.run):
+            old, new = board.runs[transition.since], board.runs[transition.run]
             return [NextStep("Causes", command("compare", old.source, new.source))]
     return []

@@ -1,10 +1,10 @@
 """Puts a history's title, warnings and steps into words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bench.analysis.comparison.causes import kernels_differ
 from bench.analysis.comparison.matching import Differences, hardware_fields
-from bench.analysis.history.result import CaseHistory, History, HistoryStep, RunCaveat
+from bench.analysis.history.result import BoardHistory, CaseHistory, History, HistoryStep, RunCaveat
 from bench.model.candidate import Api
 from bench.model.machine import VERSIONS
 from bench.text import counted, listed, plural
@@ -29,6 +29,7 @@ _CAVEATS = {
     "An engine's number and knobs may mean something else in another version.",
     RunCaveat.METHOD: "the method of measuring changed at {runs}, which can itself cause a step.",
 }
+_MODE_CHANGED = "the power mode changed at {runs}, so do not blame software for a step there."
 
 
 def history_title(history: History) -> str:
@@ -45,10 +46,25 @@ def history_apis(history: History) -> set[Api]:
 def warnings(history: History) -> list[str]:
     """Returns a sentence for each caveat. It numbers runs from 1, as the tables do."""
     return [
-        f"On {board.name}, {_CAVEATS[caveat].format(runs=_runs(runs))}"
+        f"On {board.name}, {text.format(runs=_runs(runs))}"
         for board in history.boards
-        for caveat, runs in board.caveats.items()
+        for text, runs in _caveats(board)
+        if runs
     ]
+
+
+def _caveats(board: BoardHistory) -> Iterator[tuple[str, list[int]]]:
+    """Yields each caveat's sentence and runs, allowing for runs that are in several power modes.
+
+    Such runs are usually named for their modes, so their order says nothing about their dates.
+    """
+    for caveat, runs in board.caveats.items():
+        new_mode = []
+        if caveat in (RunCaveat.HARDWARE, RunCaveat.DATE_BACKWARDS):
+            new_mode = [run for run in runs if board.mode_changed(run - 1, run)]
+        if caveat is RunCaveat.HARDWARE:
+            yield _MODE_CHANGED, new_mode
+        yield _CAVEATS[caveat], [run for run in runs if run not in new_mode]
 
 
 def what_changed(differences: Differences) -> str:

@@ -46,6 +46,11 @@ def test_boards_are_paired_by_name_and_one_regression_fails(old, tmp_path):
         assert fact in text
 
 
+def test_a_board_that_was_too_noisy_is_not_called_incomparable(old, tmp_path):
+    new = write_runs(tmp_path / "new", board_run("a", noise=0.2), board_run("b", 2))
+    assert "FAIL: of 2 boards, 1 mostly inconclusive" in words("compare", old, new)
+
+
 def test_the_policys_flags_apply_to_every_board(old, tmp_path):
     new = write_runs(tmp_path / "new", board_run("a", 1.2), board_run("b", 2))
     assert boards(old, new, "--threshold", "30")[0] == 0

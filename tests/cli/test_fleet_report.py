@@ -57,6 +57,28 @@ def test_the_screen_names_absent_boards_first_and_then_gives_the_answer(fleet):
     assert len(page_data((fleet / "report.html").read_bytes())["totals"][0]["boards"]) == 3
 
 
+def test_a_twin_that_cannot_be_judged_gets_the_remedy_that_fits(tmp_path):
+    busy, brief = board_run("a"), board_run("a")
+    for case in busy.cases:
+        case.repeats[1:] = [replace(repeat, disturbed=True) for repeat in case.repeats[1:]]
+    for case in brief.cases:
+        del case.repeats[1:]
+    on_busy, on_brief = (
+        words("report", write_runs(tmp_path / str(number), run, board_run("b", 1.2, noise=0.1)))
+        for number, run in enumerate((busy, brief))
+    )
+    assert "Too few undisturbed repeats to judge b" in on_busy
+    assert "repeats=3" not in on_busy
+    assert "Too few repeats to judge b. Sweep with --set repeats=3." in on_brief
+
+
+def test_a_long_reason_is_cut_at_a_word_so_that_no_command_is_garbled(tmp_path):
+    gone = absent("a", BoardState.NOT_READY, "Run apt install nvidia-jetpack. " * 20)
+    text = words("report", write_runs(tmp_path / "f", others=[gone]))
+    shown = text.partition("did not finish. a: not ready.")[2].partition("... (see --full)")[0]
+    assert set(shown.split()) == {"Run", "apt", "install", "nvidia-jetpack."}
+
+
 def test_the_sweep_gives_its_own_command_to_resume(fleet, capsys):
     show_fleet(fleet, json=False, full=True, resume_command="bench sweep x --on a,b --resume")
     assert "bench sweep x --on a,b --resume" in capsys.readouterr().out

@@ -43,6 +43,15 @@ class TwinGap:
     interval: tuple[float, float] | None  # 95%, for this board taken alone
     outcome: Outcome
 
+    @property
+    def lost_repeats(self) -> bool:
+        """Whether either board made enough repeats, but other programs disturbed too many."""
+        return any(
+            len(best.record.counted_repeats) < FEWEST_REPEATS <= len(best.record.repeats)
+            for board in (self.board, self.typical)
+            for best in self.total.bests(board)
+        )
+
 
 def twin_gaps(kinds: Sequence[BoardKind]) -> dict[FleetBoard, TwinGap]:
     """Returns the gap of each finished board that has a twin, except the typical ones.

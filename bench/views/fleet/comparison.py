@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import hypot
 from typing import Any
 
-from bench.analysis.comparison.result import Comparison
+from bench.analysis.comparison.result import Blocker, Comparison
 from bench.analysis.fleet.boards import FleetBoard
 from bench.analysis.fleet.comparison import BoardPair, FleetComparison, PairState
 from bench.analysis.groups import partition
@@ -77,7 +77,10 @@ def fleet_headline(result: FleetComparison) -> str:
 def _failure_name(pair: BoardPair) -> str:
     if pair.comparison is None:
         return _NOT_COMPARED[pair.pairing]
-    return _NOT_COMPARED[PairState.REFUSED] if pair.comparison.blockers else "regressed"
+    blockers = set(pair.comparison.blockers)
+    if blockers == {Blocker.MOSTLY_INCONCLUSIVE}:
+        return "mostly inconclusive"
+    return _NOT_COMPARED[PairState.REFUSED] if blockers else "regressed"
 
 
 def comparison_screen(result: FleetComparison, steps: Sequence[NextStep], lines: int) -> Document:

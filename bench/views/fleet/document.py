@@ -30,7 +30,7 @@ from bench.render.screen import (
     more,
     whole,
 )
-from bench.text import counted
+from bench.text import counted, plural
 from bench.views.fleet.tables import (
     boards_table,
     choices_table,
@@ -55,6 +55,11 @@ from bench.views.names import SIMULATED, apis_of, machine_line, scope, total_tex
 from bench.views.sweep.screen.answer import short
 
 NO_TOTAL = "There is no total, since no board has brought back a case that ended well."
+_TOO_FEW = "Too few repeats to judge {}. Sweep with --set repeats=3."
+_TOO_DISTURBED = (
+    "Too few undisturbed repeats to judge {}: other programs took the CPU there or on the twin. "
+    "Stop them, and sweep again."
+)
 _FEW_BOARDS = 8  # With more, a table of their kinds says more than the first rows of theirs.
 
 
@@ -123,8 +128,8 @@ def trouble_part(result: FleetResult, most: int | None) -> list[Part]:
         return []
     states = partition(result.troubled, state_name)
     tally = ", ".join(f"{len(boards):,} {state}" for state, boards in states.items())
-    total = counted(len(result.boards), "board")
-    lines = [Paragraph(f"{len(result.troubled):,} of {total} did not finish: {tally}.", Role.BAD)]
+    count = f"{len(result.troubled):,} of {counted(len(result.boards), 'board')} did not finish"
+    lines = [Paragraph(f"{count}: {tally}." if len(states) > 1 else f"{count}.", Role.BAD)]
     for text, boards in partition(result.troubled, trouble).items():
         lines.append(Paragraph(f"{hosts(boards, most)}: {text}", Role.BAD))
     if most is None:
@@ -182,13 +187,13 @@ def twin_remarks(result: FleetResult, most: int | None) -> list[Paragraph]:
     lines = []
     by_outcome = partition(result.gaps, lambda board: result.gaps[board].outcome)
     if unsure := by_outcome.get(Outcome.UNPROVEN):
-        text = (
-            f"Perhaps slower than their twins, but noise could explain it: {hosts(unsure, most)}."
-        )
+        twins = plural(len(unsure), "its twins", "their twins")
+        text = f"{hosts(unsure, most)} may be slower than {twins}, but noise could explain it."
         lines.append(Paragraph(text, Role.WARNING))
-    if untested := by_outcome.get(Outcome.TOO_FEW):
-        text = f"Too few repeats to judge {hosts(untested, most)}. Sweep with --set repeats=3."
-        lines.append(Paragraph(text, Role.WARNING))
+    untested = by_outcome.get(Outcome.TOO_FEW, ())
+    for disturbed, boards in partition(untested, lambda b: result.gaps[b].lost_repeats).items():
+        text = _TOO_DISTURBED if disturbed else _TOO_FEW
+        lines.append(Paragraph(text.format(hosts(boards, most)), Role.WARNING))
     if result.gaps and not lines and not result.slow_boards:
         lines.append(Paragraph("No board is slower than its twins.", Role.GOOD))
     if not result.gaps and sum(board.finished for board in result.boards) > 1:

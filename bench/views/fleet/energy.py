@@ -41,7 +41,10 @@ def energy_caption(total: SharedTotal) -> str:
     if any(energy.missing for energy in total.energies.values()):
         sentences.append("A partial energy lacks some layers; the board's own report names them.")
     if any(energy.off_pace and not energy.missing for energy in total.energies.values()):
-        sentences.append(f"? A layer ran over {OTHER_PACE:.0%} off its pace while power was read.")
+        sentences.append(
+            f"A “?” means that a layer ran over {OTHER_PACE:.0%} off its timed pace while the "
+            "power was read."
+        )
     return " ".join(sentences)
 
 

@@ -25,7 +25,7 @@ _AGAINST_TWINS = {
     Outcome.FASTER: ("faster", Role.GOOD),
     Outcome.UNCHANGED: ("alike", Role.PLAIN),
     Outcome.UNPROVEN: ("unsure", Role.WARNING),
-    Outcome.TOO_FEW: ("one repeat", Role.WARNING),
+    Outcome.TOO_FEW: ("not judged", Role.WARNING),
 }
 
 

@@ -1,6 +1,7 @@
 """Puts a fleet into words: its boards, what became of them, and why one is slow."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from textwrap import shorten
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from bench.model.fleet import BoardState
 from bench.model.machine import KIND
 from bench.render.document import Paragraph
 from bench.render.numbers import percent
-from bench.text import counted, listed
+from bench.text import counted, listed, printable
 from bench.views.names import field_name, field_value
 from bench.views.sweep.network import network_name
 from bench.views.sweep.preamble import run_warnings
@@ -48,8 +49,14 @@ def some(names: Iterable[str], most: int | None) -> str:
 
 
 def cut(lines: Iterable[Paragraph]) -> list[Paragraph]:
-    """Returns paragraphs at a length that suits a screen."""
-    return [Paragraph(short(line.text, _LONGEST_LINE), line.role) for line in lines]
+    """Returns paragraphs at a length that suits a screen. A long one ends at a whole word."""
+    return [Paragraph(_first_words(printable(line.text)), line.role) for line in lines]
+
+
+def _first_words(text: str) -> str:
+    if len(text) <= _LONGEST_LINE:
+        return text
+    return shorten(text, _LONGEST_LINE, placeholder=" ... (see --full)", break_on_hyphens=False)
 
 
 def hosts(boards: Iterable[FleetBoard], most: int | None) -> str:

@@ -75,6 +75,12 @@ def test_json_has_each_modes_latest_run_with_energy(history):
     ]
 
 
+def test_a_mode_whose_latest_run_has_no_energy_is_said_to_be_shown_by_an_older_one(history):
+    later = in_mode("15W", record(GEMM, 900, layer="first"), record(GEMM, 900, layer="rest"))
+    assert "The figures of 15W are not from the latest run" in history([*three_modes(), later])
+    assert "not from the latest run" not in history([later, *three_modes()])
+
+
 def cheap_mode(unranked):
     """A mode that would win if what it lacks were overlooked."""
     run = network_in("odd", 100, watts=2, idle=1)
@@ -113,7 +119,7 @@ def test_one_mode_is_shown_only_for_a_deadline_and_needs_no_energy_to_meet_it(hi
 
 def test_a_lone_mode_is_not_called_the_most_frugal(history):
     text = prose(history(three_modes()[:1], "--deadline", "3ms"))
-    assert "MAXN, the only power mode here, meets 3 ms: 46 mJ" in text
+    assert "The only power mode here meets 3 ms: 46 mJ" in text
 
 
 def test_the_screen_does_not_repeat_a_change_of_mode_as_steps_totals_or_a_wrong_order(history):

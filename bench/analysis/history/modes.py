@@ -32,6 +32,7 @@ class Mode:
     energy: Energy | None = None
     unranked: Unranked | None = None
     unsteady: bool = False  # some layer was disturbed, or ran at two paces for time and energy
+    outdated: bool = False  # a later run in this mode was passed over, since it has no energy
 
     @property
     def name(self) -> str:
@@ -114,6 +115,8 @@ def compare_modes(runs: Sequence[CondensedRun], deadline_ns: int | None) -> Mode
     modes = [
         _mode(run, runs.index(run), result, network, supply) for run, result in results.items()
     ]
+    latest = {run.mode: run for run in runs}
+    modes = [replace(mode, outdated=latest[mode.run.mode] is not mode.run) for mode in modes]
     modes.sort(key=lambda mode: mode.time.mean if mode.time else float("inf"))
     return ModeComparison(network, supply, modes, deadline_ns)
 

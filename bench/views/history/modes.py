@@ -58,6 +58,11 @@ def mode_warnings(found: ModeComparison) -> Iterator[str]:
             f"The figures of {_names(unsteady)} are doubtful: a busy CPU or heat changed the pace "
             "of some layers. Measure again on a quiet, cool board."
         )
+    if outdated := [mode for mode in found.modes if mode.outdated]:
+        yield (
+            f"The figures of {_names(outdated)} are not from the latest run, which has no energy. "
+            "Its time may differ."
+        )
     environments = [mode.run.summary.environment for mode in found.modes]
     unlike = [
         field_name(field)
@@ -135,7 +140,7 @@ def _answer(found: ModeComparison) -> str:
         return f"{deadline} is met in {_names(meeting)}, with no energy to tell the most frugal by."
     if len(found.modes) == 1:
         return (
-            f"{_names([best])}, the only power mode here, meets {deadline}: {_cost(found, best)}. "
+            f"The only power mode here meets {deadline}: {_cost(found, best)}. "
             "Sweep in other modes to find the most frugal."
         )
     among = "" if len(found.costs) == len(meeting) else ", of those that are ranked"

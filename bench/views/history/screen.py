@@ -37,7 +37,7 @@ from bench.views.history.wording import history_title, warnings
 _MOST_RUNS = 8
 _MOST_TIMES = 12
 _STEPS_PER_TURN = 3  # of one pair of runs, before the next pair shows any
-_STEPS_OF_MODES = "For each case's change from one power mode to the next, see --full."
+_STEPS_OF_MODES = "--full lists the steps from one power mode to the next."
 
 _Found = tuple[BoardHistory, Transition]
 

@@ -115,7 +115,7 @@ def print_joined_json(runs: FleetRuns, joined: Summary) -> None:
 
 def resume_with_placeholders(folder: Path) -> str:
     """Returns the command that finishes a fleet, for a caller that does not know its arguments."""
-    return command("sweep", "CONFIG", "--on", "INVENTORY", "--out", folder, "--resume")
+    return command("sweep", folder, "--on", "INVENTORY", "--resume")
 
 
 def show_boards(folder: Path, runs: FleetRuns, outputs: FleetOutputs) -> None:

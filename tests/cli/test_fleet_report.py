@@ -49,7 +49,7 @@ def test_the_screen_names_absent_boards_first_and_then_gives_the_answer(fleet):
         "nano 15W 2.64 ms",
         "block nano IMPLICIT_PRECOMP_GEMM costs +25%",
         "Warning, on nano: Hot.",
-        f"sweep CONFIG --on INVENTORY --out {fleet} --resume",
+        f"sweep {fleet} --on INVENTORY --resume",
         f"report {fleet}/agx-2",
     ]
     places = [text.index(each) for each in order]
@@ -173,12 +173,18 @@ def test_history_counts_a_split_fleet_once_before_and_after_it_is_joined(tmp_pat
     assert run_names(folder) == [str(folder)]
 
 
+def test_a_split_fleets_page_names_its_boards(tmp_path):
+    folder = write_split(tmp_path / "f")
+    bench("report", folder)
+    assert "Timed on a and b." in (folder / "report.html").read_text()
+
+
 def test_a_split_fleet_is_joined_again_once_it_is_resumed(tmp_path, capsys):
     folder = write_split(tmp_path / "f", absent("b", layers=["block"]))
     text = words("report", folder)
     assert "b: unreachable. No route to host. No total includes its share" in text
     assert "lacks 1 layer, from the share of b: block" in text
-    assert f"--on INVENTORY --out {folder} --resume" in text
+    assert f"sweep {folder} --on INVENTORY --resume" in text
 
     write_split(folder)
     show_fleet(folder, json=True, full=False)

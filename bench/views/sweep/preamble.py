@@ -4,8 +4,10 @@ from collections import Counter
 
 from bench.model.summary import FAULTS, NO_TRACE, Status, Summary
 from bench.render.document import Block, Bullets, Heading, Paragraph, Role
-from bench.text import counted
+from bench.text import counted, listed
 from bench.views.names import apis_of, machine_line, scope, status_name
+
+_BOARDS_NAMED = 12  # of those that shared a split sweep
 
 _SIMULATED = (
     "Every number here is simulated. They follow from the simulator's assumptions (its Orin is a "
@@ -71,7 +73,13 @@ def _machine(summary: Summary) -> str:
 def _occasion(summary: Summary) -> str:
     board = None if summary.board == summary.environment.get("device") else summary.board
     overrides = " ".join(f"--set {each}" for each in summary.overrides)
-    values = (("Started", summary.started), ("Board", board), ("Run with", overrides))
+    sharers = dict.fromkeys(record.timed_on for record in summary.cases if record.timed_on)
+    values = (
+        ("Started", summary.started),
+        ("Board", board),
+        ("Timed on", listed(sharers, most=_BOARDS_NAMED) if sharers else None),
+        ("Run with", overrides),
+    )
     return " ".join(f"{name} {value}." for name, value in values if value)
 
 

@@ -85,10 +85,10 @@ class NvmlSensors:
     def why_no_energy(self) -> str:
         """Returns the reason that `energy_mj` has no answer."""
         if self._nvml is None:
-            return "NVML does not start. It takes the package nvidia-ml-py and the driver's library"
+            return "NVML does not start. It needs the package nvidia-ml-py and the driver's library"
         if self._device is None:
             return "NVML does not know this GPU's UUID, as with a MIG instance. Use a whole GPU"
-        return "NVML gives no energy counter for this GPU. That takes a whole Volta or newer"
+        return "NVML gives no energy counter for this GPU. That needs a whole Volta or newer"
 
     def _throttling(self) -> frozenset[str] | None:
         mask = self._query("nvmlDeviceGetCurrentClocksThrottleReasons")

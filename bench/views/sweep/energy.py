@@ -72,6 +72,8 @@ def energy_report(result: SweepResult, shapes: Mapping[Group, str]) -> list[Bloc
         return []
     supply = result.supply
     lines = list(_answer(result)) if supply else [Paragraph(f"{_UNKNOWN_RAILS}.", Role.WARNING)]
+    if supply and result.main_network and len(result.networks) > 1:
+        lines.insert(0, Paragraph(f"At {network_name(result.main_network)}:"))
     supplies = [supply] if supply else list(map(supply_of, result.rails))
     tables = [*_network_tables(result), *(_layers_table(result, shapes, s) for s in supplies)]
     return [Heading("Energy"), *([Lines(lines)] if lines else []), *(t for t in tables if t.rows)]
@@ -209,7 +211,7 @@ def _roles(group: Group, best: Entry) -> list[tuple[str, Entry]]:
     if pick is None:
         return [("choice", best)]
     if runs_the_same(pick, best):
-        return [("choice and pick", best)]
+        return [("choice, pick", best)]
     return [("choice", best), ("cuDNN's pick", pick)]
 
 

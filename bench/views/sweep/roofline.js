@@ -38,11 +38,9 @@ function rooflineChart({ ceilings, slopes, limits, points }) {
       color: seriesLook(limits.indexOf(limit)).colour,
     }),
   );
-  const marks = limits.flatMap((limit, index) => {
-    const own = points.filter((point) => point.limit === limit);
-    const { colour: color, symbol } = seriesLook(index);
+  const dots = (name, own, color, symbol) => {
     const trace = {
-      name: `limited by ${limit}`,
+      name,
       x: own.map((point) => point.intensity),
       y: own.map((point) => point.tflops),
       customdata: own.map((point) => point.layer),
@@ -52,7 +50,14 @@ function rooflineChart({ ceilings, slopes, limits, points }) {
       hoverinfo: "text",
     };
     return own.length ? [trace] : [];
+  };
+  const marks = limits.flatMap((limit, index) => {
+    const own = points.filter((point) => point.explained && point.limit === limit);
+    const look = seriesLook(index);
+    return dots(`limited by ${limit}`, own, look.colour, look.symbol);
   });
+  const unexplained = points.filter((point) => !point.explained);
+  marks.push(...dots("far below every peak", unexplained, colour("slate"), "x"));
   return {
     traces: [...flats, ...ramps, ...marks],
     layout: { height: 460, showlegend: true, xaxis: x.layout, yaxis: y.layout },

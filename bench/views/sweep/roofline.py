@@ -1,6 +1,7 @@
 """Shows how near each layer's choice comes to the GPU's measured peaks, and what limits it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from bench.analysis.groups import Entry, Group, partition
@@ -38,6 +39,7 @@ _CAPTION = (
     "A limit with a “?” is only the nearest: under 25% of the peak, none of the three explains the "
     "time. The layer may be too small to fill the GPU, or its algorithm may not use Tensor Cores."
 )
+_DOUBT = "A limit with a “?” is only the nearest: the layer reaches under 25% of every peak."
 _ABOVE_ROOF = {
     Bottleneck.ARITHMETIC: "its kernel does better than the large convolution that set the peak",
     Bottleneck.MEMORY: "part of its traffic may stay in L2, and reading can be faster than copying",
@@ -67,6 +69,8 @@ def peak_line(result: SweepResult) -> str | None:
     shares = [result.peak_shares.get(group) for group in result.heaviest_first]
     known = [share for share in shares if share]
     if not known:
+        if result.summary.quick and not _lacks_a_peak(result.summary):
+            return "For each layer's share of the GPU's peaks, sweep without --quick."
         return "No layer shows its share of the GPU's peaks; --full says why."
     word = "simulated" if result.summary.simulated else "measured"
     if len(shares) == 1:
@@ -78,6 +82,11 @@ def peak_line(result: SweepResult) -> str | None:
         f"{word.capitalize()} peaks: {', '.join(texts[:n])}." for n in range(len(texts), 0, -1)
     )
     return next((line for line in lines if len(line) <= PAGE_WIDTH), None)
+
+
+def doubt_line(shares: Iterable[PeakShare | None]) -> str | None:
+    """Returns what the `?` after a limit means, if any of these shares has one."""
+    return _DOUBT if any(share and not share.explained for share in shares) else None
 
 
 def _on_only_layer(share: PeakShare, word: str) -> str:
@@ -171,14 +180,31 @@ def _limit_text(share: PeakShare) -> str:
 
 def share_remarks(result: SweepResult) -> list[Block]:
     """Returns what the shares assume, and why any is above 100% or missing."""
-    layers: dict[str, dict[str, None]] = {}
+    remarked: dict[str, list[Group]] = {}
     for group, share in result.peak_shares.items():
         for text in _remarks_on(share):
-            layers.setdefault(text, {})[elide(printable(group.layer), 40)] = None
-    texts = [f"{listed(names, most=3)}: {text}." for text, names in layers.items()]
+            remarked.setdefault(text, []).append(group)
+    rows = Counter(group.layer for group in result.peak_shares)
+    texts = [
+        f"{listed(_row_names(groups, rows), most=3)}: {text}." for text, groups in remarked.items()
+    ]
     if missing := sum(map(bool, result.choices.values())) - len(result.peak_shares):
         texts.append(f"There is no share for {counted(missing, 'choice')}: {_why_missing(result)}.")
     return [Bullets([Paragraph(text) for text in texts])] if texts else []
+
+
+def _row_names(groups: Sequence[Group], rows: Mapping[str, int]) -> Iterator[str]:
+    """Names some rows of the table by their layers, given how many rows each layer has.
+
+    If only some of a layer's rows are meant, each is named with its shape and setting.
+    """
+    for layer, own in partition(groups, lambda group: group.layer).items():
+        name = elide(printable(layer), 40)
+        if len(own) == rows[layer]:
+            yield name
+            continue
+        for group in own:
+            yield f"{name} ({format_shape(group.geometry.input)}; {setting_name(group.setting)})"
 
 
 def _remarks_on(share: PeakShare) -> Iterator[str]:
@@ -196,9 +222,13 @@ def _method_text(share: PeakShare) -> str | None:
     return "an FFT of each whole image" if share.demand.fft else None
 
 
+def _lacks_a_peak(summary: Summary) -> bool:
+    return any(note.startswith(NO_PEAK) for note in summary.notes)
+
+
 def _why_missing(result: SweepResult) -> str:
     summary = result.summary
-    if any(note.startswith(NO_PEAK) for note in summary.notes):
+    if _lacks_a_peak(summary):
         return "some peaks could not be measured, and the run's notes say why"
     if summary.quick:
         return "a quick run times a convolution alone only with `sequence: [conv]`"
@@ -239,6 +269,7 @@ def roofline_chart(result: SweepResult, shapes: Mapping[Group, str]) -> dict[str
                 "intensity": shares[group].intensity,
                 "tflops": shares[group].tflops,
                 "limit": shares[group].limit.value,
+                "explained": shares[group].explained,
                 "lines": _hover_lines(
                     group, shapes[group], chosen_algorithm(choice), shares[group]
                 ),

@@ -5,7 +5,7 @@ import pytest
 from bench.analysis.energy import lacking_energy
 from bench.analysis.sweep import SweepResult
 from bench.render.screen import whole
-from bench.views.sweep.energy import energy_section
+from bench.views.sweep.energy import energy_report, energy_section
 from bench.views.sweep.page import sweep_page
 from bench.views.sweep.rows import case_rows
 from tests.views.energies import powered
@@ -44,6 +44,18 @@ def test_an_inference_counts_each_layer_as_often_as_it_occurs():
         "Energy per inference: 13.5 mJ ± 1.0% at 19.3 W, on VDD_IN (the whole module). "
         "Above the idle 5 W: 10 mJ ± 1.4%. cuDNN's own picks: 19.5 mJ in all (+44%)."
     )
+
+
+def test_among_several_settings_the_full_answer_names_its_own():
+    def report(*cases):
+        result = SweepResult(summary(*cases))
+        return " ".join(shown(energy_report(result, dict.fromkeys(result.choices, ""))).split())
+
+    half = [powered(layer=layer, precision="fp16") for layer in "ab"]
+    assert "At tf32, NCHW, conv+relu+memset: Energy per inference: 13.5 mJ" in report(
+        *network(), *half
+    )
+    assert "At tf32" not in report(*network())
 
 
 def test_columns_hold_one_iteration_and_follow_the_released_ones():

@@ -43,8 +43,25 @@ def test_the_screen_gives_each_layers_share_and_limit_and_one_line_of_peaks():
     assert row_of("tiny", text)[-2:] == ["62%", "launches"]
     assert row_of("slow", text)[-2:] == ["4.6%", "arithmetic?"]
     peaks = "10.0 TFLOP/s at tf32, 100 GB/s in memory, 400 GB/s in L2, 3 µs a launch.\n"
-    assert f"Simulated peaks: {peaks}" in text
-    assert f"Measured peaks: {peaks}" in screen(with_peaks(*LAYERS, device="Orin"))
+    assert f"Simulated peaks: {peaks}" in screen(with_peaks(*LAYERS[:-1]))
+    assert f"Measured peaks: {peaks}" in screen(with_peaks(*LAYERS[:-1], device="Orin"))
+
+
+def test_the_screen_explains_a_doubtful_limit_only_where_it_shows_one():
+    assert "A limit with a “?” is only the nearest" in " ".join(screen(with_peaks(*LAYERS)).split())
+    assert "only the nearest" not in screen(with_peaks(*LAYERS[:-1]))
+
+
+def test_a_quick_run_says_on_the_screen_how_to_get_shares():
+    unsplit = {"repeats": [replace(repeat(50), conv_ns=None)], "sequence": ("conv", "relu")}
+    cases = [replace(case, **unsplit) for case in LAYERS]
+    assert "sweep without --quick" in screen(replace(with_peaks(*cases), quick=True))
+    assert "--full says why" in screen(with_peaks(*cases))
+
+
+def test_a_remark_on_one_of_a_layers_settings_names_that_setting():
+    run = with_peaks(timed(40, "WINOGRAD"), timed(50, layout="NHWC"))
+    assert "block (1x64x56x56; tf32, NCHW, conv): the arithmetic is that" in full(run)
 
 
 def test_many_long_names_still_fit_one_table_on_one_screen():
@@ -117,6 +134,9 @@ def test_the_page_draws_each_layer_under_the_roofs_and_keeps_names_as_text(brows
         )
         assert wide["y"][0] / (0.1 * wide["x"][0]) == pytest.approx(0.512, rel=0.001)
         assert "51&#37; of the peak for memory" in wide["hovertext"][0]
+        far_below = traces["far below every peak"]["hovertext"][0]
+        assert far_below.startswith("slow")
+        assert far_below not in traces["limited by arithmetic"]["hovertext"]
         assert "SIMULATED" in tab.text("#roofline .chart")
         assert tab.foreign_elements() == 0
         tab.page.locator("#shares").get_by_role("button", name="tiny").click()

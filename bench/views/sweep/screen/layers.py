@@ -25,7 +25,7 @@ from bench.text import counted
 from bench.views.engines import without_knobs
 from bench.views.names import choice_name, shape_names
 from bench.views.sweep.idle import idle_cell
-from bench.views.sweep.roofline import SHARE_COLUMNS, peak_line, share_cells
+from bench.views.sweep.roofline import SHARE_COLUMNS, doubt_line, peak_line, share_cells
 from bench.views.sweep.screen.answer import short
 from bench.views.sweep.times import limits_table
 
@@ -66,7 +66,9 @@ def layers_table(result: SweepResult) -> list[Part]:
             if network:
                 text += f", with {percent(network.share(network.layers[shown:]))} of the time"
             rest.append(Band(f"{text} (see --full)", Role.MUTED))
-        return [Table(_TITLE, columns, [*rows[:shown], *rest], line)] if shown else []
+        doubt = doubt_line(map(result.peak_shares.get, islice(choices, shown)))
+        caption = " ".join(filter(None, (line, doubt)))
+        return [Table(_TITLE, columns, [*rows[:shown], *rest], caption)] if shown else []
 
     return [Elastic(show, count, least=5)]
 

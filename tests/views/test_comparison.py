@@ -144,6 +144,16 @@ def test_too_few_repeats_say_how_many_would_do():
     assert "3 repeats in the new run would settle it" in why(judged(case(), case(jitter=[1])))
 
 
+def test_repeats_that_a_busy_cpu_spoilt_are_not_blamed_on_the_config():
+    spoilt = summary(*quiet_cases())
+    for each in spoilt.cases:
+        for repeat in each.repeats[1:]:
+            repeat.disturbed = True
+    text = prose(compare_runs(summary(*quiet_cases()), spoilt))
+    assert "inconclusive. Other programs took the CPU, so measure again on a quiet machine." in text
+    assert "would settle" not in text
+
+
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bench.analysis.comparison.result import REGRESSIONS, Blocker, Comparison, GateScope, Verdict
 from bench.text import counted
-from bench.views.compare.reasons import NEVER_WORKED, old_to_new
+from bench.views.compare.reasons import NEVER_WORKED, lacks_quiet_repeats, old_to_new
 from bench.views.engines import PLANNING_TASKS
 from bench.views.names import SIMULATED, apis_of, field_change, run_description, scope
 
@@ -161,11 +161,14 @@ def comparison_scope(comparison: Comparison) -> str:
 
 
 def _how_to_settle(comparison: Comparison) -> str:
+    doubts = _inconclusive(comparison)
+    unsure = (case for case in comparison.gated if case.verdict is Verdict.INCONCLUSIVE)
+    if 2 * sum(case.disturbed or lacks_quiet_repeats(case) for case in unsure) > doubts:
+        return "Other programs took the CPU, so measure again on a quiet machine."
     advised = comparison.repeats_to_settle()
     if advised is None:
         return "More repeats would not settle them: run bench doctor to find what disturbs them."
     repeats, settled = advised
-    doubts = _inconclusive(comparison)
     return f"{repeats} repeats in each run would settle {settled:,} of the {doubts:,}."
 
 

@@ -140,14 +140,19 @@ def _disturbance(case: CaseComparison) -> str:
     return f"other programs took the CPU during all its repeats in {runs}"
 
 
+def lacks_quiet_repeats(case: CaseComparison) -> bool:
+    """Says whether a busy CPU, and not the config, left a case too few repeats to judge."""
+    too_few = case.change is not None and case.change.outcome is Outcome.TOO_FEW
+    return too_few and any(side and side.disturbed_repeats for side in (case.old, case.new))
+
+
 def _doubt(case: CaseComparison) -> str:
     change = case.change
     if change is None:
         return "the runs have no figure in common"
     if case.disturbed:
         return "measure it again on a quiet machine"
-    thinned = any(side and side.disturbed_repeats for side in (case.old, case.new))
-    if change.outcome is Outcome.TOO_FEW and thinned:
+    if lacks_quiet_repeats(case):
         return "too few of its repeats were undisturbed; measure it again on a quiet machine"
     doubt = {
         Outcome.TOO_FEW: "one repeat cannot show the noise",

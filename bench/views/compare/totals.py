@@ -21,7 +21,7 @@ _OUTCOMES = {
     Outcome.UNCHANGED: "no clear change",
     Outcome.UNPROVEN: "unsure: the CPU was busy",
     Outcome.NOISY: "unsure: too much noise",
-    Outcome.TOO_FEW: "unsure: one repeat",
+    Outcome.TOO_FEW: "unsure: one usable repeat",
 }
 
 

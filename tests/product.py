@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -26,6 +27,20 @@ QUICK = {
 }
 
 simulator_environment = functools.cache(build.environment)
+
+
+def _heed_signals():
+    """Tests started with nohup or in the background would hand down signals that are ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+_PROCESS_OPTIONS = {
+    "stdout": subprocess.PIPE,
+    "stderr": subprocess.PIPE,
+    "text": True,
+    "preexec_fn": _heed_signals,
+}
 
 
 @dataclass
@@ -74,7 +89,7 @@ class Product:
             [sys.executable, "-m", "bench", *map(str, arguments)],
             env=self.environment(variables or {}),
             cwd=self.folder,
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
+            **(_PROCESS_OPTIONS | options),
         )
 
     def finish(self, process):

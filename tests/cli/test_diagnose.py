@@ -78,10 +78,7 @@ def test_a_run_is_diagnosed_without_a_survey_and_an_interrupt_keeps_its_rounds(p
     (tmp_path / "edited.json").write_text(json.dumps(summary))
 
     saved = tmp_path / "diagnosis" / "diagnosis.json"
-    process = product.start(
-        *("diagnose", "edited.json", "--out", saved.parent),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = product.start("diagnose", "edited.json", "--out", saved.parent)
     wait_for(lambda: saved.exists() and read_diagnosis(saved).cases[0].trials)
     process.send_signal(signal.SIGINT)
     outcome = product.finish(process)

@@ -55,10 +55,7 @@ def assert_resume_completes(product, **settings):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_a_signal_leaves_tables_and_says_how_to_go_on(product, number):
-    process = product.start(
-        *("sweep", product.config(**SETTINGS), "--out", product.out),
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
-    )
+    process = product.start("sweep", product.config(**SETTINGS), "--out", product.out)
     wait_for(lambda: len(launch_files(product)) >= 2)
     process.send_signal(number)
     outcome = product.finish(process)

@@ -120,7 +120,10 @@ class _Stopwatch:
         wall = WallPace(keep_least=True)
         warm = partial(self._blocks.timer.warm, [call], mode=_QUEUED)
         self._blocks.warm_and_learn_pace(warm, wall, lambda: most, gated=True)
-        iterations = iterations_in(self._span_ns / _BLOCKS, wall.ns, most)
+        # The GPU's own pace sizes the blocks. By a delayed host's they would be so short that
+        # their events would count as part of each launch.
+        pace_ns = min(wall.ns, max(1, self._blocks.sample([call], 1, _QUEUED).elapsed_ns))
+        iterations = iterations_in(self._span_ns / _BLOCKS, pace_ns, most)
         return [self._blocks.sample([call], iterations, _QUEUED) for _ in range(_BLOCKS)]
 
 

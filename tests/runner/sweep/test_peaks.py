@@ -8,11 +8,12 @@ import pytest
 from bench.errors import MachineError
 from bench.model.peaks import NO_PEAK
 from bench.model.summary import Status
-from bench.runner.messages import Ended, PeakSampling
+from bench.runner.messages import Ended, MeasureLaunch, PeakSampling
 from bench.runner.peaks import PeakMeter
 from bench.runner.process import RestartingWorker
 from bench.store.writer import encode_summary
 from tests.config.typed import cases
+from tests.product import TIMEOUT_NS
 
 MIB = 1 << 20
 BRIEF = PeakSampling(span_ns=4_000_000, warmup_ns=0, clock_moves=False)
@@ -159,3 +160,12 @@ def test_a_crash_costs_one_peak_and_a_hang_or_a_broken_machine_ends_the_stage(fa
     meter.add_launch_and_copies(worker)
     meter.add_arithmetic(worker, cases(""))
     assert worker.asked == len(meter.notes) == asked
+
+
+def test_a_slow_host_does_not_shorten_the_blocks_and_so_raise_the_cost_of_a_launch(product):
+    def launch_ns(overrides):
+        variables = product.environment({"SIM_SET": overrides})
+        with RestartingWorker(variables.items()) as worker:
+            return worker.ask(MeasureLaunch(BRIEF), TIMEOUT_NS)
+
+    assert launch_ns("event_ns=1000000") == pytest.approx(launch_ns(""), rel=0.02)

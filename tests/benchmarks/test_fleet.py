@@ -31,7 +31,7 @@ def test_four_boards_beside_one(benchmark, tmp_path):
         for number in range(4):
             lab.add(f"board{number}")
         if benchmark.disabled:
-            sweep(1)
+            benchmark(sweep, 1)
             return
         sweep(4)  # Each board compiles its kernels once.
         lab.out.rename(tmp_path / "first")

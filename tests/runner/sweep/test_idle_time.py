@@ -10,7 +10,8 @@ import pytest
 import bench
 from bench.model.summary import Pass
 
-SAMPLING = {"repeats": 2, "duration": None, "iterations": 200, "warmup": "5ms"}
+# Of two repeats the product would leave out one that was disturbed, and the log would not.
+SAMPLING = {"repeats": 1, "duration": None, "iterations": 200, "warmup": "5ms"}
 STEPS = 3
 
 
@@ -26,15 +27,7 @@ def plain_blocks(product, gated=False, graph=False):
 
 
 def per_iteration(spans, field):
-    """Like the product: total over iterations in each process, then the mean of the processes."""
-    processes = {span["pid"] for span in spans}
-    return np.mean(
-        [
-            sum(span[field] for span in spans if span["pid"] == pid)
-            / sum(span["convs"] for span in spans if span["pid"] == pid)
-            for pid in processes
-        ]
-    )
+    return sum(span[field] for span in spans) / sum(span["convs"] for span in spans)
 
 
 def only_row(outcome):

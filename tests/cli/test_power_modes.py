@@ -170,3 +170,10 @@ def test_the_page_charts_energy_against_time(history, browser, tmp_path):
         assert traces[0]["y"] == pytest.approx([30, 24, 45, 28])
         assert traces[2]["y"] == pytest.approx([46, 30, 45])
         assert tab.problems == []
+
+
+def test_a_run_with_energy_and_no_recorded_mode_is_not_left_out(history):
+    unnamed, named, _ = three_modes()
+    del unnamed.environment["power_mode"]
+    text = prose(history([unnamed, named], "--deadline", "1.5ms"))
+    assert "unknown mode is the most frugal power mode that meets 1.5 ms" in text

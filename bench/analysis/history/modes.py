@@ -122,8 +122,11 @@ def compare_modes(runs: Sequence[CondensedRun], deadline_ns: int | None) -> Mode
 
 
 def _run_of_each_mode(runs: Sequence[CondensedRun]) -> list[CondensedRun]:
-    """Returns each mode's latest run with energy, or else its latest. The newest comes first."""
-    named = [run for run in runs if run.mode] or runs
+    """Returns each mode's latest run with energy, or else its latest. The newest comes first.
+
+    Runs with no known mode count as one more, if they have energy or there are no others.
+    """
+    named = [run for run in runs if run.mode or run.has_energy] or runs
     latest = {run.mode: run for run in sorted(named, key=lambda run: run.has_energy)}
     return [run for run in reversed(named) if latest[run.mode] is run]
 

@@ -1,11 +1,10 @@
 """Runs `bench sweep --on`, which sweeps several boards at once and shows them side by side."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
-from bench.cli.fleet_report import show_fleet
-from bench.config.plan import SYSTEM_CUDNN, Plan
+from bench.cli.fleet_report import open_fleet, show_fleet
+from bench.config.plan import Plan
 from bench.errors import MachineError
 from bench.invocation import command
 from bench.model.fleet import BoardState, Fleet
@@ -14,18 +13,10 @@ from bench.runner.fleet.controller import FleetOptions, sweep_fleet
 from bench.runner.fleet.hosts import Shelf
 from bench.runner.fleet.shares import share_out
 from bench.runner.progress import say
-from bench.store.fleet import read_fleet_runs
 from bench.text import counted, listed, printable
 
 _INTERRUPTED = 130
 _MOST_NAMED = 8
-
-
-def with_cudnns(plan: Plan, added: Sequence[str]) -> Plan:
-    """Returns the plan with the copies that `--cudnn` adds. Each board finds them for itself."""
-    if not added:
-        return plan
-    return replace(plan, cudnns=tuple(dict.fromkeys([*(plan.cudnns or [SYSTEM_CUDNN]), *added])))
 
 
 def describe_boards(plan: Plan, shelf: Shelf, split: bool) -> None:
@@ -53,13 +44,13 @@ def sweep_boards(
     """Sweeps the boards, shows the result, and returns the exit status."""
     ending = sweep_fleet(plan, shelf, folder, options)
     resume = command("sweep", folder, *shelf.flags, "--resume")
-    if ending.left or ending.stopped:
+    if ending.interrupted:
         say(_what_is_left(ending.fleet))
         say(f"  {resume}")
         return _INTERRUPTED
-    show_fleet(folder, json=json, full=full, resume_command=resume)
+    runs = open_fleet(folder)
+    show_fleet(folder, runs, json=json, full=full, resume_command=resume)
 
-    runs = read_fleet_runs(folder)
     chosen = {host.name for host in shelf.hosts}
     boards = [each for each in runs.fleet.boards if each.host in chosen or runs.fleet.split]
     if any(board.state is not BoardState.DONE or board.host in runs.damaged for board in boards):
@@ -71,8 +62,7 @@ def sweep_boards(
 
 
 def _what_is_left(fleet: Fleet) -> str:
-    unsure = (BoardState.PENDING, BoardState.RUNNING, BoardState.UNREACHABLE)
-    going = [printable(board.host) for board in fleet.boards if board.state in unsure]
+    going = [printable(board.host) for board in fleet.boards if board.state.may_be_sweeping]
     if not going:
         return "Interrupted. The boards have stopped, and what they measured is saved. To go on:"
     names = listed(going, most=_MOST_NAMED)

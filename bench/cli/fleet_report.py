@@ -49,12 +49,13 @@ class FleetOutputs:
     resume_command: str | None = None
 
 
-def show_fleet(folder: Path, *, json: bool, full: bool, resume_command: str | None = None) -> None:
+def show_fleet(
+    folder: Path, runs: FleetRuns, *, json: bool, full: bool, resume_command: str | None = None
+) -> None:
     """Writes a fleet's page, and prints its screen or JSON. A split fleet is joined first.
 
     `resume_command` finishes the sweep. Without it, that command is shown with placeholders.
     """
-    runs = open_fleet(folder)
     joined = joined_run(folder, runs)
     if joined is None:
         show_boards(folder, runs, FleetOutputs(json, full, resume_command=resume_command))

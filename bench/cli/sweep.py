@@ -78,7 +78,7 @@ def sweep(
     full: FullOption = False,
 ) -> None:
     """Run every case of a config, and say which algorithm and workspace to use."""
-    from bench.runner.cudnns import find_installs, on_each
+    from bench.runner.cudnns import find_installs, on_each, with_cudnns
 
     failures = _failures(fail_on)
     _check_fleet_flags(on, limit, split, board)
@@ -88,7 +88,7 @@ def sweep(
         from bench.runner.fleet.controller import FleetOptions
         from bench.runner.fleet.hosts import find_hosts
 
-        plan, shelf = fleet.with_cudnns(plan, cudnn or ()), find_hosts(on, limit)
+        plan, shelf = with_cudnns(plan, cudnn or ()), find_hosts(on, limit)
         if dry_run:
             fleet.describe_boards(plan, shelf, split)
             _print_plan(plan, quick, json, full)

@@ -22,6 +22,11 @@ class BoardState(str, Enum):
     FAILED = "failed"  # Its sweep ended with an error, was killed, or was lost to a reboot.
     INTERRUPTED = "interrupted"  # The user stopped it.
 
+    @property
+    def may_be_sweeping(self) -> bool:
+        """Whether the controller has not seen the board's job end."""
+        return self in (BoardState.PENDING, BoardState.RUNNING, BoardState.UNREACHABLE)
+
 
 class BoardRecord(Struct, kw_only=True):
     """One host of the inventory, and what became of its sweep."""

@@ -30,14 +30,19 @@ class CudnnInstall:
     variables: dict[str, str]
 
 
+def with_cudnns(plan: Plan, added: Sequence[str]) -> Plan:
+    """Returns the plan with the copies that `--cudnn` adds to the config's, or to the system's."""
+    if not added:
+        return plan
+    return replace(plan, cudnns=tuple(dict.fromkeys([*(plan.cudnns or [SYSTEM_CUDNN]), *added])))
+
+
 def find_installs(plan: Plan, added: Sequence[str]) -> list[CudnnInstall]:
     """Returns the config's installs, or else the system's, and then those that `--cudnn` adds.
 
     The list is empty where neither names any.
     """
-    if not plan.cudnns and not added:
-        return []
-    sources = [*(plan.cudnns or [SYSTEM_CUDNN]), *added]
+    sources = with_cudnns(plan, added).cudnns
     installs: dict[str, CudnnInstall] = {}
     for library in dict.fromkeys(map(_library_to_measure, sources)):
         label = unique_label(_version(library), installs)

@@ -41,6 +41,7 @@ def joules_cell(joules: Estimate) -> Cell:
     return Cell(joules_text(joules), role, order=joules.mean)
 
 
-def power_cells(energy: Energy) -> list[Cell]:
-    """Returns the power while running, and the idle power."""
-    return [Cell(format_watts(watts), order=watts) for watts in (energy.watts, energy.idle_w)]
+def energy_cells(energy: Energy) -> list[Cell]:
+    """Returns the power while running and at idle, and the energy in all and above idle."""
+    powers = [Cell(format_watts(watts), order=watts) for watts in (energy.watts, energy.idle_w)]
+    return [*powers, joules_cell(energy.in_all), joules_cell(energy.above_idle)]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rich.cells import cell_len
 
 import bench as api
-from bench.cli.fleet_report import show_fleet
+from bench.cli.fleet_report import open_fleet, show_fleet
 from bench.errors import InputError
 from bench.model.fleet import BoardState
 from bench.model.summary import Status, Summary
@@ -80,7 +80,8 @@ def test_a_long_reason_is_cut_at_a_word_so_that_no_command_is_garbled(tmp_path):
 
 
 def test_the_sweep_gives_its_own_command_to_resume(fleet, capsys):
-    show_fleet(fleet, json=False, full=True, resume_command="bench sweep x --on a,b --resume")
+    resume = "bench sweep x --on a,b --resume"
+    show_fleet(fleet, open_fleet(fleet), json=False, full=True, resume_command=resume)
     assert "bench sweep x --on a,b --resume" in capsys.readouterr().out
 
 
@@ -187,7 +188,7 @@ def test_a_split_fleet_is_joined_again_once_it_is_resumed(tmp_path, capsys):
     assert f"sweep {folder} --on INVENTORY --resume" in text
 
     write_split(folder)
-    show_fleet(folder, json=True, full=False)
+    show_fleet(folder, open_fleet(folder), json=True, full=False)
     printed = capsys.readouterr().out
     assert decode_summary(printed.encode(), "stdout") == read_summary(folder)
     assert [board["state"] for board in json.loads(printed)["boards"]] == ["done", "done"]

@@ -50,8 +50,7 @@ class FleetEnding:
     """How a fleet's sweep has ended."""
 
     fleet: Fleet
-    stopped: bool  # Ctrl-C has stopped the boards.
-    left: bool  # The controller has had to go, and the boards may still be sweeping.
+    interrupted: bool  # A signal came. The boards' states say which of them were stopped.
 
 
 def sweep_fleet(plan: Plan, shelf: Shelf, folder: Path, options: FleetOptions) -> FleetEnding:
@@ -78,7 +77,7 @@ def sweep_fleet(plan: Plan, shelf: Shelf, folder: Path, options: FleetOptions) -
         if not hosts:
             say("These boards have nothing left to measure.")
             write_fleet(folder, fleet)
-            return FleetEnding(fleet, stopped=False, left=False)
+            return FleetEnding(fleet, interrupted=False)
 
         say(f"{counted(len(hosts), 'board')}: saving in {printable(str(folder))}")
         parcels = {} if all(host.has_bench for host in hosts) else pack_program(Path(scratch))
@@ -87,15 +86,20 @@ def sweep_fleet(plan: Plan, shelf: Shelf, folder: Path, options: FleetOptions) -
             jobs = _jobs(hosts, fleet)
             if not earlier and fleet.split:
                 jobs = _share_among_ready(jobs, fleet, plan, dispatcher)
+            whole = None if fleet.split else _encoded(plan)
             for job in jobs:
-                job.plan = encode_summary(summary_of_plan(share_of(plan, job.record.layers)))
+                job.plan = whole or _encoded(share_of(plan, job.record.layers))
                 job.arguments = _arguments(job.host, planned, options.nvtx)
             if not earlier:
                 begin_fleet(folder, fleet, planned)
             dispatcher.carry_out(jobs, lambda: write_fleet(folder, fleet))
             write_fleet(folder, fleet)
             dispatcher.forget(jobs)
-        return FleetEnding(fleet, wishes.stop, wishes.leave)
+        return FleetEnding(fleet, interrupted=wishes.any)
+
+
+def _encoded(plan: Plan) -> bytes:
+    return encode_summary(summary_of_plan(plan))
 
 
 def _new_fleet(plan: Plan, split: bool) -> Fleet:

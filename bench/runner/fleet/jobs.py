@@ -81,8 +81,7 @@ class Dispatcher:
             ]
         if self.wishes.stop and not self.wishes.leave:
             say("Stopping the boards, and fetching what they measured. Ctrl-C again leaves now.")
-            open_ended = (BoardState.PENDING, BoardState.RUNNING, BoardState.UNREACHABLE)
-            due = [job for job in jobs if job.record.state in open_ended]
+            due = [job for job in jobs if job.record.state.may_be_sweeping]
             self._play(Play.STOP, due, attempt, lambda: self.wishes.leave)
 
     def forget(self, jobs: Sequence[BoardJob]) -> None:

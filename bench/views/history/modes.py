@@ -10,7 +10,7 @@ from bench.render.numbers import MISSING
 from bench.render.screen import Part, elastic_list, elastic_table
 from bench.text import counted, elide, listed, printable
 from bench.units import format_joules, format_ns
-from bench.views.energy import joules_cell, joules_text, power_cells, supply_text, work_name
+from bench.views.energy import energy_cells, joules_text, supply_text, work_name
 from bench.views.names import field_name, total_text
 from bench.views.sweep.network import network_name, omissions
 
@@ -190,7 +190,7 @@ def _row(found: ModeComparison, mode: Mode) -> Row:
         Cell(total_text(mode.time) if mode.time else MISSING),
     ]
     if energy := mode.energy:
-        cells += [*power_cells(energy), joules_cell(energy.in_all), joules_cell(energy.above_idle)]
+        cells += energy_cells(energy)
     elif found.supply:
         cells += [Cell(MISSING)] * 4
     return [*cells, _deadline_cell(found, mode)] if found.deadline_ns else cells

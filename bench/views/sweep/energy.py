@@ -33,9 +33,8 @@ from bench.render.screen import Elastic, Part
 from bench.text import counted, listed
 from bench.units import format_joules, format_watts
 from bench.views.energy import (
-    joules_cell,
+    energy_cells,
     joules_text,
-    power_cells,
     supply_text,
     within_noise,
     work_name,
@@ -184,16 +183,16 @@ def _total_rows(total: EnergyTotal) -> Iterator[Row]:
     missing = total.missing
     lacks = f", without {counted(len(missing), 'layer')}: {_names(missing)}" if missing else ""
     yield Band(supply_text(total.supply) + lacks)
-    yield [Cell("the choices"), *_cells(total.best)]
+    yield [Cell("the choices"), *energy_cells(total.best)]
     if total.picks:
-        yield [Cell("cuDNN's own picks"), *_cells(total.picks)]
+        yield [Cell("cuDNN's own picks"), *energy_cells(total.picks)]
 
 
 def _layers_table(result: SweepResult, shapes: Mapping[Group, str], supply: Supply) -> Table:
     rows: list[Row] = []
     for group, choice in result.choices.items():
         measured: list[Row] = [
-            [Cell(role), Cell(algorithm_name(entry)), *_cells(energy)]
+            [Cell(role), Cell(algorithm_name(entry)), *energy_cells(energy)]
             for role, entry in (_roles(group, choice.best) if choice else ())
             if (energy := iteration_energy(entry, group, supply))
         ]
@@ -213,7 +212,3 @@ def _roles(group: Group, best: Entry) -> list[tuple[str, Entry]]:
     if runs_the_same(pick, best):
         return [("choice, pick", best)]
     return [("choice", best), ("cuDNN's pick", pick)]
-
-
-def _cells(energy: Energy) -> list[Cell]:
-    return [*power_cells(energy), joules_cell(energy.in_all), joules_cell(energy.above_idle)]
